@@ -1,0 +1,219 @@
+"""What every estimator shares: reading ``X`` and its domains, and scoring."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from easyadapt._checks import check_option, check_sample_weight, list_values
+from easyadapt._containers import as_rows, count_rows, is_frame, split_column
+from easyadapt._domains import (
+    Domain,
+    Rows,
+    encode_domains,
+    locate_domain_column,
+    read_labels,
+    read_rows,
+    split_domain_column,
+)
+
+_DOMAINS = {"sample_domain": True}
+_DOMAINS_AND_WEIGHTS = {"sample_domain": True, "sample_weight": True}
+
+
+class DomainReader(BaseEstimator):
+    """Separates ``X`` from its domain column, and checks later inputs against the first."""
+
+    __metadata_request__fit: ClassVar = _DOMAINS
+
+    target_domain: Domain | None
+    domain_column: str | int | None
+    unlabeled_label: Any
+    handle_unknown: str
+    domains_: np.ndarray
+    target_domain_: Domain | None
+
+    def _split_first_input(self, X: Any, sample_domain: Any) -> tuple[Any, Any]:
+        check_option("handle_unknown", self.handle_unknown, ("error", "shared"))
+        X = as_rows(X)
+        vars(self).pop("n_features_in_", None)  # texts have no columns to overwrite it with
+        validate_data(self, X, skip_check_array=True)
+        self._domain_position = (
+            None if self.domain_column is None else locate_domain_column(X, self.domain_column)
+        )
+        return split_domain_column(X, self._domain_position, sample_domain)
+
+    def _split_later_input(self, X: Any, sample_domain: Any) -> tuple[Any, Any]:
+        X = as_rows(X)
+        position, names = self._domain_position, getattr(self, "feature_names_in_", None)
+        if position is not None and names is not None and is_frame(X):
+            expected = np.delete(names, position).tolist()
+            if names[position] not in X.columns:
+                if list(X.columns) != expected:
+                    raise ValueError(
+                        f"X has the columns {list_values(X.columns)}, but the feature names seen "
+                        f"in fit are {list_values(expected)}, in that order."
+                    )
+                return X, sample_domain
+        if hasattr(self, "n_features_in_") and getattr(X, "ndim", 2) == 1:
+            raise ValueError(
+                f"X is one-dimensional, but fit saw {self.n_features_in_} columns. Reshape your "
+                "data to one row per sample."
+            )
+        validate_data(self, X, reset=False, skip_check_array=True)
+        return split_domain_column(X, position, sample_domain)
+
+    def _encode_domains(self, sample_domain: Any, n_rows: int) -> np.ndarray:
+        return encode_domains(
+            sample_domain, n_rows, self.domains_, self.target_domain_, self.handle_unknown
+        )
+
+    def _input_feature_names(self, n_features: int) -> np.ndarray:
+        """The names of the input columns, without the domain column."""
+        position = self._domain_position
+        default = [f"x{i}" for i in range(n_features + (position is not None))]
+        names = np.asarray(getattr(self, "feature_names_in_", default), dtype=object)
+        return names if position is None else np.delete(names, position)
+
+
+class DomainEstimator(DomainReader):
+    """Base of the classifiers and regressors. List it before scikit-learn's mixins."""
+
+    __metadata_request__fit: ClassVar = _DOMAINS_AND_WEIGHTS
+    __metadata_request__score: ClassVar = _DOMAINS_AND_WEIGHTS
+    __metadata_request__predict: ClassVar = _DOMAINS
+
+    preprocessor: Any
+
+    @property
+    def _task(self) -> str:
+        return "classification" if is_classifier(self) else "regression"
+
+    def _read_training_set(
+        self, X: Any, y: Any, sample_domain: Any, sample_weight: Any
+    ) -> tuple[Any, Rows]:
+        """Return the features and each row's role; set ``domains_``, ``classes_`` and the like."""
+        X, sample_domain = self._split_first_input(X, sample_domain)
+        rows = read_rows(
+            count_rows(X),
+            y,
+            sample_domain,
+            task=self._task,
+            target_domain=self.target_domain,
+            unlabeled_label=self.unlabeled_label,
+            sample_weight=sample_weight,
+        )
+        X = self._fit_preprocessor(X, rows.y if rows.labeled.all() else None)
+        self.domains_, self.target_domain_ = rows.domains, rows.target
+        if rows.classes is not None:
+            self.classes_ = rows.classes
+        return self._check_features(X), rows
+
+    def _read_features(self, X: Any, sample_domain: Any) -> tuple[Any, Any]:
+        check_is_fitted(self)
+        X, sample_domain = self._split_later_input(X, sample_domain)
+        if self.preprocessor_ is not None:
+            X = self.preprocessor_.transform(_input_for(self.preprocessor_, X))
+        return self._check_features(X), sample_domain
+
+    def _read_new_rows(self, X: Any, sample_domain: Any) -> tuple[Any, np.ndarray]:
+        """Return the features of rows to predict, and their domain codes."""
+        X, sample_domain = self._read_features(X, sample_domain)
+        return X, self._encode_domains(sample_domain, count_rows(X))
+
+    def _check_features(self, X: Any) -> Any:
+        """Convert preprocessed features to what the method works on."""
+        return check_numeric(X, self)
+
+    def _fit_preprocessor(self, X: Any, y: np.ndarray | None) -> Any:
+        self.preprocessor_ = None
+        if self.preprocessor is None:
+            return X
+        if not hasattr(self.preprocessor, "transform"):
+            raise ValueError(f"preprocessor must be a transformer; got {self.preprocessor!r}.")
+        self.preprocessor_ = clone(self.preprocessor)
+        return self.preprocessor_.fit_transform(_input_for(self.preprocessor_, X), y)
+
+    def _model_feature_names(self, n_features: int) -> np.ndarray:
+        """The names of the features that ``coef_`` refers to."""
+        if self.preprocessor_ is None:
+            return self._input_feature_names(n_features)
+        return self.preprocessor_.get_feature_names_out()
+
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, *, sample_domain: Any = None
+    ) -> float:
+        """Return the accuracy, or R² for a regressor, on the labelled rows.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Rows to predict.
+        y : array-like of shape (n_samples,)
+            True labels. Rows whose label is missing are skipped.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weight of each row.
+        sample_domain : array-like of shape (n_samples,), str or int, default=None
+            Domain of each row; the target by default.
+
+        Returns
+        -------
+        score : float
+        """
+        predicted = self.predict(X, sample_domain=sample_domain)
+        labeled, labels = read_labels(y, len(predicted), self._task, self.unlabeled_label)
+        if not labeled.any():
+            raise ValueError("Every label in y is missing, so there is nothing to score.")
+        weights = check_sample_weight(sample_weight, len(predicted))[labeled]
+        metric = accuracy_score if is_classifier(self) else r2_score
+        return float(metric(labels, predicted[labeled], sample_weight=weights))
+
+
+class ScoreRequests:
+    """Lets metadata routing carry the domains to a classifier's scores."""
+
+    __metadata_request__decision_function: ClassVar = _DOMAINS
+    __metadata_request__predict_proba: ClassVar = _DOMAINS
+    __metadata_request__predict_log_proba: ClassVar = _DOMAINS
+
+
+def check_numeric(X: Any, estimator: Any = None, *, allow_nan: bool = False) -> Any:
+    """Return ``X`` as a float array or CSR matrix, keeping float32."""
+    try:
+        return check_array(
+            X,
+            accept_sparse="csr",
+            dtype=(np.float64, np.float32),
+            ensure_all_finite="allow-nan" if allow_nan else True,
+            estimator=estimator,
+            input_name="X",
+        )
+    except ValueError as error:
+        if "could not convert string" not in str(error):
+            raise
+        raise ValueError(
+            f"X must be numeric here, but it holds text ({str(error)[:100]}). Vectorise it first, "
+            "in a Pipeline or with preprocessor=, and name a column of domains in domain_column=."
+        ) from error
+
+
+def _input_for(preprocessor: Any, X: Any) -> Any:
+    """Hand a text vectoriser its column: given a frame, it would read the column names."""
+    first = preprocessor
+    while isinstance(first, Pipeline):
+        first = first[0]
+    if not hasattr(first, "__sklearn_tags__") or len(getattr(X, "shape", ())) != 2:
+        return X
+    accepts = get_tags(first).input_tags
+    if not accepts.string or accepts.two_d_array:
+        return X
+    if X.shape[1] != 1:
+        raise ValueError(
+            f"{type(first).__name__} reads one column of text, but X has {X.shape[1]} columns "
+            "besides the domain. Pick the column with a ColumnTransformer."
+        )
+    return split_column(X, 0)[1]

@@ -1,0 +1,91 @@
+"""Checks of arguments that several modules share. Each failure is a ``ValueError``."""
+
+from collections.abc import Collection, Iterable
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+#: No single dense array that the library builds for itself may be larger.
+MAX_ARRAY_BYTES = 4 * 2**30
+
+
+def check_number(
+    name: str,
+    value: Any,
+    *,
+    at_least: float | None = None,
+    above: float | None = None,
+    at_most: float | None = None,
+    below: float | None = None,
+    integer: bool = False,
+) -> None:
+    """Require a finite number within the given limits."""
+    valid = (
+        isinstance(value, Integral if integer else Real)
+        and not isinstance(value, bool)
+        and abs(value) < np.inf
+        and (at_least is None or value >= at_least)
+        and (above is None or value > above)
+        and (at_most is None or value <= at_most)
+        and (below is None or value < below)
+    )
+    if not valid:
+        limits = {">=": at_least, ">": above, "<=": at_most, "<": below}
+        wanted = " and".join(f" {sign} {x:g}" for sign, x in limits.items() if x is not None)
+        kind = "an integer" if integer else "a finite number"
+        raise ValueError(f"{name} must be {kind}{wanted}; got {value!r}.")
+
+
+def check_option(name: str, value: Any, options: Collection[Any]) -> None:
+    """Require one of a few strings, booleans or ``None``."""
+    if not isinstance(value, str | bool | np.bool_ | None) or value not in options:
+        raise ValueError(f"{name} must be one of {list_values(options)}; got {value!r}.")
+
+
+def check_flag(name: str, value: Any) -> None:
+    check_option(name, value, (True, False))
+
+
+def check_length(name: str, n_values: int, n_rows: int) -> None:
+    if n_values != n_rows:
+        raise ValueError(
+            f"{name} has length {n_values} but X has {n_rows} rows (inconsistent numbers of "
+            "samples). Give one entry per row, in the same order."
+        )
+
+
+def check_sample_weight(sample_weight: Any, n_rows: int) -> np.ndarray:
+    """Return one finite, non-negative weight per row, as a new array."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weights = np.asarray(sample_weight, dtype=np.float64).copy()
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.ndim != 1:
+        raise ValueError(f"sample_weight must be one-dimensional; got shape {weights.shape}.")
+    check_length("sample_weight", len(weights), n_rows)
+    invalid = ~np.isfinite(weights) | (weights < 0)
+    if invalid.any():
+        row = invalid.argmax()
+        raise ValueError(
+            f"sample_weight must be finite and not negative, on unlabelled rows too; row {row} "
+            f"has {weights[row]}."
+        )
+    return weights
+
+
+def check_array_size(what: str, n_bytes: float, advice: str) -> None:
+    """Refuse to allocate more than ``MAX_ARRAY_BYTES`` at once."""
+    if n_bytes > MAX_ARRAY_BYTES:
+        raise ValueError(
+            f"{what} would take {n_bytes / 2**30:.1f} GiB of memory, over the limit of "
+            f"{MAX_ARRAY_BYTES / 2**30:g} GiB. {advice}"
+        )
+
+
+def list_values(values: Iterable[Any], at_most: int = 20) -> str:
+    """Spell out values for a message, as the user would type them."""
+    plain = [value.item() if isinstance(value, np.generic) else value for value in values]
+    more = f" and {len(plain) - at_most} more" if len(plain) > at_most else ""
+    return ", ".join(map(repr, plain[:at_most])) + more

@@ -1,0 +1,435 @@
+"""Who is source, who is target and who is unlabelled: decided here and nowhere else."""
+
+import sys
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.validation import column_or_1d
+
+from easyadapt._checks import (
+    check_length,
+    check_number,
+    check_option,
+    check_sample_weight,
+    list_values,
+)
+from easyadapt._containers import is_frame, split_column
+
+Domain = str | int
+
+SOURCE, TARGET = "source", "target"
+#: The code of a row whose domain was not seen in ``fit``; it uses the shared weights.
+UNKNOWN = -1
+#: Beyond this many domains, having fewer than two rows in each marks a column of row ids.
+_MAX_SINGLE_ROW_DOMAINS = 20
+#: What markers of a missing label turn into when a column is cast to text or left undeclared.
+_MISSING_LOOKALIKES = (-1, "-1", "nan", "None", "<NA>")
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The role of each training row. Short-lived: never stored on a fitted estimator."""
+
+    domains: np.ndarray  # sources in sorted order, then the target if there is one
+    target: Domain | None
+    codes: np.ndarray  # each row's position in `domains`
+    labeled: np.ndarray  # boolean mask
+    y: np.ndarray  # the labels of the labelled rows only
+    weights: np.ndarray
+    classes: np.ndarray | None  # None unless the task is classification
+
+    @property
+    def n_sources(self) -> int:
+        return len(self.domains) - (self.target is not None)
+
+    @property
+    def is_target(self) -> np.ndarray:
+        return self.codes == self.n_sources
+
+    @property
+    def labeled_target(self) -> np.ndarray:
+        return self.is_target & self.labeled
+
+    def labels_of(self, selection: np.ndarray) -> np.ndarray:
+        """The labels of some labelled rows, given as a mask or as positions among all rows."""
+        return self.y[(np.cumsum(self.labeled) - 1)[selection]]
+
+    def require_target(self, needed_by: str) -> None:
+        if self.target is None:
+            raise ValueError(no_target_message(needed_by, self.domains))
+
+
+def read_rows(
+    n_rows: int,
+    y: Any,
+    sample_domain: Any,
+    *,
+    task: str,
+    target_domain: Domain | None = None,
+    unlabeled_label: Any = None,
+    sample_weight: Any = None,
+    warn: bool = True,
+) -> Rows:
+    """Apply the data convention to a training set.
+
+    ``warn=False`` is for callers that go on to fit an estimator, which warns itself.
+    """
+    check_option("task", task, ("classification", "regression"))
+    if n_rows == 0:
+        raise ValueError("X has no rows (0 samples); at least one labelled row is needed.")
+    domains, target, codes = find_domains(sample_domain, n_rows, target_domain, warn=warn)
+    labeled, labels = read_labels(y, n_rows, task, unlabeled_label)
+    if not labeled.any():
+        raise ValueError("Every label in y is missing (NaN); at least one labelled row is needed.")
+    weights = check_sample_weight(sample_weight, n_rows)
+    if not weights[labeled].any():
+        raise ValueError("sample_weight is zero on all labelled rows; one must be non-zero.")
+    classes = check_classes(labels) if task == "classification" else None
+    rows = Rows(domains, target, codes, labeled, labels, weights, classes)
+    check_unlabeled_are_target(rows)
+    if warn and classes is not None:
+        _warn_about_classes(rows, classes)
+    return rows
+
+
+# Domains
+
+
+def find_domains(
+    sample_domain: Any, n_rows: int, target_domain: Domain | None, *, warn: bool = True
+) -> tuple[np.ndarray, Domain | None, np.ndarray]:
+    """Return the ordered domains of a training set, its target, and each row's domain code."""
+    if sample_domain is None:
+        if warn:
+            warn_no_domains()
+        sample_domain = TARGET if target_domain is None else target_domain
+    names, inverse = _factorize_domains(sample_domain, n_rows)
+    if len(names) > max(_MAX_SINGLE_ROW_DOMAINS, n_rows / 2):
+        raise ValueError(
+            f"There are {len(names)} different domains in {n_rows} rows, which looks like a "
+            f"column of row ids. Beyond {_MAX_SINGLE_ROW_DOMAINS} domains, they must average two "
+            "rows each. Pass the column that says where each row came from."
+        )
+    domains, target = order_domains(names, target_domain)
+    if warn:
+        _warn_about_domains(names, target)
+    return domains, target, _positions(names, domains)[inverse]
+
+
+def order_domains(names: Any, target_domain: Domain | None) -> tuple[np.ndarray, Domain | None]:
+    """Pick the target among some domain names, and put it after the sorted sources."""
+    names, _ = _factorize_domains(names, len(names))
+    target: Domain | None
+    if target_domain is not None:
+        if np.ndim(target_domain) != 0:
+            raise ValueError(f"target_domain must be one domain name; got {target_domain!r}.")
+        target = _as_domain(target_domain, "target_domain")
+        if any(type(name) is not type(target) for name in names):
+            raise ValueError(
+                f"target_domain={target!r} is not of the same type as the domains "
+                f"({list_values(names)}). Name one of those."
+            )
+    elif TARGET in names or SOURCE in names:
+        target = TARGET
+    else:
+        negative = [name for name in names if isinstance(name, int) and name < 0]
+        target = negative[0] if len(negative) == 1 else None
+    sources = sorted(name for name in names if name != target)
+    return np.array(sources if target is None else [*sources, target]), target
+
+
+def encode_domains(
+    sample_domain: Any,
+    n_rows: int,
+    domains: np.ndarray,
+    target: Domain | None,
+    handle_unknown: str = "error",
+    advice: str = "Use one of those, or handle_unknown='shared' for the shared weights.",
+) -> np.ndarray:
+    """Code new rows against fitted domains. Rows are target rows unless told otherwise."""
+    if sample_domain is None:
+        if target is None:
+            raise ValueError(no_target_message("A call without sample_domain", domains))
+        sample_domain = target
+    names, inverse = _factorize_domains(sample_domain, n_rows)
+    codes = _positions(names, domains)
+    if handle_unknown == "error" and (codes == UNKNOWN).any():
+        unknown = [name for name, code in zip(names, codes, strict=True) if code == UNKNOWN]
+        raise ValueError(
+            f"Unknown domain {list_values(unknown)}, not seen in fit. The known domains are "
+            f"{list_values(domains)}. {advice}"
+        )
+    return codes[inverse]
+
+
+def read_domain_scales(domain_scale: Any, domains: np.ndarray) -> np.ndarray:
+    """One scale per domain, from a number or ``{domain: scale}`` (1 where left out)."""
+    if not isinstance(domain_scale, Mapping):
+        check_number("domain_scale", domain_scale, at_least=0)
+        return np.full(len(domains), float(domain_scale))
+    names = domains.tolist()
+    for name, scale in domain_scale.items():
+        check_number(f"domain_scale[{name!r}]", scale, at_least=0)
+        if name not in names:
+            raise ValueError(
+                f"domain_scale names the unknown domain {name!r}. The known domains are "
+                f"{list_values(names)}."
+            )
+    return np.array([domain_scale.get(name, 1.0) for name in names], dtype=float)
+
+
+def split_domain_column(X: Any, column: str | int | None, sample_domain: Any) -> tuple[Any, Any]:
+    """Return ``X`` without its domain column, and the rows' domains from either route."""
+    if column is None:
+        return X, sample_domain
+    if isinstance(X, list):
+        X = np.array(X, dtype=object)
+    X, values = split_column(X, locate_domain_column(X, column))
+    if sample_domain is not None:
+        given, found = (_factorize_domains(d, len(values)) for d in (sample_domain, values))
+        if not np.array_equal(np.array(given[0])[given[1]], np.array(found[0])[found[1]]):
+            raise ValueError(
+                f"sample_domain disagrees with domain_column={column!r}. Give only one of them."
+            )
+    return X, values
+
+
+def locate_domain_column(X: Any, column: str | int) -> int:
+    if isinstance(column, str):
+        names = list(X.columns) if is_frame(X) else []
+        if names.count(column) != 1:
+            found = f"has the columns {list_values(names)}" if names else "has no column names"
+            raise ValueError(
+                f"domain_column={column!r} must name one column, but X {found}. After a step "
+                "that drops the column, such as a vectoriser, pass that step as preprocessor=."
+            )
+        return names.index(column)
+    shape = X.shape if hasattr(X, "shape") else np.array(X, dtype=object).shape
+    if len(shape) != 2:
+        raise ValueError("domain_column needs a two-dimensional X; use sample_domain instead.")
+    check_number("domain_column", column, at_least=-shape[1], below=shape[1], integer=True)
+    return column % shape[1]
+
+
+def no_target_message(needed_by: str, domains: np.ndarray) -> str:
+    return (
+        f"{needed_by} needs a target domain, and none of {list_values(domains)} is marked as "
+        "one. Name it with target_domain=."
+    )
+
+
+def warn_no_domains() -> None:
+    warnings.warn(
+        "No sample_domain was given, so all rows are treated as target rows and nothing is "
+        "adapted. Pass sample_domain= (in a Pipeline without metadata routing, "
+        "<step>__sample_domain=) or set domain_column=.",
+        stacklevel=3,
+    )
+
+
+def _factorize_domains(sample_domain: Any, n_rows: int) -> tuple[list[Domain], np.ndarray]:
+    values = _as_array(sample_domain)
+    if values.ndim == 0:
+        return [_as_domain(values.item(), "sample_domain")], np.zeros(n_rows, dtype=np.intp)
+    if values.ndim != 1:
+        raise ValueError(f"sample_domain must be one-dimensional; got shape {values.shape}.")
+    check_length("sample_domain", len(values), n_rows)
+    # Rows mostly come grouped by domain, so only the first row of each run needs a look-up.
+    starts = np.arange(n_rows)
+    if values.dtype != object and n_rows:
+        starts = np.flatnonzero(np.r_[True, values[1:] != values[:-1]])
+    seen: dict[Any, int] = {}
+    try:
+        run_codes = [seen.setdefault(value, len(seen)) for value in values[starts].tolist()]
+    except TypeError as error:
+        raise ValueError(f"sample_domain must hold strings or integers: {error}.") from error
+    names = [_as_domain(value, "sample_domain") for value in seen]
+    if len(set(map(type, names))) > 1:
+        raise ValueError(
+            f"sample_domain mixes strings and integers ({list_values(names)}). Use one kind."
+        )
+    return names, np.repeat(np.array(run_codes, dtype=np.intp), np.diff(starts, append=n_rows))
+
+
+def _as_domain(value: Any, argument: str) -> Domain:
+    if _is_missing(value) or (isinstance(value, str) and not value.strip()):
+        raise ValueError(f"{argument} has a missing value ({value!r}). Every row needs a domain.")
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, Real) and not isinstance(value, bool) and float(value).is_integer():
+        return int(value)  # type: ignore[call-overload]
+    raise ValueError(f"{argument} must hold strings or integers; found {value!r}.")
+
+
+def _positions(names: list[Domain], domains: np.ndarray) -> np.ndarray:
+    position = {name: code for code, name in enumerate(domains.tolist())}
+    return np.array([position.get(name, UNKNOWN) for name in names], dtype=np.intp)
+
+
+def _warn_about_domains(names: list[Domain], target: Domain | None) -> None:
+    if target is not None and target not in names:
+        warnings.warn(
+            f"The target domain {target!r} has no rows; the domains seen are "
+            f"{list_values(names)}. If the target is among them, name it with target_domain=.",
+            stacklevel=4,
+        )
+    spellings: dict[str, list[Domain]] = {}
+    for name in names:
+        spellings.setdefault(" ".join(str(name).casefold().split()), []).append(name)
+    lookalikes = [name for group in spellings.values() if len(group) > 1 for name in group]
+    if lookalikes:
+        warnings.warn(
+            f"The domains {list_values(lookalikes)} differ only in case or spacing and are kept "
+            "apart. If they are one domain, spell them alike.",
+            stacklevel=4,
+        )
+
+
+# Labels
+
+
+def find_labeled(y: Any, unlabeled_label: Any = None) -> np.ndarray:
+    """Mark the entries of ``y`` that hold a label."""
+    values = _as_array(y)
+    if values.dtype == object:
+        missing = np.frompyfunc(_is_missing, 1, 1)(values).astype(bool)
+    else:
+        missing = values != values
+    if not _is_missing(unlabeled_label):
+        if not isinstance(unlabeled_label, str | Real):
+            raise ValueError(
+                f"unlabeled_label must be one string or number; got {unlabeled_label!r}."
+            )
+        # NumPy and CSV readers turn the -1 of ["a", "b", -1] into "-1".
+        present = values[~missing].astype(object)
+        missing[~missing] = (present == unlabeled_label) | (present == str(unlabeled_label))
+    return ~missing
+
+
+def read_labels(
+    y: Any, n_rows: int, task: str, unlabeled_label: Any = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the mask of labelled rows, and their labels as numbers, booleans or strings."""
+    values = as_label_column(y)
+    check_length("y", len(values), n_rows)
+    labeled = find_labeled(values, unlabeled_label)
+    labels = _narrow_labels(values[labeled])
+    if labels.dtype.kind == "f" and not np.isfinite(labels).all():
+        raise ValueError("Input y contains infinity. Use NaN to mark an unlabelled row.")
+    if task == "regression":
+        if labels.dtype.kind == "U":
+            raise ValueError(f"Regression needs numbers in y; found {list_values(labels[:1])}.")
+        return labeled, labels.astype(np.float64)
+    if labels.dtype.kind == "f":
+        if (labels != np.round(labels)).any():
+            raise ValueError(
+                "Unknown label type: continuous. Class labels must be whole numbers or strings; "
+                "for a numeric outcome use a regressor (or task='regression')."
+            )
+        labels = labels.astype(np.int64)
+    return labeled, labels
+
+
+def as_label_column(y: Any) -> np.ndarray:
+    if y is None:
+        raise ValueError("This call requires y to be passed, but the target y is None.")
+    if sparse.issparse(y):
+        raise ValueError("y must be a dense column of labels, not a sparse matrix.")
+    values = _as_array(y)
+    if values.ndim == 1:
+        return values
+    # Let scikit-learn word the warning about a column vector, or the error about other shapes.
+    return values.ravel()[: len(column_or_1d(np.empty(values.shape), warn=True))]
+
+
+def check_classes(labels: np.ndarray) -> np.ndarray:
+    classes = np.unique(labels)
+    if len(classes) < 2:
+        raise ValueError(
+            f"The labelled rows hold only one class ({list_values(classes)}); at least two "
+            "classes are needed."
+        )
+    return classes
+
+
+def check_unlabeled_are_target(rows: Rows) -> None:
+    strays = rows.codes[~rows.labeled & ~rows.is_target]
+    if len(strays):
+        codes, counts = np.unique(strays, return_counts=True)
+        found = ", ".join(
+            f"{count} in {name!r}"
+            for name, count in zip(rows.domains[codes[:20]].tolist(), counts, strict=False)
+        )
+        fix = "name the target with target_domain=, or " if rows.target is None else ""
+        raise ValueError(
+            f"Only target rows may be unlabelled, but other domains have rows without a label: "
+            f"{found}. Label them, {fix}drop them: keep = pandas.notna(y) | (sample_domain == "
+            f"{'<target>' if rows.target is None else repr(rows.target)})."
+        )
+
+
+def _as_array(values: Any) -> np.ndarray:
+    # Left to itself, NumPy would turn the list ["a", -1, nan] into three strings.
+    return (
+        np.array(values, dtype=object) if isinstance(values, list | tuple) else np.asarray(values)
+    )
+
+
+def _is_missing(value: Any) -> bool:
+    if value is None:
+        return True
+    if isinstance(value, float | np.floating):
+        return bool(value != value)
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and (value is pandas.NA or value is pandas.NaT)
+
+
+def _narrow_labels(labels: np.ndarray) -> np.ndarray:
+    if labels.dtype.kind in "OT":
+        items = labels.tolist()
+        kinds = set(map(type, items))
+        numeric = all(issubclass(kind, Real | np.bool_) for kind in kinds)
+        if not numeric and not all(issubclass(kind, str) for kind in kinds):
+            examples = {type(item): item for item in items}.values()
+            raise ValueError(
+                f"Unknown label type: y must hold only strings or only numbers, but it mixes "
+                f"types or holds others ({list_values(examples)}). Mark unlabelled rows with "
+                "None or NaN, or name your marker, as in unlabeled_label=-1."
+            )
+        labels = np.array(items)
+    if labels.dtype.kind not in "biufU":
+        raise ValueError(f"Unknown label type: {labels.dtype} data not supported in y.")
+    if labels.dtype.kind == "U":
+        n_blank = np.count_nonzero(np.char.strip(labels) == "")
+        if n_blank:
+            raise ValueError(
+                f"{n_blank} rows have an empty string as their label. Mark unlabelled rows with "
+                "None or NaN, or set unlabeled_label=''."
+            )
+    return labels
+
+
+def _warn_about_classes(rows: Rows, classes: np.ndarray) -> None:
+    in_target = rows.is_target[rows.labeled]
+    if not in_target.any():
+        return
+    source_classes = np.unique(rows.y[~in_target]).tolist()
+    for marker in _MISSING_LOOKALIKES:
+        if len(classes) > 2 and marker in classes.tolist() and marker not in source_classes:
+            warnings.warn(
+                f"The label {marker!r} occurs on target rows only and is treated as a class. If "
+                f"it marks unlabelled rows, set unlabeled_label={marker!r}.",
+                stacklevel=4,
+            )
+    lacking = np.setdiff1d(classes, rows.y[in_target])
+    if len(lacking):
+        warnings.warn(
+            f"The labelled target rows lack the classes {list_values(lacking)}, which are learnt "
+            "from the sources alone. Check that all domains spell their labels alike.",
+            stacklevel=4,
+        )

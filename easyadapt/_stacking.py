@@ -1,0 +1,93 @@
+"""Build the stacked ``X, y, sample_domain`` that every estimator takes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from easyadapt._checks import check_length
+from easyadapt._containers import as_rows, count_rows, stack_rows
+from easyadapt._domains import SOURCE, TARGET, as_label_column, find_labeled
+
+_LARGEST_EXACT_FLOAT_INTEGER = 2**53
+
+
+def stack_domains(
+    *, source: Any, target: Any = None, unlabeled: Any = None
+) -> tuple[Any, np.ndarray, np.ndarray]:
+    """Stack source, target and unlabelled target rows, in that order.
+
+    Parameters
+    ----------
+    source : tuple (X, y) or dict of {str: (X, y)}
+        Labelled rows from one other domain, or from several named ones. Each ``X`` is a list of
+        texts, an array, a sparse matrix or a data frame.
+    target : tuple (X, y), default=None
+        Labelled rows from the domain where the model will run.
+    unlabeled : list, array, sparse matrix or data frame, default=None
+        Rows from the target domain that have no label.
+
+    Returns
+    -------
+    X : list, array, sparse matrix or data frame
+        All rows. A pandas index is replaced by 0, 1, 2, ...
+    y : ndarray of shape (n_samples,)
+        With unlabelled rows: floats with NaN for numbers and booleans, objects with ``None``
+        for strings.
+    sample_domain : ndarray of shape (n_samples,)
+        ``"source"`` (or the given names) and ``"target"``.
+
+    Examples
+    --------
+    >>> from easyadapt import stack_domains
+    >>> X, y, sample_domain = stack_domains(
+    ...     source=(["gripping film", "dull film"], [1, 0]),
+    ...     target=(["gripping book"], [1]),
+    ...     unlabeled=["dull book"],
+    ... )
+    >>> y
+    array([ 1.,  0.,  1., nan])
+    >>> sample_domain.tolist()
+    ['source', 'source', 'target', 'target']
+    """
+    pairs = dict(source) if isinstance(source, Mapping) else {SOURCE: source}
+    for name in pairs:
+        if not isinstance(name, str) or name == TARGET:
+            raise ValueError(f"A source's name must be a string other than 'target'; got {name!r}.")
+    if target is not None:
+        pairs[TARGET] = target
+
+    blocks, labels, names = {}, [], list(pairs)
+    for name, pair in pairs.items():
+        if not isinstance(pair, tuple | list) or len(pair) != 2 or isinstance(pair[1], str):
+            raise ValueError(f"The domain {name!r} must be given as a pair (X, y).")
+        block = blocks[repr(name)] = as_rows(pair[0], f"X of {name!r}")
+        labels.append(as_label_column(pair[1]))
+        check_length(f"y of {name!r}", len(labels[-1]), count_rows(block))
+    if unlabeled is not None:
+        block = blocks["unlabeled"] = as_rows(unlabeled, "unlabeled")
+        labels.append(np.full(count_rows(block), None))
+        names.append(TARGET)
+
+    X = stack_rows(blocks)
+    return X, _stack_labels(labels), np.repeat(names, [len(part) for part in labels])
+
+
+def _stack_labels(parts: list[np.ndarray]) -> np.ndarray:
+    y = np.concatenate([part.astype(object) for part in parts])
+    labeled = find_labeled(y)
+    labels = y[labeled].tolist()
+    is_text = {isinstance(label, str) for label in labels}
+    if len(is_text) > 1:
+        raise ValueError(
+            "The labels mix strings and numbers. Use one kind in all domains, and give rows "
+            "without a label as unlabeled=."
+        )
+    if labeled.all():
+        return np.array(labels)
+    y[~labeled] = None
+    if True in is_text:
+        return y
+    if any(isinstance(x, int) and abs(x) > _LARGEST_EXACT_FLOAT_INTEGER for x in labels):
+        return y  # as floats, different labels would merge
+    return y.astype(np.float64)

@@ -1,0 +1,171 @@
+"""The proxy A-distance: how well a classifier tells two samples apart."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin, clone, is_classifier
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.utils.validation import check_array
+
+from easyadapt._checks import check_number
+from easyadapt._containers import as_rows, count_rows, stack_rows, take_rows
+from easyadapt.bounds._random import make_generator
+
+_N_FOLDS = 5
+
+
+def proxy_a_distance(
+    X_a: Any,
+    X_b: Any,
+    *,
+    estimator: Any = None,
+    max_samples: int | None = 5000,
+    random_state: Any = 0,
+) -> float:
+    """Measure how different two samples are, from 0 (alike) to 2 (separable).
+
+    The distance is ``2 (1 - 2 err)``, clipped to [0, 2], where ``err`` is the five-fold held-out
+    error of a classifier that guesses which sample a row came from. Each fold trains on equally
+    many rows of both, and both weigh equally in ``err``, so their sizes may differ.
+
+    Parameters
+    ----------
+    X_a, X_b : array-like or sparse matrix of shape (n_samples, n_features), or list of str
+        The two samples, without labels. Both have the same columns, or both are texts.
+    estimator : classifier, default=None
+        Tells the samples apart, and is given the rows as they are. The default is logistic
+        regression, on TF-IDF for texts and otherwise on rescaled columns, so that their units
+        do not matter. It sees linear differences only.
+    max_samples : int or None, default=5000
+        A larger sample is cut to this many random rows. ``None`` uses them all.
+    random_state : int, RandomState, Generator or None, default=0
+        Chooses the rows and the folds.
+
+    Returns
+    -------
+    distance : float
+        Its standard error is at most about ``sqrt(1 / n_a + 1 / n_b)``.
+
+    References
+    ----------
+    Ben-David, Blitzer, Crammer and Pereira. Analysis of representations for domain adaptation.
+    NIPS 2006.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from easyadapt.bounds import proxy_a_distance
+    >>> X = np.random.default_rng(0).normal(size=(1100, 3))
+    >>> proxy_a_distance(X[:1000], X[1000:]) < 0.3
+    True
+    >>> proxy_a_distance(X[:1000], X[1000:] + 10)
+    2.0
+    """
+    if max_samples is not None:
+        check_number("max_samples", max_samples, at_least=2, integer=True)
+    if estimator is not None and not (
+        isinstance(estimator, BaseEstimator) and is_classifier(estimator)
+    ):
+        raise ValueError(f"estimator must be a scikit-learn classifier; got {estimator!r}.")
+    generator = make_generator(random_state)
+    samples = {}
+    for name, X in {"X_a": X_a, "X_b": X_b}.items():
+        X = as_rows(X, name)
+        if count_rows(X) < 2:
+            raise ValueError(f"{name} has {count_rows(X)} rows; each sample needs at least 2.")
+        samples[name] = X
+    _check_comparable(samples)
+    if estimator is None:
+        samples, estimator = _with_default_classifier(samples)
+    a, b = (
+        take_rows(X, generator.permutation(count_rows(X))[:max_samples]) for X in samples.values()
+    )
+    error = _held_out_error(estimator, stack_rows({"X_a": a, "X_b": b}), count_rows(a), generator)
+    return float(np.clip(2 * (1 - 2 * error), 0, 2))
+
+
+def _held_out_error(estimator: Any, X: Any, n_a: int, generator: np.random.Generator) -> float:
+    """The balanced error at telling the first ``n_a`` of some shuffled rows from the others."""
+    position = np.arange(count_rows(X))
+    in_b = position >= n_a
+    fold = position % min(_N_FOLDS, n_a, len(position) - n_a)
+    wrong = np.empty(len(position), dtype=bool)
+    for held_out in (fold == k for k in np.unique(fold)):
+        pools = [position[~held_out & side] for side in (~in_b, in_b)]
+        n_each = min(map(len, pools))
+        train = np.concatenate([generator.permutation(pool)[:n_each] for pool in pools])
+        model = clone(estimator).fit(take_rows(X, train), in_b[train].astype(int))
+        wrong[held_out] = model.predict(take_rows(X, held_out)) != in_b[held_out]
+    return float(wrong[~in_b].mean() + wrong[in_b].mean()) / 2
+
+
+def _check_comparable(samples: dict[str, Any]) -> None:
+    """Compare the columns while they still have their names."""
+    stack_rows({name: take_rows(X, np.arange(1)) for name, X in samples.items()})
+
+
+def _with_default_classifier(samples: dict[str, Any]) -> tuple[dict[str, Any], Pipeline]:
+    learner = LogisticRegression(C=10, max_iter=1000)
+    texts = {name: _as_texts(X) for name, X in samples.items()}
+    if all(texts.values()):
+        return texts, make_pipeline(
+            TfidfVectorizer(sublinear_tf=True, token_pattern=r"\w+"), learner
+        )
+    numbers = {name: _as_numbers(X, name) for name, X in samples.items()}
+    return numbers, make_pipeline(_UnitFreeScaler(), learner)
+
+
+def _as_texts(X: Any) -> list[str] | None:
+    """The strings of a list or a lone column that holds nothing else."""
+    if sparse.issparse(X) or getattr(X, "shape", ())[1:] not in ((), (1,)):
+        return None
+    values = X if isinstance(X, list) else np.asarray(X).ravel().tolist()
+    return values if all(isinstance(value, str) for value in values) else None
+
+
+def _as_numbers(X: Any, name: str) -> Any:
+    try:
+        return check_array(X, accept_sparse="csr", dtype=(np.float64, np.float32), input_name=name)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"{name} must be a table of finite numbers, or both samples texts with none missing "
+            f"({str(error).splitlines()[0][:100]}). For other data, pass a Pipeline that encodes "
+            "it as estimator=."
+        ) from error
+
+
+class _UnitFreeScaler(TransformerMixin, BaseEstimator):
+    """Removes each column's unit, alike for sparse and dense input.
+
+    Standardising would fill a sparse matrix and inflate its rarest words. Here only mostly
+    non-zero columns are centred, and each column is divided by its mean non-zero magnitude.
+    """
+
+    def fit(self, X: Any, y: Any = None) -> "_UnitFreeScaler":
+        X = X.astype(np.float64)
+        n_rows, n_nonzero = X.shape[0], _column_sums(X != 0)
+        centred = n_nonzero > n_rows / 2
+        self.offset_ = np.where(centred, _column_sums(X) / n_rows, 0.0)
+        n_entries = np.where(centred, n_rows, n_nonzero)
+        total = _column_sums(abs(self._centre(X)))
+        # Rows get a length near 1, so that one regularisation strength suits any width.
+        row_length = np.sqrt(max(n_entries[total > 0].sum() / n_rows, 1))
+        self.factor_ = np.divide(
+            n_entries / row_length, total, out=np.zeros(len(total)), where=total > 0
+        )
+        return self
+
+    def transform(self, X: Any) -> Any:
+        return self._centre(X) @ sparse.diags(self.factor_)
+
+    def _centre(self, X: Any) -> Any:
+        if sparse.issparse(X):
+            return X - sparse.kron(np.ones((X.shape[0], 1)), sparse.csr_matrix(self.offset_), "csr")
+        return X - self.offset_
+
+
+def _column_sums(X: Any) -> np.ndarray:
+    return np.asarray(X.sum(axis=0)).ravel()

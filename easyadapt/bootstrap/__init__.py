@@ -1,0 +1,1 @@
+"""Learning from weak labels by confidence-weighted bootstrapping."""

@@ -1,0 +1,146 @@
+"""The generalisation bounds behind PABI, for two classes."""
+
+import math
+
+from easyadapt._checks import check_number
+from easyadapt.pabi._forms import check_count, check_rate
+
+
+def error_lower_bound(vc_dimension: int, n_samples: int) -> float:
+    """Return an error that no learner can be sure to beat: (d − 1)/(32m) (Theorem A.1).
+
+    For every learner there is a problem on which its error exceeds this with probability at least
+    1/100. The proof needs m ≥ (d − 1)/4. A smaller sample can do no better than one of that size,
+    so it gets that size's bound, where the formula would go on to claim errors above 1.
+
+    Parameters
+    ----------
+    vc_dimension : int
+        VC dimension of the concept class, d; at least 2.
+    n_samples : int
+        Number of labelled rows, m.
+
+    Returns
+    -------
+    error : float
+
+    Examples
+    --------
+    >>> from easyadapt import pabi
+    >>> pabi.error_lower_bound(vc_dimension=11, n_samples=100)
+    0.003125
+    """
+    check_count("vc_dimension", vc_dimension, 2)
+    check_count("n_samples", n_samples)
+    return float((vc_dimension - 1) / 32 / max(n_samples, math.ceil((vc_dimension - 1) / 4)))
+
+
+def weighted_error_deviation(
+    vc_dimension: int,
+    n_samples: int,
+    *,
+    target_share: float,
+    alpha: float = 0.5,
+    delta: float = 0.05,
+) -> float:
+    """Bound the gap between the weighted training error and its expectation (Lemma A.4).
+
+    The gap is at most 2 √(α²/β + (1 − α)²/(1 − β)) √((2d ln(2em/d) + 2 ln(4/δ))/m).
+
+    Parameters
+    ----------
+    vc_dimension : int
+        VC dimension of the concept class, d.
+    n_samples : int
+        Number of labelled rows, source and target together, m; at least ``vc_dimension``.
+    target_share : float
+        Share of those rows that are target rows, β; strictly between 0 and 1.
+    alpha : float, default=0.5
+        Weight of the target error, in [0, 1]; the source error gets the rest.
+    delta : float, default=0.05
+        Probability that the bound fails.
+
+    Returns
+    -------
+    deviation : float
+        Not clipped: a value of 1 or more says nothing.
+
+    Examples
+    --------
+    >>> from easyadapt import pabi
+    >>> round(pabi.weighted_error_deviation(10, 10**6, target_share=0.1), 4)
+    0.0551
+    """
+    _check_sample(vc_dimension, n_samples, target_share, delta)
+    check_rate("alpha", alpha)
+    return _deviation(vc_dimension, n_samples, target_share, alpha, delta)
+
+
+def joint_training_bound(
+    vc_dimension: int,
+    n_samples: int,
+    *,
+    target_share: float,
+    noise_rate: float,
+    delta: float = 0.05,
+    best_target_error: float = 0.0,
+    best_joint_error: float = 0.0,
+) -> float:
+    """Bound the target error of training on source and target, weighted alike (Theorem A.2).
+
+    The error is at most η + 4 √(1/β + 1/(1 − β)) √((2d ln(2em/d) + 2 ln(8/δ))/m) + 3R + 3Λ. The
+    theorem takes R = Λ = 0; its proof gives this general form.
+
+    Parameters
+    ----------
+    vc_dimension : int
+        VC dimension of the concept class, d.
+    n_samples : int
+        Number of labelled rows, source and target together, m; at least ``vc_dimension``.
+    target_share : float
+        Share of those rows that are target rows, β; strictly between 0 and 1.
+    noise_rate : float
+        η, the source error of the concept that is best on the target. When that concept is
+        perfect, this is how often the two domains' labelling rules disagree.
+    delta : float, default=0.05
+        Probability that the bound fails.
+    best_target_error : float, default=0.0
+        R, the least target error of any concept in the class.
+    best_joint_error : float, default=0.0
+        Λ, the least sum of source and target error of any concept in the class.
+
+    Returns
+    -------
+    error : float
+        Not clipped: a value of 1 or more says nothing.
+
+    Examples
+    --------
+    >>> from easyadapt import pabi
+    >>> round(pabi.joint_training_bound(10, 10**6, target_share=0.1, noise_rate=0.1), 4)
+    0.3208
+    """
+    _check_sample(vc_dimension, n_samples, target_share, delta)
+    check_rate("noise_rate", noise_rate)
+    check_rate("best_target_error", best_target_error)
+    check_number("best_joint_error", best_joint_error, at_least=0, at_most=2)
+    deviation = _deviation(vc_dimension, n_samples, target_share, alpha=0.5, delta=delta / 2)
+    return float(noise_rate + 4 * deviation + 3 * best_target_error + 3 * best_joint_error)
+
+
+def _deviation(d: int, m: int, beta: float, alpha: float, delta: float) -> float:
+    """Lemma A.4."""
+    imbalance = alpha**2 / beta + (1 - alpha) ** 2 / (1 - beta)
+    capacity = 2 * (d * math.log(2 * math.e * m / d) + math.log(4 / delta))
+    return 2 * math.sqrt(imbalance * capacity / m)
+
+
+def _check_sample(vc_dimension: int, n_samples: int, target_share: float, delta: float) -> None:
+    check_count("vc_dimension", vc_dimension)
+    check_count("n_samples", n_samples)
+    if n_samples < vc_dimension:
+        raise ValueError(
+            f"The bound needs n_samples >= vc_dimension; got {n_samples} and {vc_dimension}."
+        )
+    check_number("target_share", target_share, above=0, below=1)
+    check_number("delta", delta, above=0, below=1)

@@ -3,7 +3,8 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone, is_classifier
+from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
@@ -15,7 +16,12 @@ from easyadapt._domains import (
     Domain,
     Rows,
     encode_domains,
+    find_domains,
     locate_domain_column,
+    no_target_message,
+    order_domains,
+    read_batch,
+    read_classes,
     read_labels,
     read_rows,
     split_domain_column,
@@ -72,16 +78,22 @@ class DomainReader(BaseEstimator):
             sample_domain, n_rows, self.domains_, self.target_domain_, self.handle_unknown
         )
 
-    def _input_feature_names(self, n_features: int) -> np.ndarray:
+    def _input_feature_names(self, n_features: int, given: Any = None) -> np.ndarray:
         """The names of the input columns, without the domain column."""
         position = self._domain_position
         default = [f"x{i}" for i in range(n_features + (position is not None))]
         names = np.asarray(getattr(self, "feature_names_in_", default), dtype=object)
+        if given is not None:
+            if hasattr(self, "feature_names_in_") and list(given) != list(names):
+                raise ValueError("input_features is not equal to feature_names_in_.")
+            if len(given) != len(names):
+                raise ValueError(f"input_features should have length equal to {len(names)}.")
+            names = np.asarray(given, dtype=object)
         return names if position is None else np.delete(names, position)
 
 
 class DomainEstimator(DomainReader):
-    """Base of the classifiers and regressors. List it before scikit-learn's mixins."""
+    """What classifiers and regressors share."""
 
     __metadata_request__fit: ClassVar = _DOMAINS_AND_WEIGHTS
     __metadata_request__score: ClassVar = _DOMAINS_AND_WEIGHTS
@@ -112,6 +124,45 @@ class DomainEstimator(DomainReader):
         if rows.classes is not None:
             self.classes_ = rows.classes
         return self._check_features(X), rows
+
+    def _read_batch(
+        self,
+        X: Any,
+        y: Any,
+        sample_domain: Any,
+        sample_weight: Any,
+        domains: Any,
+        classes: Any,
+        first: bool,
+    ) -> tuple[Any, Rows]:
+        """Like ``_read_training_set``, for one batch of a stream that ``first`` declares."""
+        if first:
+            _check_stateless(self.preprocessor)
+            X, sample_domain = self._split_first_input(X, sample_domain)
+            X = self._check_features(self._fit_preprocessor(X, None))
+            if domains is None:
+                found = find_domains(sample_domain, count_rows(X), self.target_domain)
+                self.domains_, self.target_domain_, _ = found
+            else:
+                self.domains_, self.target_domain_ = order_domains(domains, self.target_domain)
+            if is_classifier(self):
+                self.classes_ = read_classes(classes)
+        else:
+            X, sample_domain = self._read_features(X, sample_domain)
+            if domains is not None:
+                _check_unchanged("domains", order_domains(domains, None)[0], self.domains_)
+            if classes is not None:
+                _check_unchanged("classes", read_classes(classes), self.classes_)
+        return X, read_batch(
+            count_rows(X),
+            y,
+            sample_domain,
+            domains=self.domains_,
+            target=self.target_domain_,
+            classes=getattr(self, "classes_", None),
+            unlabeled_label=self.unlabeled_label,
+            sample_weight=sample_weight,
+        )
 
     def _read_features(self, X: Any, sample_domain: Any) -> tuple[Any, Any]:
         check_is_fitted(self)
@@ -181,6 +232,65 @@ class ScoreRequests:
     __metadata_request__predict_log_proba: ClassVar = _DOMAINS
 
 
+class DomainClassifier(ClassifierMixin, ScoreRequests, DomainEstimator):
+    """Base of the classifiers."""
+
+    score = DomainEstimator.score  # the mixin's knows neither domains nor missing labels
+
+
+class DomainRegressor(RegressorMixin, DomainEstimator):
+    """Base of the regressors."""
+
+    score = DomainEstimator.score
+
+
+class TargetHypothesis:
+    """The weights of a linear model in the user's features, in scikit-learn's shapes."""
+
+    domains_: np.ndarray
+    target_domain_: Domain | None
+
+    def _hypotheses(self) -> tuple[np.ndarray, np.ndarray]:
+        """Weights (n_domains + 1, n_outputs, n_features) and intercepts; the shared ones last."""
+        raise NotImplementedError
+
+    def _shaped_hypotheses(self) -> tuple[np.ndarray, np.ndarray]:
+        coef, intercept = self._hypotheses()
+        if is_classifier(self):
+            return coef, intercept
+        return coef[:, 0], intercept[:, 0] + self.y_offset_  # type: ignore[attr-defined]
+
+    def _of_target(self, per_domain: np.ndarray, name: str) -> Any:
+        if self.target_domain_ is None:
+            raise AttributeError(no_target_message(name, self.domains_))
+        return per_domain[-1]
+
+    @property
+    def coef_(self) -> np.ndarray:
+        """Weights of the target hypothesis: (1 or n_classes, n_features), or (n_features,)."""
+        return self._of_target(self.domain_coef_, "coef_")
+
+    @property
+    def intercept_(self) -> Any:
+        """Intercept of the target hypothesis: (1 or n_classes,), or a float."""
+        return self._of_target(self.domain_intercept_, "intercept_")
+
+    @property
+    def domain_coef_(self) -> np.ndarray:
+        """One ``coef_`` for each entry of ``domains_``."""
+        return self._shaped_hypotheses()[0][:-1]
+
+    @property
+    def domain_intercept_(self) -> np.ndarray:
+        """One ``intercept_`` for each entry of ``domains_``."""
+        return self._shaped_hypotheses()[1][:-1]
+
+    @property
+    def shared_coef_(self) -> np.ndarray:
+        """The part of ``coef_`` that all domains share, which unknown domains use."""
+        return self._shaped_hypotheses()[0][-1]
+
+
 def check_numeric(X: Any, estimator: Any = None, *, allow_nan: bool = False) -> Any:
     """Return ``X`` as a float array or CSR matrix, keeping float32."""
     try:
@@ -199,6 +309,25 @@ def check_numeric(X: Any, estimator: Any = None, *, allow_nan: bool = False) -> 
             f"X must be numeric here, but it holds text ({str(error)[:100]}). Vectorise it first, "
             "in a Pipeline or with preprocessor=, and name a column of domains in domain_column=."
         ) from error
+
+
+def _check_stateless(preprocessor: Any) -> None:
+    try:
+        if preprocessor is not None:
+            check_is_fitted(clone(preprocessor))
+    except NotFittedError:
+        raise ValueError(
+            "partial_fit would fit the preprocessor on the first batch alone. Use one that needs "
+            "no fitting, such as HashingVectorizer, or a fitted one in FrozenEstimator."
+        ) from None
+
+
+def _check_unchanged(name: str, given: np.ndarray, declared: np.ndarray) -> None:
+    if set(given.tolist()) != set(declared.tolist()):
+        raise ValueError(
+            f"{name} is not the same as on the first call ({list_values(declared)}). To change "
+            "them, start a new estimator."
+        )
 
 
 def _input_for(preprocessor: Any, X: Any) -> Any:

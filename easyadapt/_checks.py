@@ -75,6 +75,15 @@ def check_sample_weight(sample_weight: Any, n_rows: int) -> np.ndarray:
     return weights
 
 
+def make_rng(random_state: Any) -> np.random.Generator:
+    """A generator from scikit-learn's ``random_state``; ``None`` leaves the global one alone."""
+    if isinstance(random_state, np.random.RandomState):
+        return np.random.default_rng(random_state.randint(np.iinfo(np.int32).max))
+    if not isinstance(random_state, np.random.Generator | None):
+        check_number("random_state", random_state, at_least=0, integer=True)
+    return np.random.default_rng(random_state)
+
+
 def check_array_size(what: str, n_bytes: float, advice: str) -> None:
     """Refuse to allocate more than ``MAX_ARRAY_BYTES`` at once."""
     if n_bytes > MAX_ARRAY_BYTES:

@@ -97,6 +97,38 @@ def read_rows(
     return rows
 
 
+def read_batch(
+    n_rows: int,
+    y: Any,
+    sample_domain: Any,
+    *,
+    domains: np.ndarray,
+    target: Domain | None,
+    classes: np.ndarray | None,
+    unlabeled_label: Any = None,
+    sample_weight: Any = None,
+) -> Rows:
+    """Apply the convention to part of a training set whose domains and classes are known."""
+    if sample_domain is None and len(domains) > 1:
+        warn_no_domains()
+    advice = "Declare all of them with domains= on the first call."
+    codes = encode_domains(sample_domain, n_rows, domains, target, advice=advice)
+    task = "regression" if classes is None else "classification"
+    labeled, labels = read_labels(y, n_rows, task, unlabeled_label)
+    if classes is not None:
+        undeclared = set(np.unique(labels).tolist()) - set(classes.tolist())
+        if undeclared:
+            raise ValueError(
+                f"y holds {list_values(sorted(undeclared))}, but the declared classes are "
+                f"{list_values(classes)}. Declare all of them with classes= on the first call."
+            )
+        labels = labels.astype(classes.dtype)
+    weights = check_sample_weight(sample_weight, n_rows)
+    rows = Rows(domains, target, codes, labeled, labels, weights, classes)
+    check_unlabeled_are_target(rows)
+    return rows
+
+
 # Domains
 
 
@@ -123,6 +155,8 @@ def find_domains(
 
 def order_domains(names: Any, target_domain: Domain | None) -> tuple[np.ndarray, Domain | None]:
     """Pick the target among some domain names, and put it after the sorted sources."""
+    if np.ndim(names) != 1:
+        raise ValueError(f"domains must be a list of domain names; got {names!r}.")
     names, _ = _factorize_domains(names, len(names))
     target: Domain | None
     if target_domain is not None:
@@ -347,6 +381,13 @@ def as_label_column(y: Any) -> np.ndarray:
     return values.ravel()[: len(column_or_1d(np.empty(values.shape), warn=True))]
 
 
+def read_classes(classes: Any) -> np.ndarray:
+    """Sort classes that the user declares, typed as the labels will be."""
+    if np.ndim(classes) != 1:
+        raise ValueError("classes must be passed on the first call, as a list of all the labels.")
+    return check_classes(read_labels(classes, len(classes), "classification")[1])
+
+
 def check_classes(labels: np.ndarray) -> np.ndarray:
     classes = np.unique(labels)
     if len(classes) < 2:
@@ -402,8 +443,10 @@ def _narrow_labels(labels: np.ndarray) -> np.ndarray:
                 "None or NaN, or name your marker, as in unlabeled_label=-1."
             )
         labels = np.array(items)
+    if labels.dtype.kind == "c":
+        raise ValueError("Complex data not supported in y.")
     if labels.dtype.kind not in "biufU":
-        raise ValueError(f"Unknown label type: {labels.dtype} data not supported in y.")
+        raise ValueError(f"Unknown label type: y holds {labels.dtype}, not strings or numbers.")
     if labels.dtype.kind == "U":
         n_blank = np.count_nonzero(np.char.strip(labels) == "")
         if n_blank:

@@ -21,7 +21,17 @@ def takes(method: Any, argument: str) -> bool:
 
 def takes_domains(estimator: Any) -> bool:
     """Whether any part of the estimator follows the data convention."""
-    return bool(_domain_arguments(estimator, None))
+    return convention_of(estimator) is not None
+
+
+def convention_of(estimator: Any) -> Any:
+    """The first part of an estimator, search or Pipeline that reads domains; else ``None``."""
+    if _is_search(estimator):
+        return convention_of(getattr(estimator, "best_estimator_", estimator.estimator))
+    if isinstance(estimator, Pipeline):
+        parts = map(convention_of, _steps(estimator).values())
+        return next((part for part in parts if part is not None), None)
+    return estimator if takes(estimator.fit, "sample_domain") else None
 
 
 def fit_model(

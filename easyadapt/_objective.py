@@ -1,0 +1,73 @@
+"""The parts of the EA++ objective that the meta-estimators and the native solver share."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from easyadapt._checks import check_array_size, check_flag, check_number, list_values
+from easyadapt._domains import Rows
+
+
+def check_shared_parameters(estimator: Any) -> None:
+    check_number("unlabeled_weight", estimator.unlabeled_weight, at_least=0)
+    check_number("target_weight", estimator.target_weight, at_least=0)
+    check_flag("fit_intercept", estimator.fit_intercept)
+
+
+def check_model_size(n_domains: int, n_features: int, n_outputs: int) -> None:
+    check_array_size(
+        f"The weights of {n_domains} domains, {n_features} features and {n_outputs} outputs",
+        8 * (n_domains + 1) * (n_features + 1) * n_outputs,
+        "Use fewer features, or merge small domains.",
+    )
+
+
+def weigh_rows(
+    rows: Rows, target_weight: float, unlabeled_weight: float, class_weight: Any = None
+) -> np.ndarray:
+    """The factor on each row's loss: its own weight, times that of its role and its class."""
+    weights = rows.weights.copy()
+    weights[rows.labeled_target] *= target_weight
+    weights[~rows.labeled] *= unlabeled_weight
+    if class_weight is not None and rows.classes is not None and rows.labeled.any():
+        codes = np.searchsorted(rows.classes, rows.y)
+        totals = np.bincount(codes, rows.weights[rows.labeled], len(rows.classes))
+        weights[rows.labeled] *= weigh_classes(class_weight, rows.classes, totals)[codes]
+    return weights
+
+
+def weigh_classes(class_weight: Any, classes: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """One weight per class, given the total sample weight of its labelled rows."""
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        return totals.sum() / len(classes) / np.where(totals > 0, totals, 1)
+    if not isinstance(class_weight, Mapping):
+        raise ValueError(f"class_weight must be None, 'balanced' or a dict; got {class_weight!r}.")
+    names = classes.tolist()
+    for name, weight in class_weight.items():
+        check_number(f"class_weight[{name!r}]", weight, at_least=0)
+    # A fold may lack a class, so an extra key is an error only where it leaves a class out.
+    if set(class_weight) - set(names) and set(names) - set(class_weight):
+        raise ValueError(
+            f"class_weight names {list_values(class_weight)}, but the classes are "
+            f"{list_values(names)}."
+        )
+    return np.array([class_weight.get(name, 1.0) for name in names], dtype=float)
+
+
+def check_some_weight(rows: Rows, weights: np.ndarray) -> None:
+    if not weights[rows.labeled].any():
+        raise ValueError(
+            "All labelled rows have weight zero once target_weight and class_weight are applied."
+        )
+
+
+def mean_outcome(rows: Rows, weights: np.ndarray) -> float:
+    """What regressors subtract from ``y``, since the constant column is penalised."""
+    return float(np.average(rows.y, weights=weights[rows.labeled]))
+
+
+def normalize_one_vs_rest(log_proba: np.ndarray) -> np.ndarray:
+    """Scale the classes' separate probabilities to sum to 1; logs keep tiny ones apart."""
+    proba = np.exp(log_proba - log_proba.max(axis=1, keepdims=True))
+    return proba / proba.sum(axis=1, keepdims=True)

@@ -1,0 +1,130 @@
+"""The copies of unlabelled rows that turn agreement into an ordinary loss (section 3.3)."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from easyadapt._containers import as_rows, count_rows, take_rows
+from easyadapt._domains import Domain, Rows, read_rows
+
+
+class Layout(NamedTuple):
+    """The rows of an EA++ training set: the labelled ones, then the copies."""
+
+    positions: np.ndarray  # in the original X
+    codes: np.ndarray  # a labelled row's domain, or the source that a copy stands for
+    is_copy: np.ndarray
+
+
+@dataclass(frozen=True)
+class CopyMarker:
+    """The domain of a copy: a target row on which ``source`` must agree with ``target``."""
+
+    source: Domain
+    target: Domain | None
+
+
+def lay_out(rows: Rows, copies_per_source: int) -> Layout:
+    """Follow the labelled rows with copies of each unlabelled row, for each source."""
+    labeled, unlabeled = np.flatnonzero(rows.labeled), np.flatnonzero(~rows.labeled)
+    copied = np.tile(np.repeat(unlabeled, copies_per_source), rows.n_sources)
+    sources = np.repeat(np.arange(rows.n_sources), len(unlabeled) * copies_per_source)
+    return Layout(
+        np.r_[labeled, copied],
+        np.r_[rows.codes[labeled], sources],
+        np.arange(len(labeled) + len(copied)) >= len(labeled),
+    )
+
+
+def label_copies(y: np.ndarray, layout: Layout, copy_labels: np.ndarray) -> np.ndarray:
+    """Extend the labelled rows' ``y`` by giving the copies each of ``copy_labels`` in turn."""
+    copies = np.tile(copy_labels, layout.is_copy.sum() // len(copy_labels))
+    return np.concatenate([y, copies]) if len(y) else copies
+
+
+def duplicate_unlabeled(
+    X: Any,
+    y: Any,
+    sample_domain: Any,
+    *,
+    task: str = "classification",
+    target_domain: Domain | None = None,
+    unlabeled_label: Any = None,
+    sample_weight: Any = None,
+) -> tuple[Any, ...]:
+    """Replace each unlabelled row by one copy per label and source, for EA++ by hand.
+
+    A step of a Pipeline cannot add rows, so this comes before a Pipeline that starts with
+    :class:`EasyAdaptPlusPlus`. Vectorise first, since copies would distort IDF and ``min_df``;
+    switch the learner's intercept off; and never cross-validate the copies. With more than two
+    classes the copies suit multinomial learners only. :class:`EasyAdaptClassifier` sees to all
+    of that itself.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        Stacked rows.
+    y : array-like of shape (n_samples,)
+        Labels, missing on unlabelled rows.
+    sample_domain : array-like of shape (n_samples,)
+        Domain of each row.
+    task : {"classification", "regression"}, default="classification"
+        For regression each source gets two copies with outcome 0, which weigh as much as the
+        two copies of a binary problem.
+    target_domain : str or int, default=None
+        The target, if its name does not say so.
+    unlabeled_label : str or int, default=None
+        A label that marks unlabelled rows, besides NaN and ``None``.
+    sample_weight : array-like of shape (n_samples,), default=None
+        If given, the weights of the returned rows are returned as a fourth value.
+
+    Returns
+    -------
+    X : array-like or sparse matrix of shape (n_rows, n_features)
+        The labelled rows, then the copies.
+    y : ndarray of shape (n_rows,)
+        Their labels, none missing.
+    sample_domain : ndarray of shape (n_rows,)
+        Their domains, with the copies marked for :class:`EasyAdaptPlusPlus`. Treat it as opaque.
+
+    Examples
+    --------
+    >>> from easyadapt import duplicate_unlabeled
+    >>> X, y, domain = duplicate_unlabeled(
+    ...     [[1.0], [2.0], [3.0]], [-1, 1, None], ["source", "source", "target"]
+    ... )
+    >>> X, y
+    ([[1.0], [2.0], [3.0], [3.0]], array([-1,  1, -1,  1]))
+    """
+    X = as_rows(X)
+    rows = read_rows(
+        count_rows(X),
+        y,
+        sample_domain,
+        task=task,
+        target_domain=target_domain,
+        unlabeled_label=unlabeled_label,
+        sample_weight=sample_weight,
+    )
+    copy_labels = np.zeros(2) if rows.classes is None else rows.classes
+    layout = lay_out(rows, len(copy_labels))
+    names = rows.domains.astype(object)
+    markers = np.array([CopyMarker(name, rows.target) for name in names])
+    result = (
+        take_rows(X, layout.positions),
+        label_copies(rows.y, layout, copy_labels),
+        np.where(layout.is_copy, markers[layout.codes], names[layout.codes]),
+    )
+    return result if sample_weight is None else (*result, rows.weights[layout.positions])
+
+
+def read_markers(sample_domain: Any) -> tuple[Any, np.ndarray, list[CopyMarker]]:
+    """Undo the marking: return plain domains, the positions of the copies and their markers."""
+    if getattr(sample_domain, "dtype", object) != object or np.ndim(sample_domain) != 1:
+        return sample_domain, np.array([], dtype=np.intp), []
+    domains = np.array(sample_domain, dtype=object)
+    copies = np.flatnonzero([isinstance(domain, CopyMarker) for domain in domains])
+    markers = domains[copies].tolist()
+    domains[copies] = [marker.target for marker in markers]
+    return domains, copies, markers

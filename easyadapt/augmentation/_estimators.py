@@ -1,0 +1,290 @@
+"""EA and EA++ around any scikit-learn learner."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.utils.metaestimators import available_if
+
+from easyadapt._base import DomainClassifier, DomainRegressor
+from easyadapt._checks import check_option
+from easyadapt._domains import Domain, Rows
+from easyadapt._objective import mean_outcome, normalize_one_vs_rest
+from easyadapt.augmentation._copies import Layout, label_copies
+from easyadapt.augmentation._learners import needs_raw_outcome
+from easyadapt.augmentation._wrapper import AugmentingEstimator, learner_has
+
+
+class EasyAdaptClassifier(DomainClassifier, AugmentingEstimator):
+    """EA, and with unlabelled target rows EA++, around any classifier.
+
+    EA works with any learner. EA++ needs a linear one, and says so otherwise. Prediction methods
+    are offered where the learner has them, and treat rows as target rows unless told otherwise.
+
+    Parameters
+    ----------
+    estimator : classifier, default=None
+        The learner; ``LogisticRegression()`` by default. Its own intercept is switched off, and
+        its ``class_weight`` is computed from the labelled rows and applied to them alone.
+    unlabeled_weight : float, default=1.0
+        Weight of the agreement between source and target on unlabelled rows; 0 is EA.
+    target_weight : float, default=1.0
+        Multiplies the weights of the labelled target rows.
+    domain_scale : float or dict of {domain: float}, default=1.0
+        Multiplies the domain-specific features: 1 is the paper, 0 is pooling.
+    fit_intercept : bool, default=True
+        Augment a constant column too, which gives each domain a (penalised) intercept.
+    multi_class : {"ovr", "multinomial"}, default="ovr"
+        How unlabelled rows are used with more than two classes. ``"ovr"`` fits a learner for
+        each class, each with its own pair of copies. ``"multinomial"`` fits one learner with a
+        copy per class, which is right for multinomial losses only. Without unlabelled rows the
+        learner handles the classes itself.
+    sparse_output : "auto" or bool, default="auto"
+        Whether dense input is augmented into a sparse matrix. ``"auto"`` does so for nine or
+        more domains or a very large matrix, if the learner takes it.
+    target_domain, domain_column, preprocessor, unlabeled_label, handle_unknown
+        See :ref:`convention-parameters`.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels seen in any domain.
+    domains_ : ndarray of shape (n_domains,)
+        The sources in sorted order, then the target.
+    target_domain_ : str, int or None
+        The domain of rows for which none is given.
+    estimators_ : list of classifiers
+        The fitted learner, or one for each class.
+    preprocessor_ : transformer or None
+        The fitted preprocessor.
+
+    See Also
+    --------
+    CoRegularizedClassifier : The same optimum for three common losses, much faster.
+
+    Examples
+    --------
+    >>> from sklearn.svm import LinearSVC
+    >>> from easyadapt import EasyAdaptClassifier, stack_domains
+    >>> X, y, sample_domain = stack_domains(
+    ...     source=([[-2.0], [-1.0], [1.0], [2.0]], ["no", "no", "yes", "yes"]),
+    ...     target=([[-3.0], [3.0]], ["no", "yes"]),
+    ...     unlabeled=[[-1.5], [2.5]],
+    ... )
+    >>> model = EasyAdaptClassifier(LinearSVC()).fit(X, y, sample_domain=sample_domain)
+    >>> model.predict([[-2.0], [4.0]]).tolist()
+    ['no', 'yes']
+    """
+
+    _default_learner = LogisticRegression
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        unlabeled_weight: float = 1.0,
+        target_weight: float = 1.0,
+        domain_scale: float | dict[Domain, float] = 1.0,
+        fit_intercept: bool = True,
+        multi_class: str = "ovr",
+        sparse_output: bool | str = "auto",
+        target_domain: Domain | None = None,
+        domain_column: str | int | None = None,
+        preprocessor: Any = None,
+        unlabeled_label: Any = None,
+        handle_unknown: str = "error",
+    ) -> None:
+        self.estimator = estimator
+        self.unlabeled_weight = unlabeled_weight
+        self.target_weight = target_weight
+        self.domain_scale = domain_scale
+        self.fit_intercept = fit_intercept
+        self.multi_class = multi_class
+        self.sparse_output = sparse_output
+        self.target_domain = target_domain
+        self.domain_column = domain_column
+        self.preprocessor = preprocessor
+        self.unlabeled_label = unlabeled_label
+        self.handle_unknown = handle_unknown
+
+    @available_if(learner_has("partial_fit"))
+    def partial_fit(
+        self,
+        X: Any,
+        y: Any,
+        classes: Any = None,
+        sample_weight: Any = None,
+        *,
+        sample_domain: Any = None,
+        domains: Any = None,
+    ) -> "EasyAdaptClassifier":
+        """Learn from one batch, which may hold one domain only, or unlabelled rows only.
+
+        Parameters
+        ----------
+        X, y, sample_weight, sample_domain
+            As in :meth:`fit`.
+        classes : array-like of shape (n_classes,), default=None
+            All labels of the stream. Required on the first call.
+        domains : array-like of shape (n_domains,), default=None
+            All domains of the stream, on the first call; by default those of the first batch.
+
+        Returns
+        -------
+        self
+        """
+        self._partial_fit(X, y, sample_weight, sample_domain, domains, classes)
+        return self
+
+    def predict(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
+        """Return the label of each row, of shape (n_samples,)."""
+        if len(getattr(self, "estimators_", [])) > 1:
+            scores = self.decision_function(X, sample_domain=sample_domain)
+            return self.classes_[scores.argmax(axis=1)]
+        return self._ask_learners("predict", X, sample_domain)[0]
+
+    @available_if(learner_has("decision_function"))
+    def decision_function(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
+        """Return scores of shape (n_samples, n_classes), or (n_samples,) for two classes."""
+        scores = self._ask_learners("decision_function", X, sample_domain)
+        return scores[0] if len(scores) == 1 else np.column_stack(scores)
+
+    @available_if(learner_has("predict_proba"))
+    def predict_proba(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
+        """Return probabilities of shape (n_samples, n_classes), whose rows sum to 1."""
+        probas = self._ask_learners("predict_proba", X, sample_domain)
+        if len(probas) == 1:
+            return probas[0]
+        each = np.column_stack([proba[:, 1] for proba in probas])
+        return normalize_one_vs_rest(np.log(np.maximum(each, np.finfo(each.dtype).tiny)))
+
+    @available_if(learner_has("predict_proba"))
+    def predict_log_proba(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
+        """Return the logarithm of :meth:`predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X, sample_domain=sample_domain))
+
+    def _count_learners(self, with_copies: bool) -> int:
+        check_option("multi_class", self.multi_class, ("ovr", "multinomial"))
+        # With a copy per class, a one-vs-rest learner would settle at h_s - h_t = (2 - K) / K.
+        split = with_copies and self.multi_class == "ovr" and len(self.classes_) > 2
+        return len(self.classes_) if split else 1
+
+    def _count_copies(self) -> int:
+        if len(self.estimators_) > 1:
+            return 2
+        if len(self.classes_) > 2 and self.multi_class == "ovr":
+            raise ValueError(
+                "This model was started without unlabelled rows, so it has no learner for each "
+                "class. Start a new one with partial_fit, or with fit on some unlabelled rows."
+            )
+        return len(self.classes_)
+
+    def _outcomes(
+        self, rows: Rows, layout: Layout, weights: np.ndarray
+    ) -> tuple[list[np.ndarray], np.ndarray]:
+        if len(self.estimators_) == 1:
+            outcomes = [label_copies(rows.y, layout, self.classes_)]
+        else:
+            pair = np.array([0, 1])
+            outcomes = [label_copies(rows.y == label, layout, pair) for label in self.classes_]
+        return outcomes, weights[layout.positions]
+
+
+class EasyAdaptRegressor(DomainRegressor, AugmentingEstimator):
+    """EA, and with unlabelled target rows EA++, around any regressor.
+
+    Each unlabelled row enters once for each source, with outcome 0 and twice its weight: with
+    squared loss that is the agreement term of Eq. 4.2 in Daumé, Kumar and Saha (2010).
+
+    Parameters
+    ----------
+    estimator : regressor, default=None
+        The learner; ``Ridge()`` by default. Its own intercept is switched off.
+    unlabeled_weight, target_weight, domain_scale, sparse_output
+        As in :class:`EasyAdaptClassifier`.
+    fit_intercept : bool, default=True
+        Augment a constant column too, and centre ``y`` (unless the learner models log y).
+    target_domain, domain_column, preprocessor, unlabeled_label, handle_unknown
+        See :ref:`convention-parameters`.
+
+    Attributes
+    ----------
+    y_offset_ : float
+        The weighted mean of the labelled outcomes, subtracted in ``fit`` and added back in
+        ``predict``. ``partial_fit`` takes it from the first batch that has labels.
+    domains_, target_domain_, estimators_, preprocessor_
+        As in :class:`EasyAdaptClassifier`.
+
+    Examples
+    --------
+    >>> from easyadapt import EasyAdaptRegressor
+    >>> model = EasyAdaptRegressor().fit(
+    ...     [[0], [1], [2], [0], [2]], [0, 1, 2, 1, 3], sample_domain=[1, 1, 1, -1, -1]
+    ... )
+    >>> bool(model.predict([[1]]) > model.predict([[1]], sample_domain=1))
+    True
+    """
+
+    _default_learner = Ridge
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        unlabeled_weight: float = 1.0,
+        target_weight: float = 1.0,
+        domain_scale: float | dict[Domain, float] = 1.0,
+        fit_intercept: bool = True,
+        sparse_output: bool | str = "auto",
+        target_domain: Domain | None = None,
+        domain_column: str | int | None = None,
+        preprocessor: Any = None,
+        unlabeled_label: Any = None,
+        handle_unknown: str = "error",
+    ) -> None:
+        self.estimator = estimator
+        self.unlabeled_weight = unlabeled_weight
+        self.target_weight = target_weight
+        self.domain_scale = domain_scale
+        self.fit_intercept = fit_intercept
+        self.sparse_output = sparse_output
+        self.target_domain = target_domain
+        self.domain_column = domain_column
+        self.preprocessor = preprocessor
+        self.unlabeled_label = unlabeled_label
+        self.handle_unknown = handle_unknown
+
+    @available_if(learner_has("partial_fit"))
+    def partial_fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        sample_domain: Any = None,
+        domains: Any = None,
+    ) -> "EasyAdaptRegressor":
+        """Learn from one batch; see :meth:`EasyAdaptClassifier.partial_fit`."""
+        self._partial_fit(X, y, sample_weight, sample_domain, domains, None)
+        return self
+
+    def predict(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
+        """Return the outcome of each row, of shape (n_samples,)."""
+        return self._ask_learners("predict", X, sample_domain)[0] + self.y_offset_
+
+    def _count_learners(self, with_copies: bool) -> int:
+        self.y_offset_ = 0.0
+        self._awaits_offset = self.fit_intercept and not needs_raw_outcome(self._learner)
+        return 1
+
+    def _count_copies(self) -> int:
+        return 1
+
+    def _outcomes(
+        self, rows: Rows, layout: Layout, weights: np.ndarray
+    ) -> tuple[list[np.ndarray], np.ndarray]:
+        if self._awaits_offset and weights[rows.labeled].any():
+            self.y_offset_, self._awaits_offset = mean_outcome(rows, weights), False
+        outcome = label_copies(rows.y - self.y_offset_, layout, np.zeros(1))
+        return [outcome], weights[layout.positions] * np.where(layout.is_copy, 2, 1)

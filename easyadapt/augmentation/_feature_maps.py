@@ -1,0 +1,98 @@
+"""The feature maps Φˢ, Φᵗ and Φᵘ of Daumé, Kumar and Saha (2010), sections 2.2 and 3.2.
+
+Each map puts a multiple of x into two blocks of columns, so a row is described by two block
+numbers and two factors. Block 0 is shared, and domain j has block j + 1.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from easyadapt._checks import check_array_size
+from easyadapt._domains import UNKNOWN
+
+
+def labeled_map(codes: np.ndarray, scales: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Φˢ(x) = ⟨x, sx, 0⟩ and Φᵗ(x) = ⟨x, 0, sx⟩; an unknown domain has only the shared block."""
+    blocks = np.column_stack([np.zeros_like(codes), codes + 1])
+    factors = np.column_stack([np.ones(len(codes)), np.where(codes == UNKNOWN, 0, scales[codes])])
+    return blocks, factors
+
+
+def unlabeled_map(sources: np.ndarray, scales: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Φᵘ(x) = ⟨0, sx, −sx⟩ of Eq. 3.1, between each given source and the target."""
+    blocks = np.column_stack([sources + 1, np.full_like(sources, len(scales))])
+    factors = np.column_stack([scales[sources], np.full(len(sources), -scales[-1])])
+    return blocks, factors
+
+
+def augment(
+    X: Any,
+    codes: np.ndarray,
+    scales: np.ndarray,
+    *,
+    is_copy: np.ndarray | None = None,
+    positions: np.ndarray | None = None,
+    add_constant: bool = False,
+    sparse_output: bool = False,
+) -> Any:
+    """Map the rows of ``X`` at ``positions``. The code of a copy is the source it stands for."""
+    blocks, factors = labeled_map(codes, scales)
+    if is_copy is not None:
+        blocks[is_copy], factors[is_copy] = unlabeled_map(codes[is_copy], scales)
+    if positions is None:
+        positions = np.arange(X.shape[0])
+    if sparse_output and not sparse.issparse(X):
+        X = sparse.csr_matrix(X)
+    if add_constant:
+        X = _append_constant(X)
+    place = _place_sparse if sparse.issparse(X) else _place_dense
+    return place(X, positions, blocks, factors.astype(X.dtype), len(scales) + 1)
+
+
+def _append_constant(X: Any) -> Any:
+    ones = np.ones((X.shape[0], 1), dtype=X.dtype)
+    if sparse.issparse(X):
+        return sparse.hstack([X, type(X)(ones)], format="csr")
+    return np.hstack([X, ones])
+
+
+def _place_dense(
+    X: np.ndarray, positions: np.ndarray, blocks: np.ndarray, factors: np.ndarray, n_blocks: int
+) -> np.ndarray:
+    n_rows, width = len(positions), X.shape[1]
+    check_array_size(
+        "The dense augmented matrix",
+        n_rows * n_blocks * width * X.itemsize,
+        "Set sparse_output=True, or use a CoRegularized estimator, which never builds it.",
+    )
+    out = np.zeros((n_rows, n_blocks, width), dtype=X.dtype)
+    for block, factor in zip(blocks.T, factors.T, strict=True):
+        used = np.flatnonzero(factor)
+        out[used, block[used]] = X[positions[used]] * factor[used, None]
+    return out.reshape(n_rows, -1)
+
+
+def _place_sparse(
+    X: Any, positions: np.ndarray, blocks: np.ndarray, factors: np.ndarray, n_blocks: int
+) -> Any:
+    # Taking each row twice lays its entries out exactly as the result needs them. What is left
+    # is to shift and scale them in place, and to join each pair of rows.
+    used = factors != 0
+    pieces = np.repeat(positions, used.sum(axis=1))
+    lengths = np.diff(X.indptr)[pieces]
+    check_array_size(
+        "The entries of the sparse augmented matrix",
+        int(lengths.sum()) * X.dtype.itemsize,
+        "Use a CoRegularized estimator, which never builds it, or partial_fit.",
+    )
+    taken = X[pieces]
+    n_columns = n_blocks * X.shape[1]
+    # liblinear and the trees take 32-bit indices only.
+    index_type = np.int32 if n_columns <= np.iinfo(np.int32).max else np.int64
+    indices = taken.indices.astype(index_type, copy=False)
+    indices += np.repeat((blocks[used] * X.shape[1]).astype(index_type), lengths)
+    taken.data *= np.repeat(factors[used], lengths)
+    indptr = taken.indptr[np.r_[0, np.cumsum(used.sum(axis=1))]].astype(index_type)
+    return type(X)((taken.data, indices, indptr), shape=(len(positions), n_columns))

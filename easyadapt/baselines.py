@@ -1,0 +1,342 @@
+"""The baselines of Daumé (2007): what a method of adaptation has to beat.
+
+Each wraps any learner and is a classifier or a regressor as that learner is. All follow the
+data convention, and ignore unlabelled rows.
+"""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import MetaEstimatorMixin, clone, is_classifier, is_regressor
+from sklearn.dummy import DummyClassifier
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
+
+from easyadapt._base import DomainEstimator, ScoreRequests, check_numeric
+from easyadapt._checks import check_number
+from easyadapt._containers import count_rows, take_rows
+from easyadapt._domains import Domain, Rows
+from easyadapt._routing import fit_model
+
+__all__ = ["LinInt", "Pooled", "Pred", "SourceOnly", "TargetOnly", "Weighted"]
+
+
+def _learner_has(method: str) -> Callable[[Any], bool]:
+    return lambda self: hasattr(self.estimator, method)
+
+
+class _Baseline(MetaEstimatorMixin, ScoreRequests, DomainEstimator):
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        target_domain: Domain | None = None,
+        domain_column: str | int | None = None,
+        preprocessor: Any = None,
+        unlabeled_label: Any = None,
+        handle_unknown: str = "error",
+    ) -> None:
+        self.estimator = estimator
+        self.target_domain = target_domain
+        self.domain_column = domain_column
+        self.preprocessor = preprocessor
+        self.unlabeled_label = unlabeled_label
+        self.handle_unknown = handle_unknown
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, sample_domain: Any = None
+    ) -> "_Baseline":
+        """Fit on stacked rows; see :meth:`easyadapt.EasyAdaptClassifier.fit`."""
+        if not (is_classifier(self) or is_regressor(self)):
+            raise ValueError(
+                f"estimator must be a classifier or regressor; got {self.estimator!r}."
+            )
+        self._fit(*self._read_training_set(X, y, sample_domain, sample_weight))
+        return self
+
+    def predict(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
+        """Return the prediction for each row, of shape (n_samples,)."""
+        return self._respond("predict", self._read(X, sample_domain))
+
+    @available_if(_learner_has("predict_proba"))
+    def predict_proba(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
+        """Return probabilities of shape (n_samples, n_classes)."""
+        return self._respond("predict_proba", self._read(X, sample_domain))
+
+    @available_if(_learner_has("decision_function"))
+    def decision_function(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
+        """Return scores of shape (n_samples, n_classes), or (n_samples,) for two classes."""
+        return self._respond("decision_function", self._read(X, sample_domain))
+
+    def _fit(self, X: Any, rows: Rows) -> None:
+        raise NotImplementedError
+
+    def _respond(self, method: str, X: Any) -> np.ndarray:
+        return self._ask(self.estimator_, method, X)  # type: ignore[attr-defined]
+
+    def _read(self, X: Any, sample_domain: Any) -> Any:
+        X, sample_domain = self._read_features(X, sample_domain)
+        if sample_domain is not None:  # all domains get the same model, but typos are errors
+            self._encode_domains(sample_domain, count_rows(X))
+        return X
+
+    def _check_features(self, X: Any) -> Any:
+        return X  # the learner may be a Pipeline that takes raw text
+
+    def _fit_on(self, X: Any, rows: Rows, chosen: np.ndarray, factor: Any = 1.0) -> Any:
+        """Fit a clone of the learner on the labelled rows among the chosen; None if there are none."""
+        weights = rows.weights * factor
+        chosen = chosen & rows.labeled & (weights > 0)
+        if not chosen.any():
+            return None
+        y = rows.labels_of(chosen)
+        one_class = is_classifier(self) and len(np.unique(y)) == 1
+        learner = DummyClassifier() if one_class else clone(self.estimator)
+        X = X if chosen.all() else take_rows(X, chosen)
+        return fit_model(learner, X, y, sample_weight=weights[chosen])
+
+    def _ask(self, learner: Any, method: str, X: Any) -> np.ndarray:
+        """Call a fitted learner, with a column for each class even if it saw only some."""
+        if method == "predict" or len(learner.classes_) == len(self.classes_):
+            return getattr(learner, method)(X)
+        known = np.searchsorted(self.classes_, learner.classes_)
+        if len(known) == 1:
+            seen = np.ones((count_rows(X), 1))
+        else:
+            seen = getattr(learner, method)(X)
+            seen = seen if seen.ndim == 2 else np.column_stack([-seen, seen])
+        # An unseen class scores below all others, but finitely, so that scores can be mixed.
+        lowest = np.minimum(seen.min(axis=1, keepdims=True), 0) - 1
+        scores = np.zeros((len(seen), len(self.classes_))) + (method != "predict_proba") * lowest
+        scores[:, known] = seen
+        return scores[:, 1] if method == "decision_function" and scores.shape[1] == 2 else scores
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if hasattr(self.estimator, "__sklearn_tags__") and not isinstance(self.estimator, type):
+            learner = get_tags(self.estimator)
+            tags.estimator_type = learner.estimator_type
+            tags.input_tags = learner.input_tags
+            tags.classifier_tags = learner.classifier_tags
+            tags.regressor_tags = learner.regressor_tags
+            if tags.classifier_tags:
+                tags.classifier_tags.multi_label = False
+        tags.target_tags.required = True
+        return tags
+
+
+class SourceOnly(_Baseline):
+    """Train on the source rows alone.
+
+    Parameters
+    ----------
+    estimator : classifier or regressor
+        The learner, which may be a Pipeline.
+    target_domain, domain_column, preprocessor, unlabeled_label, handle_unknown
+        See :ref:`convention-parameters`.
+
+    Attributes
+    ----------
+    estimator_ : estimator
+        The fitted learner.
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyRegressor
+    >>> from easyadapt.baselines import SourceOnly
+    >>> model = SourceOnly(DummyRegressor())
+    >>> model.fit([[0], [0]], [1, 5], sample_domain=["source", "target"]).predict([[0]])
+    array([1.])
+    """
+
+    def _fit(self, X: Any, rows: Rows) -> None:
+        chosen = ~rows.is_target if rows.n_sources else rows.is_target
+        if not rows.n_sources:
+            warnings.warn("There are no source rows, so the target rows are used.", stacklevel=3)
+        self.estimator_ = _required(self._fit_on(X, rows, chosen), "source")
+
+
+class TargetOnly(_Baseline):
+    """Train on the labelled target rows alone. Parameters as in :class:`SourceOnly`."""
+
+    def _fit(self, X: Any, rows: Rows) -> None:
+        rows.require_target("TargetOnly")
+        self.estimator_ = _required(self._fit_on(X, rows, rows.is_target), "target")
+
+
+class Pooled(_Baseline):
+    """Train on all labelled rows as one domain ("All"). Parameters as in :class:`SourceOnly`."""
+
+    def _fit(self, X: Any, rows: Rows) -> None:
+        self.estimator_ = self._fit_on(X, rows, rows.labeled)
+
+
+class Weighted(_Baseline):
+    """Train on all labelled rows, with the source rows weighted down.
+
+    Parameters
+    ----------
+    estimator : classifier or regressor
+        The learner, which must take ``sample_weight``.
+    source_weight : float or "balanced", default="balanced"
+        Multiplies the weights of source rows. ``"balanced"`` makes them weigh as much in total
+        as the labelled target rows. Daumé tunes it by cross-validation.
+    target_domain, domain_column, preprocessor, unlabeled_label, handle_unknown
+        See :ref:`convention-parameters`.
+
+    Attributes
+    ----------
+    estimator_ : estimator
+        The fitted learner.
+    source_weight_ : float
+        The factor that was used.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        source_weight: float | str = "balanced",
+        target_domain: Domain | None = None,
+        domain_column: str | int | None = None,
+        preprocessor: Any = None,
+        unlabeled_label: Any = None,
+        handle_unknown: str = "error",
+    ) -> None:
+        super().__init__(
+            estimator,
+            target_domain=target_domain,
+            domain_column=domain_column,
+            preprocessor=preprocessor,
+            unlabeled_label=unlabeled_label,
+            handle_unknown=handle_unknown,
+        )
+        self.source_weight = source_weight
+
+    def _fit(self, X: Any, rows: Rows) -> None:
+        rows.require_target("Weighted")
+        if isinstance(self.source_weight, str) and self.source_weight == "balanced":
+            target = rows.weights[rows.labeled_target].sum()
+            source = rows.weights[~rows.is_target].sum()
+            self.source_weight_ = float(target / source) if target and source else 1.0
+        else:
+            check_number("source_weight, unless 'balanced',", self.source_weight, at_least=0)
+            self.source_weight_ = float(self.source_weight)
+        factor = np.where(rows.is_target, 1.0, self.source_weight_)
+        self.estimator_ = _required(self._fit_on(X, rows, rows.labeled, factor), "target")
+
+
+class Pred(_Baseline):
+    """Train on the target rows, with a source model's prediction as an extra feature (PRED).
+
+    The features must be numeric. A predicted class is one-hot encoded. Without labelled rows in
+    the source or in the target, the other's model is used alone. Parameters as in
+    :class:`SourceOnly`.
+
+    Attributes
+    ----------
+    source_estimator_, target_estimator_ : estimator or None
+        The two fitted learners.
+    """
+
+    def _fit(self, X: Any, rows: Rows) -> None:
+        rows.require_target("Pred")
+        self.source_estimator_ = self._fit_on(X, rows, ~rows.is_target)
+        self.target_estimator_ = self._fit_on(self._with_prediction(X), rows, rows.is_target)
+
+    def _respond(self, method: str, X: Any) -> np.ndarray:
+        if self.target_estimator_ is None:
+            return self._ask(self.source_estimator_, method, X)
+        return self._ask(self.target_estimator_, method, self._with_prediction(X))
+
+    def _check_features(self, X: Any) -> Any:
+        return check_numeric(X, self, allow_nan=True)
+
+    def _with_prediction(self, X: Any) -> Any:
+        if self.source_estimator_ is None:
+            return X
+        predicted = self.source_estimator_.predict(X)[:, None]
+        extra = (predicted == self.classes_ if is_classifier(self) else predicted).astype(X.dtype)
+        if sparse.issparse(X):
+            return sparse.hstack([X, type(X)(extra)], format="csr")
+        return np.hstack([X, extra])
+
+
+class LinInt(_Baseline):
+    """Interpolate linearly between a source-only and a target-only model.
+
+    Classifiers predict from the interpolated probabilities if the learner has them, and else
+    from the interpolated decision function. Without labelled rows in the source or in the
+    target, the other's model is used alone.
+
+    Parameters
+    ----------
+    estimator : classifier or regressor
+        The learner.
+    target_share : float, default=0.5
+        The target model's share, from 0 to 1. Daumé tunes it on held-out target rows.
+    target_domain, domain_column, preprocessor, unlabeled_label, handle_unknown
+        See :ref:`convention-parameters`.
+
+    Attributes
+    ----------
+    source_estimator_, target_estimator_ : estimator or None
+        The two fitted learners.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        target_share: float = 0.5,
+        target_domain: Domain | None = None,
+        domain_column: str | int | None = None,
+        preprocessor: Any = None,
+        unlabeled_label: Any = None,
+        handle_unknown: str = "error",
+    ) -> None:
+        super().__init__(
+            estimator,
+            target_domain=target_domain,
+            domain_column=domain_column,
+            preprocessor=preprocessor,
+            unlabeled_label=unlabeled_label,
+            handle_unknown=handle_unknown,
+        )
+        self.target_share = target_share
+
+    @available_if(
+        lambda self: (
+            hasattr(self.estimator, "decision_function")
+            and not hasattr(self.estimator, "predict_proba")
+        )
+    )
+    def decision_function(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
+        """Return the interpolated scores. Absent if probabilities decide, as they may differ."""
+        return super().decision_function(X, sample_domain=sample_domain)
+
+    def _fit(self, X: Any, rows: Rows) -> None:
+        check_number("target_share", self.target_share, at_least=0, at_most=1)
+        rows.require_target("LinInt")
+        self.source_estimator_ = self._fit_on(X, rows, ~rows.is_target)
+        self.target_estimator_ = self._fit_on(X, rows, rows.is_target)
+
+    def _respond(self, method: str, X: Any) -> np.ndarray:
+        source, target = self.source_estimator_, self.target_estimator_
+        if source is None or target is None:
+            return self._ask(target if source is None else source, method, X)
+        if method == "predict" and is_classifier(self):
+            has_proba = hasattr(self.estimator, "predict_proba")
+            scores = self._respond("predict_proba" if has_proba else "decision_function", X)
+            return self.classes_[scores.argmax(axis=1) if scores.ndim == 2 else 1 * (scores > 0)]
+        share = self.target_share
+        return (1 - share) * self._ask(source, method, X) + share * self._ask(target, method, X)
+
+
+def _required(learner: Any, role: str) -> Any:
+    if learner is None:
+        raise ValueError(f"There is no labelled {role} row with a weight above zero to learn from.")
+    return learner

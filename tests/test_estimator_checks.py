@@ -1,0 +1,36 @@
+"""scikit-learn's estimator checks, on every estimator."""
+
+import pytest
+from sklearn.linear_model import LogisticRegression, Ridge, SGDClassifier, SGDRegressor
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import easyadapt
+from easyadapt import baselines
+
+BASELINES = [getattr(baselines, name) for name in baselines.__all__]
+ESTIMATORS = [
+    easyadapt.EasyAdapt(),
+    easyadapt.EasyAdaptPlusPlus(),
+    easyadapt.EasyAdaptClassifier(LogisticRegression(tol=1e-10, max_iter=1000)),
+    easyadapt.EasyAdaptRegressor(Ridge(tol=1e-12)),
+    easyadapt.EasyAdaptClassifier(SGDClassifier(random_state=0)),
+    easyadapt.EasyAdaptRegressor(SGDRegressor(random_state=0)),
+    *(baseline(LogisticRegression(tol=1e-10, max_iter=1000)) for baseline in BASELINES),
+    *(baseline(Ridge(tol=1e-12)) for baseline in BASELINES),
+]
+
+
+def expected_failures(estimator):
+    if isinstance(getattr(estimator, "estimator", None), SGDClassifier | SGDRegressor):
+        reason = "stochastic descent itself treats a weight of 2 and a repeated row differently"
+        return {
+            "check_sample_weight_equivalence_on_dense_data": reason,
+            "check_sample_weight_equivalence_on_sparse_data": reason,
+        }
+    return {}
+
+
+@pytest.mark.filterwarnings("ignore:No sample_domain", "ignore:There are no source rows")
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
+def test_follows_the_scikit_learn_api(estimator, check):
+    check(estimator)

@@ -4,7 +4,7 @@ import math
 
 from scipy.special import betaln
 
-from easyadapt.pabi._forms import check_count, check_rate, entropy, reduction_score
+from easyadapt.pabi._forms import check_count, check_rate, entropy, log_n_tags, reduction_score
 
 
 def bio_constraint(length: int, n_types: int) -> float:
@@ -33,9 +33,7 @@ def bio_constraint(length: int, n_types: int) -> float:
     """
     check_count("length", length)
     check_count("n_types", n_types)
-    return reduction_score(
-        _log_bio_count(int(length), int(n_types)), length * math.log(2 * n_types + 1)
-    )
+    return reduction_score(_log_bio_count(int(length), int(n_types)), length * log_n_tags(n_types))
 
 
 def _log_bio_count(length: int, n_types: int) -> float:
@@ -101,7 +99,7 @@ def ranking_constraint(n_items: int) -> float:
     0.4856
     """
     check_count("n_items", n_items, 2)
-    return reduction_score(math.lgamma(n_items + 1), math.comb(n_items, 2) * math.log(2))
+    return reduction_score(math.lgamma(int(n_items) + 1), math.comb(n_items, 2) * math.log(2))
 
 
 def cross_sentence_constraint(

@@ -30,6 +30,11 @@ def entropy(probabilities: Any) -> float:
     return float(entr(probabilities).sum())
 
 
+def log_n_tags(n_types: int) -> float:
+    """ln L for BIO tags: O, and B and I for each type."""
+    return math.log(2 * int(n_types) + 1)
+
+
 def check_rate(name: str, value: Any) -> None:
     check_number(name, value, at_least=0, at_most=1)
 

@@ -12,6 +12,7 @@ from easyadapt.pabi._forms import (
     check_count,
     check_rate,
     entropy,
+    log_n_tags,
     read_masses,
     reduction_score,
 )
@@ -139,7 +140,7 @@ def detection_labels(outside_rate: float, n_types: int) -> float:
     """
     check_rate("outside_rate", outside_rate)
     check_count("n_types", n_types)
-    return reduction_score((1 - outside_rate) * math.log(n_types), math.log(2 * n_types + 1))
+    return reduction_score((1 - outside_rate) * math.log(n_types), log_n_tags(n_types))
 
 
 def coarse_labels(group_rates: Any, group_sizes: Any, n_labels: int) -> float:

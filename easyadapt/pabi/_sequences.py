@@ -8,7 +8,7 @@ from typing import Any
 from easyadapt._checks import list_values
 from easyadapt._containers import is_frame
 from easyadapt._domains import find_labeled
-from easyadapt.pabi._forms import check_count, reduction_score
+from easyadapt.pabi._forms import check_count, log_n_tags, reduction_score
 
 #: A tag as its prefix and entity type. The prefix of an unknown tag is None.
 _Tag = tuple[str | None, str]
@@ -46,14 +46,14 @@ def partial_bio_labels(tags: Any, n_types: int) -> float:
             f"n_types={n_types}, but the tags name {len(types)} entity types: "
             f"{list_values(sorted(types))}."
         )
-    log_counts = [_log_completions(sentence, n_types) for sentence in sentences]
+    log_counts = [_log_completions(sentence, int(n_types)) for sentence in sentences]
     if -math.inf in log_counts:
         raise ValueError(
             f"Sentence {log_counts.index(-math.inf)} has no valid completion: an I-X tag must "
             "follow B-X or I-X. Correct that tag, or mark it as unknown with None."
         )
     n_tokens = sum(map(len, sentences))
-    return reduction_score(math.fsum(log_counts), n_tokens * math.log(2 * n_types + 1))
+    return reduction_score(math.fsum(log_counts), n_tokens * log_n_tags(n_types))
 
 
 def _parse_tags(sentence: list[Any]) -> list[_Tag]:

@@ -16,7 +16,7 @@ from easyadapt.datasets._readers import (
     read_raw_reviews,
     read_tabbed_reviews,
 )
-from easyadapt.datasets._repeats import find_originals, review_keys
+from easyadapt.datasets._repeats import find_distinct, find_originals
 
 Review = tuple[str, int | None]
 
@@ -125,8 +125,9 @@ def fetch_amazon_reviews(
         labeled, unlabeled = _open_official(edition, name, home, download_if_missing)
 
     reviews = [*labeled, *islice(unlabeled, max_unlabeled)]
-    keys = _bag_keys if edition == "processed_acl" else review_keys
-    is_original = find_originals((text for text, _ in reviews), keys)
+    # A sorted bag of tokens has no beginning or end to compare.
+    find = find_distinct if edition == "processed_acl" else find_originals
+    is_original = find(text for text, _ in reviews)
     n_labeled = is_original[: len(labeled)].sum()
     texts = [text for text, _ in compress(reviews, is_original)]
     labels = np.array([label for _, label in reviews], dtype=float)[is_original]
@@ -199,8 +200,3 @@ def _require_some(path: Path, reviews: list[Review]) -> list[Review]:
     if not reviews:
         raise ValueError(f"{path}, line 1: the file has no reviews. Delete it to fetch it again.")
     return reviews
-
-
-def _bag_keys(text: str) -> set[str]:
-    # A sorted bag of tokens has no beginning or end, so only equal bags are repeats.
-    return {text}

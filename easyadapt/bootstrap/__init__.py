@@ -1,1 +1,21 @@
-"""Learning from weak labels by confidence-weighted bootstrapping."""
+"""Learn from weak labels: partial, noisy, coarse, or known only through constraints."""
+
+from easyadapt.bootstrap._classifier import CWBPPClassifier
+from easyadapt.bootstrap._priors import (
+    coarse_prior,
+    detection_prior,
+    kgram_prior,
+    noisy_prior,
+    partial_prior,
+)
+from easyadapt.bootstrap._sequences import decode_bio
+
+__all__ = [
+    "CWBPPClassifier",
+    "coarse_prior",
+    "decode_bio",
+    "detection_prior",
+    "kgram_prior",
+    "noisy_prior",
+    "partial_prior",
+]

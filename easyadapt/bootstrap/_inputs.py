@@ -1,0 +1,108 @@
+"""Reading lists of classes, tables with one column per class, and class shares."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.validation import check_array
+
+from easyadapt._checks import check_array_size, list_values
+from easyadapt._containers import is_frame
+from easyadapt._domains import read_classes
+
+
+def sort_classes(classes: Any, *, orders: str | None = None) -> np.ndarray:
+    """Return the sorted classes. ``orders`` names a table whose columns follow them."""
+    if np.ndim(classes) != 1:
+        raise ValueError(f"classes must be a list of class labels; got {classes!r}.")
+    ordered = read_classes(classes)
+    if len(ordered) != len(classes):
+        raise ValueError(
+            "classes must list two or more labels, each once and none missing; got "
+            f"{list_values(classes)}."
+        )
+    if orders is not None and ordered.tolist() != list(classes):
+        warnings.warn(
+            f"classes is not sorted, but the columns of {orders} are read in sorted order: "
+            f"{list_values(ordered)}. Check that they are, and pass sorted(classes).",
+            stacklevel=3,
+        )
+    return ordered
+
+
+def columns_of(labels: np.ndarray, classes: np.ndarray, name: str) -> np.ndarray:
+    """The position of each label among the classes."""
+    column = {label: position for position, label in enumerate(classes.tolist())}
+    distinct, inverse = np.unique(labels, return_inverse=True)
+    if unknown := [label for label in distinct.tolist() if label not in column]:
+        raise ValueError(
+            f"{name} holds {list_values(unknown)}, which is not among {list_values(classes)}. "
+            "Spell the labels alike, and mark unknown ones with None or NaN."
+        )
+    return np.array([column[label] for label in distinct.tolist()], dtype=np.intp)[inverse]
+
+
+def check_table_size(n_rows: int, n_classes: int) -> None:
+    what = f"A table of {n_rows} rows by {n_classes} classes"
+    check_array_size(what, 8 * n_rows * n_classes, "Use fewer rows or classes.")
+
+
+def read_distributions(
+    name: str, table: Any, classes: np.ndarray, ignored: np.ndarray | None = None
+) -> np.ndarray:
+    """Return a new table whose rows sum to 1. The ``ignored`` rows come back uniform."""
+    shape = np.shape(table)
+    if (
+        len(shape) != 2
+        or shape[1] != len(classes)
+        or (ignored is not None and shape[0] != len(ignored))
+    ):
+        raise ValueError(
+            f"{name} must have shape ({'n_samples' if ignored is None else len(ignored)}, "
+            f"{len(classes)}): a row for every sample, gold ones too, and a column for each of "
+            f"{list_values(classes)}; got {shape}. If a class is lacking, list all in classes=."
+        )
+    check_table_size(*shape)
+    values = check_array(
+        table.toarray() if sparse.issparse(table) else table,
+        dtype=np.float64,
+        ensure_all_finite=False,
+        copy=True,
+        input_name=name,
+    )
+    if is_frame(table) and set(table.columns) == set(classes.tolist()):
+        values = values[:, [list(table.columns).index(label) for label in classes.tolist()]]
+    if ignored is not None:
+        values[ignored] = 1
+    totals = values.sum(axis=1)
+    invalid = ~np.isfinite(totals) | (values < 0).any(axis=1) | (totals == 0)
+    if invalid.any():
+        raise ValueError(
+            f"Each row of {name} must be finite, not negative and not all zero; row "
+            f"{invalid.argmax()} is {list_values(values[invalid.argmax()])}. Give a row that says "
+            "nothing equal values."
+        )
+    return values / totals[:, None]
+
+
+def read_class_shares(class_shares: Any, classes: np.ndarray) -> np.ndarray:
+    """One share per class, from ``{class: share}`` or a list in sorted class order."""
+    values = class_shares
+    if hasattr(values, "to_dict"):  # value_counts() is ordered by count, not by class
+        values = values.to_dict()
+    if isinstance(values, Mapping) and set(values) == set(classes.tolist()):
+        values = [values[label] for label in classes.tolist()]
+    shares = np.asarray(values)
+    if (
+        shares.shape != classes.shape
+        or shares.dtype.kind not in "iuf"
+        or (shares < 0).any()
+        or not np.isclose(shares.sum(), 1, atol=1e-6)
+    ):
+        raise ValueError(
+            f"class_shares must be None, 'gold', or one share for each of {list_values(classes)}, "
+            f"none negative and summing to 1; got {class_shares!r}."
+        )
+    return shares.astype(np.float64)

@@ -1,0 +1,144 @@
+"""Sentences given as one id per row, and exact inference under the BIO constraint."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from easyadapt._checks import check_length, list_values
+from easyadapt._domains import find_labeled
+from easyadapt.bootstrap._inputs import sort_classes, read_distributions
+
+_BIO_TAG = re.compile(r"O|[BI](-.+)?")
+
+
+def decode_bio(probabilities: Any, classes: Any, sequence_id: Any) -> np.ndarray:
+    """Find each sentence's most probable tags in which ``I-X`` follows ``B-X`` or ``I-X``.
+
+    Parameters
+    ----------
+    probabilities : array-like of shape (n_samples, n_classes)
+        Each token's probabilities, in sorted class order. A zero forbids a tag, so multiplying
+        by a :func:`partial_prior` holds the known tags fixed.
+    classes : array-like of shape (n_classes,)
+        ``"O"``, ``"B-X"`` and ``"I-X"`` for any types X, or plain ``"B"`` and ``"I"``.
+    sequence_id : array-like of shape (n_samples,)
+        The sentence of each token. A sentence's rows are adjacent and in reading order.
+
+    Returns
+    -------
+    tags : ndarray of shape (n_samples,)
+
+    Examples
+    --------
+    >>> probabilities = [[0.4, 0.0, 0.6], [0.1, 0.8, 0.1]]  # token by token: O, I
+    >>> decode_bio(probabilities, ["B", "I", "O"], sequence_id=[0, 0]).tolist()
+    ['B', 'I']
+    """
+    classes = sort_classes(classes, orders="probabilities")
+    probabilities = read_distributions("probabilities", probabilities, classes)
+    chain = BioChain(classes, Sentences(sequence_id, len(probabilities)))
+    with np.errstate(divide="ignore"):
+        return classes[chain.viterbi(np.log(probabilities))]
+
+
+def are_bio_tags(classes: np.ndarray) -> bool:
+    return all(isinstance(tag, str) and _BIO_TAG.fullmatch(tag) for tag in classes.tolist())
+
+
+def require_bio_tags(classes: np.ndarray) -> None:
+    if not are_bio_tags(classes):
+        raise ValueError(
+            "The classes must be BIO tags ('O', 'B-X', 'I-X', or plain 'B' and 'I'); got "
+            f"{list_values(classes)}."
+        )
+
+
+class Sentences:
+    """Where each sentence starts and ends among the rows."""
+
+    def __init__(self, sequence_id: Any, n_rows: int) -> None:
+        self.ids = ids = np.asarray(sequence_id)
+        if ids.ndim != 1:
+            raise ValueError(f"sequence_id must hold one id per row; got shape {ids.shape}.")
+        check_length("sequence_id", len(ids), n_rows)
+        if not find_labeled(sequence_id).all():
+            raise ValueError("sequence_id has missing values. Every row needs a sentence.")
+        self.starts = np.flatnonzero(np.r_[True, ids[1:] != ids[:-1]][:n_rows])
+        self.lengths = np.diff(self.starts, append=n_rows)
+        if len(set(ids[self.starts].tolist())) < len(self.starts):
+            raise ValueError(
+                "The rows of each sentence must be adjacent, but an id in sequence_id comes back "
+                "after another. Do not shuffle tokens, and do not reuse ids across domains."
+            )
+
+    def rows_after_first(self) -> list[np.ndarray]:
+        """The rows of all second tokens, of all third tokens, and so on."""
+        positions = np.arange(len(self.ids)) - np.repeat(self.starts, self.lengths)
+        order = np.argsort(positions, kind="stable")
+        return np.split(order, np.bincount(positions).cumsum()[:-1])[1:]
+
+
+class BioChain:
+    """Dynamic programmes over legal tag sequences, for all sentences at once.
+
+    Only an I tag restricts what precedes it, so a step costs n_classes, not its square.
+    """
+
+    def __init__(self, classes: np.ndarray, sentences: Sentences) -> None:
+        require_bio_tags(classes)
+        tags = classes.tolist()
+        self._is_inside = np.char.startswith(classes, "I")
+        self._inside = np.flatnonzero(self._is_inside)
+        openers = ["B" + tags[tag][1:] for tag in self._inside]
+        if lacking := sorted(set(openers) - set(tags)):
+            raise ValueError(
+                f"The classes lack {list_values(lacking)}, so the matching I tags could never "
+                "occur. Open every entity with a B tag, or add those to classes=."
+            )
+        self._begin = np.searchsorted(classes, openers)
+        self._sentences = sentences
+        self._steps = sentences.rows_after_first()
+
+    def viterbi(self, log_scores: np.ndarray) -> np.ndarray:
+        """The column of each row on its sentence's best legal path."""
+        best = self._forward(log_scores, np.maximum)
+        may_precede = np.tile(~self._is_inside[:, None], len(self._is_inside))
+        may_precede[self._inside, self._inside] = may_precede[self._inside, self._begin] = True
+        path = best.argmax(axis=1)  # final for last tokens; the others are traced back below
+        for rows in reversed(self._steps):
+            legal = np.where(may_precede[path[rows]], best[rows - 1], -np.inf)
+            path[rows - 1] = legal.argmax(axis=1)
+        return path
+
+    def log_marginals(self, log_scores: np.ndarray) -> np.ndarray:
+        """Up to a constant per row, the log total score of the legal paths through each tag."""
+        backward = np.zeros_like(log_scores)
+        for rows in reversed(self._steps):
+            ahead = log_scores[rows] + backward[rows]
+            free = np.logaddexp.reduce(ahead[:, ~self._is_inside], axis=1, keepdims=True)
+            step = np.repeat(free, ahead.shape[1], axis=1)
+            step[:, self._begin] = step[:, self._inside] = np.logaddexp(
+                free, ahead[:, self._inside]
+            )
+            backward[rows - 1] = step
+        return self._forward(log_scores, np.logaddexp) + backward
+
+    def _forward(self, log_scores: np.ndarray, combine: np.ufunc) -> np.ndarray:
+        """The best or the total score of the legal paths that end in each row and tag."""
+        table = log_scores.astype(np.float64)
+        table[np.ix_(self._sentences.starts, self._inside)] = -np.inf
+        for rows in self._steps:
+            before = table[rows - 1]
+            step = np.repeat(combine.reduce(before, axis=1, keepdims=True), table.shape[1], axis=1)
+            step[:, self._inside] = combine(before[:, self._begin], before[:, self._inside])
+            table[rows] += step
+        stuck = np.isneginf(table).all(axis=1)
+        if stuck.any():
+            raise ValueError(
+                f"No legal BIO tags fit what is known of sentence "
+                f"{list_values(self._sentences.ids[stuck][:1])} (row {stuck.argmax()}): I-X must "
+                "follow B-X or I-X. Correct the tags or soften the prior, and cross-validate "
+                "with a splitter that keeps sentences whole, such as GroupKFold."
+            )
+        return table

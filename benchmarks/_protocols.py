@@ -91,8 +91,9 @@ def skewed_split(source: str, target: str, seed: int, *, data_home: Path | None 
 def lopsided_split(source: str, target: str, seed: int, *, data_home: Path | None = None) -> Split:
     """Lopsided pool: 1,500 source and 150 target rows of FDU, and its mostly positive pool."""
     source_reviews, reviews = load_pair(source, target, "fdu", find_data_home(data_home))
-    n_unlabeled = len(reviews.unlabeled)
-    return draw_split(source_reviews, reviews, 1500, 150, n_unlabeled, seed, reference=False)
+    # Video has only 1,467 reviews left once those it shares with dvd are gone.
+    n_source, n_unlabeled = min(1500, len(source_reviews.labels)), len(reviews.unlabeled)
+    return draw_split(source_reviews, reviews, n_source, 150, n_unlabeled, seed, reference=False)
 
 
 def speed_problem(

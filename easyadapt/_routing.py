@@ -48,7 +48,7 @@ def fit_model(
 
 
 def call_model(estimator: Any, method: str, X: Any, sample_domain: Any = None) -> Any:
-    """Call a prediction method or ``transform``, giving the domains to each step that takes them."""
+    """Call a prediction method or ``transform``; domains go to each step that takes them."""
     if sample_domain is None:
         return getattr(estimator, method)(X)
     if _is_search(estimator):

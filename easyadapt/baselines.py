@@ -87,7 +87,7 @@ class _Baseline(MetaEstimatorMixin, ScoreRequests, DomainEstimator):
         return X  # the learner may be a Pipeline that takes raw text
 
     def _fit_on(self, X: Any, rows: Rows, chosen: np.ndarray, factor: Any = 1.0) -> Any:
-        """Fit a clone of the learner on the labelled rows among the chosen; None if there are none."""
+        """Fit a clone of the learner on the chosen labelled rows; None if there are none."""
         weights = rows.weights * factor
         chosen = chosen & rows.labeled & (weights > 0)
         if not chosen.any():

@@ -121,7 +121,7 @@ def duplicate_unlabeled(
 
 def read_markers(sample_domain: Any) -> tuple[Any, np.ndarray, list[CopyMarker]]:
     """Undo the marking: return plain domains, the positions of the copies and their markers."""
-    if getattr(sample_domain, "dtype", object) != object or np.ndim(sample_domain) != 1:
+    if np.ndim(sample_domain) != 1 or np.asarray(sample_domain).dtype != object:
         return sample_domain, np.array([], dtype=np.intp), []
     domains = np.array(sample_domain, dtype=object)
     copies = np.flatnonzero([isinstance(domain, CopyMarker) for domain in domains])

@@ -22,9 +22,13 @@ from easyadapt.pabi._labels import (
     partial_labels,
     partial_noisy_labels,
 )
+from easyadapt.pabi._ranking import rank_sources
+from easyadapt.pabi._records import SourceRanking, SourceScore
 from easyadapt.pabi._sequences import kgram_uniqueness, partial_bio_labels
 
 __all__ = [
+    "SourceRanking",
+    "SourceScore",
     "assignment_constraint",
     "bio_constraint",
     "coarse_labels",
@@ -43,6 +47,7 @@ __all__ = [
     "partial_bio_labels",
     "partial_labels",
     "partial_noisy_labels",
+    "rank_sources",
     "ranking_constraint",
     "weighted_error_deviation",
 ]

@@ -1,0 +1,93 @@
+"""The score that ranks sources: PABI's KL form, measured on the gold target rows.
+
+Without a source, the belief about a row's label is the class shares, π₀. A source model's class
+scores z tilt it to π̃₀ = softmax(ln π₀ + slope · z + offsets). The slope and the offsets are fitted
+on the gold rows, because a few target labels do suffice to fix a model's scale and thresholds. The
+cost of fitting them is charged to the source, so no source is ever perfect.
+"""
+
+import math
+
+import numpy as np
+from scipy.optimize import minimize
+
+from easyadapt.pabi._forms import ROUNDING, entropy, reduction_score
+
+#: Standard deviations of the Gaussian priors, in log-odds: weak on the slope of unit-spread scores,
+#: and firm enough on the offsets that a source with the right threshold beats one without.
+_SLOPE_SCALE, _OFFSET_SCALE = 5.0, 1.0
+#: Randomly labelled rows in each resample. As in the "plus four" interval of a proportion, they
+#: stand for the mistakes that a small sample happens not to show.
+_N_PRIOR_ROWS = 4
+
+
+def score_with_resamples(
+    class_scores: np.ndarray, gold: np.ndarray, n_resamples: int, seed: int
+) -> tuple[float, np.ndarray]:
+    """Return the score, and its values under a Bayesian bootstrap of the gold rows.
+
+    ``class_scores`` has shape (n_classes, n_rows) and ``gold`` holds each row's class position.
+    Random weights, unlike drawn rows, never lose a rare class. Equal seeds give equal weights, so
+    the resamples of different sources are paired.
+    """
+    n_classes, n_rows = class_scores.shape
+    class_scores = class_scores - class_scores.mean(axis=0)
+    spread = math.sqrt(class_scores.var(axis=1).sum())
+    if spread <= ROUNDING * np.abs(class_scores).max():
+        return 0.0, np.zeros(n_resamples)
+    class_scores /= spread
+    score, fitted = _kl_score(class_scores, gold, np.ones(n_rows), np.zeros(n_classes + 1))
+    generator = np.random.default_rng(seed)
+    resamples = (_resample(class_scores, gold, generator) for _ in range(n_resamples))
+    return score, np.array([_kl_score(*resample, fitted)[0] for resample in resamples])
+
+
+def _resample(
+    class_scores: np.ndarray, gold: np.ndarray, generator: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The rows and a few randomly labelled copies, with random weights."""
+    n_classes, n_rows = class_scores.shape
+    copies = generator.integers(n_rows, size=_N_PRIOR_ROWS)
+    return (
+        np.hstack([class_scores, class_scores[:, copies]]),
+        np.append(gold, generator.integers(n_classes, size=_N_PRIOR_ROWS)),
+        (n_rows + _N_PRIOR_ROWS) * generator.dirichlet(np.ones(n_rows + _N_PRIOR_ROWS)),
+    )
+
+
+def _kl_score(
+    class_scores: np.ndarray, gold: np.ndarray, weights: np.ndarray, start: np.ndarray
+) -> tuple[float, np.ndarray]:
+    """S² = 1 − KL(π*‖π̃₀)/KL(π*‖π₀), with the sign of the slope; and the fitted parameters."""
+    shares = np.bincount(gold, weights) / len(gold)
+    best = minimize(
+        _divergence,
+        start,
+        args=(class_scores, gold, weights, shares),
+        jac=True,
+        method="L-BFGS-B",
+    )
+    score = reduction_score(best.fun, len(gold) * entropy(shares))
+    return (math.copysign(score, best.x[0]) if score > 0 else 0.0), best.x
+
+
+def _divergence(
+    parameters: np.ndarray,
+    class_scores: np.ndarray,
+    gold: np.ndarray,
+    weights: np.ndarray,
+    shares: np.ndarray,
+) -> tuple[float, np.ndarray]:
+    """KL(π*‖π̃₀), here the log loss, plus the cost of the parameters; and its gradient."""
+    slope, offsets = _SLOPE_SCALE * parameters[0], _OFFSET_SCALE * parameters[1:]
+    logits = slope * class_scores + (np.log(shares) + offsets)[:, None]
+    logits -= logits.max(axis=0)
+    odds = np.exp(logits)
+    totals, at_gold = odds.sum(axis=0), (gold, np.arange(len(gold)))
+    loss = weights @ (np.log(totals) - logits[at_gold])
+    residuals = odds * (weights / totals)
+    residuals[at_gold] -= weights
+    gradient = np.append(
+        _SLOPE_SCALE * np.vdot(residuals, class_scores), _OFFSET_SCALE * residuals.sum(axis=1)
+    )
+    return float(loss + parameters @ parameters / 2), gradient + parameters

@@ -57,9 +57,8 @@ def measure_errors(seed: int) -> np.ndarray:
 def main() -> None:
     print("Sentiment of book reviews, learnt mostly from DVD reviews.")
     print("These reviews are generated, not real; `make reproduce` runs on real ones.\n")
-    print(
-        f"Training: {N_SOURCE:,} labelled DVD reviews; {N_TARGET} labelled and {N_UNLABELED:,} unlabelled book reviews."
-    )
+    print(f"Source: {N_SOURCE:,} labelled DVD reviews.")
+    print(f"Target: {N_TARGET} labelled and {N_UNLABELED:,} unlabelled book reviews.")
     print(f"Error (%) on {N_TEST:,} other book reviews, mean ± standard error of {N_SEEDS} runs:\n")
     errors = np.array([measure_errors(seed) for seed in range(N_SEEDS)])
     means, spreads = errors.mean(axis=0), errors.std(axis=0, ddof=1) / np.sqrt(N_SEEDS)

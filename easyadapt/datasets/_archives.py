@@ -6,6 +6,7 @@ import tarfile
 import zlib
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
+from typing import IO, cast
 
 from easyadapt.datasets._download import download
 
@@ -74,8 +75,8 @@ def _copy_reviews(archive: Path, inner_folder: PurePosixPath, destination: Path)
             if not member.isfile() or member.size > _MAX_FILE_BYTES:
                 limit = f"{_MAX_FILE_BYTES / 2**30:g} GiB"
                 raise tarfile.TarError(f"{member.name} is not a plain file of at most {limit}")
-            with path.open("wb") as file:
-                shutil.copyfileobj(members.extractfile(member), file)  # type: ignore[misc]
+            with path.open("wb") as copy:
+                shutil.copyfileobj(cast(IO[bytes], members.extractfile(member)), copy)
         while stream.read(2**20):  # gzip verifies its checksum on reaching the end
             pass
     for file in LABELED_FILES:

@@ -119,7 +119,8 @@ def _read_review(path: PathLike, start: int, lines: Iterator[tuple[int, str]]) -
 
 
 def _read_field(path: PathLike, start: int, tag: str, lines: Iterator[tuple[int, str]]) -> str:
-    closing, content = f"</{tag}>", []
+    closing = f"</{tag}>"
+    content: list[str] = []
     for _, line in lines:
         if line == closing:
             return "\n".join(content)
@@ -148,6 +149,8 @@ def read_lines(
         for number, raw in enumerate(file, start=1):
             if b"\0" in raw:
                 raise damaged(path, number, "text (save UTF-16 files as UTF-8)", "\0")
+            if number == 1 and b"\r" in raw.strip():
+                raise damaged(path, number, "lines that end in LF or CRLF", "\r")
             try:
                 line = raw.decode(encoding, decode_error).strip()
             except UnicodeDecodeError as error:

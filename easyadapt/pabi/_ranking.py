@@ -10,16 +10,16 @@ from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils import get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
-from easyadapt._checks import check_array_size, check_number, list_values
+from easyadapt._checks import check_array_size, check_number, list_values, make_rng
 from easyadapt._containers import as_rows, count_rows, take_rows
 from easyadapt._domains import Domain, Rows, read_rows, split_domain_column
+from easyadapt._routing import convention_of
 from easyadapt.bounds import proxy_a_distance
-from easyadapt.bounds._random import make_generator
 from easyadapt.pabi._evidence import score_with_resamples
 from easyadapt.pabi._forms import check_count
 from easyadapt.pabi._labels import clipped_noise_score, implied_noise_rate, is_clipped
 from easyadapt.pabi._records import MIN_MINORITY_ROWS, SourceRanking, SourceScore
-from easyadapt.pabi._source_model import SourceModel, find_settings
+from easyadapt.pabi._source_model import SourceModel
 
 
 def rank_sources(
@@ -111,7 +111,7 @@ def rank_sources(
     enough_labels = bool(n_gold - class_counts.max() >= MIN_MINORITY_ROWS)
     n_deviations = float(stats.t.ppf((1 + confidence) / 2, df=n_gold - 1))
     # One seed for all, so that a source's record does not depend on which others are ranked.
-    model = SourceModel(estimator, rows.target, int(make_generator(random_state).integers(2**31)))
+    model = SourceModel(estimator, rows.target, int(make_rng(random_state).integers(2**31)))
     results = Parallel(n_jobs=n_jobs)(
         delayed(_assess_source)(model, X, rows, code, n_splits, n_resamples, n_deviations)
         for code in range(rows.n_sources)
@@ -245,16 +245,16 @@ def _read_data(
 
 def _own_or_given(estimator: Any, name: str, given: Any) -> Any:
     """A setting of the data convention, from the call or else from the estimator."""
-    for key, value in find_settings(estimator, name).items():
-        if given is not None or value is None:
-            continue
-        if name == "domain_column" and key != name and not isinstance(value, str):
-            raise ValueError(
-                f"{key}={value!r} is a position in that step's input, which may not be X. Pass "
-                "the column's position in X to rank_sources as domain_column=."
-            )
-        return value
-    return given
+    part = convention_of(estimator)
+    own = getattr(part, name, None)
+    if given is not None or own is None:
+        return given
+    if name == "domain_column" and part is not estimator and not isinstance(own, str):
+        raise ValueError(
+            f"{type(part).__name__} has domain_column={own!r}, a position in its own input, which "
+            "may not be X. Pass the column's position in X to rank_sources as domain_column=."
+        )
+    return own
 
 
 def _check_target(rows: Rows) -> None:

@@ -15,7 +15,7 @@ from easyadapt._routing import call_model, fit_model
 _PROBABILITY_FLOOR = 0.01
 
 
-def find_settings(estimator: Any, name: str) -> dict[str, Any]:
+def _find_settings(estimator: Any, name: str) -> dict[str, Any]:
     """The values of a parameter in an estimator and its parts, by their ``set_params`` keys."""
     parameters = estimator.get_params()
     return {key: value for key, value in parameters.items() if key.rpartition("__")[2] == name}
@@ -54,7 +54,7 @@ class SourceModel(ClassifierMixin, BaseEstimator):
     def _own_scores(self, X: Any) -> np.ndarray:
         if hasattr(self.model_, "predict_proba"):
             return np.log(self._call("predict_proba", X).astype(float) + _PROBABILITY_FLOOR)
-        shapes = find_settings(self.model_, "decision_function_shape").values()
+        shapes = _find_settings(self.model_, "decision_function_shape").values()
         one_per_pair = "ovo" in shapes and len(self.classes_) > 2
         if hasattr(self.model_, "decision_function") and not one_per_pair:
             margins = self._call("decision_function", X).astype(float)
@@ -69,11 +69,11 @@ class SourceModel(ClassifierMixin, BaseEstimator):
 
     def _configure(self) -> Any:
         model = clone(self.estimator)
-        seeds, scales = find_settings(model, "random_state"), find_settings(model, "domain_scale")
+        seeds, scales = _find_settings(model, "random_state"), _find_settings(model, "domain_scale")
         changes = {
             **{key: self.seed for key, seed in seeds.items() if seed is None},
             **{key: 1.0 for key, scale in scales.items() if isinstance(scale, Mapping)},
-            **dict.fromkeys(find_settings(model, "target_domain"), self.target),
-            **dict.fromkeys(find_settings(model, "domain_column")),
+            **dict.fromkeys(_find_settings(model, "target_domain"), self.target),
+            **dict.fromkeys(_find_settings(model, "domain_column")),
         }
         return model.set_params(**changes)

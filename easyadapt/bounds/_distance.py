@@ -10,9 +10,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.validation import check_array
 
-from easyadapt._checks import check_number
+from easyadapt._checks import check_number, make_rng
 from easyadapt._containers import as_rows, count_rows, stack_rows, take_rows
-from easyadapt.bounds._random import make_generator
 
 _N_FOLDS = 5
 
@@ -70,7 +69,7 @@ def proxy_a_distance(
         isinstance(estimator, BaseEstimator) and is_classifier(estimator)
     ):
         raise ValueError(f"estimator must be a scikit-learn classifier; got {estimator!r}.")
-    generator = make_generator(random_state)
+    generator = make_rng(random_state)
     samples = {}
     for name, X in {"X_a": X_a, "X_b": X_b}.items():
         X = as_rows(X, name)

@@ -1,0 +1,222 @@
+"""The Rademacher complexity of the hypothesis classes of EA and EA++."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from easyadapt._base import check_numeric
+from easyadapt._checks import list_values
+from easyadapt._containers import as_rows, count_rows
+from easyadapt._domains import (
+    Domain,
+    Rows,
+    as_label_column,
+    encode_domains,
+    read_labels,
+    read_rows,
+    split_domain_column,
+)
+from easyadapt.bounds._kernels import read_blocks, read_kernel
+from easyadapt.bounds._penalty import Penalty
+from easyadapt.bounds._records import Complexity
+from easyadapt.bounds._traces import Settings, complexity_of_blocks
+
+
+def rademacher_complexity(
+    X: Any,
+    y: Any,
+    sample_domain: Any = None,
+    *,
+    kernel: str | Callable[..., Any] = "linear",
+    kernel_params: Mapping[str, Any] | None = None,
+    lambda_source: float = 1 / 6,
+    lambda_target: float = 1 / 6,
+    lambda_diff: float = 1 / 6,
+    lambda_unlabeled: float = 0.5,
+    source_domain: Domain | None = None,
+    target_domain: Domain | None = None,
+    unlabeled_label: Any = None,
+    domain_column: str | int | None = None,
+    method: str = "auto",
+    n_probes: int = 16,
+    n_draws: int | None = None,
+    random_state: Any = 0,
+) -> Complexity:
+    """Bound the Rademacher complexity of the source and target classes (Theorems 4.4, 4.5).
+
+    The classes hold the pairs of hypotheses with
+    ``λ₁‖h_s‖² + λ₂‖h_t‖² + λ‖h_s − h_t‖² + λ_u Σ (h_s(x) − h_t(x))² <= 1``, the sum being over the
+    unlabelled rows. The default λs are the paper's; `model_bounds` derives a fitted model's.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        The stacked rows, or with ``kernel="precomputed"`` their kernel matrix (Eq. 4.6), of shape
+        (n_samples, n_samples). The rows may come in any order.
+    y : array-like of shape (n_samples,)
+        Classes or numbers. All that matters is which are missing.
+    sample_domain : array-like of shape (n_samples,), default=None
+        The domain of each row. Needed unless ``domain_column`` is given.
+    kernel : str or callable, default="linear"
+        A name from `sklearn.metrics.pairwise.kernel_metrics`, ``"precomputed"``, or a function
+        from two tables of rows to the matrix between them, as `sklearn.svm.SVC` takes.
+    kernel_params : dict, default=None
+        Keyword arguments of the kernel, such as ``{"gamma": 0.1}``.
+    lambda_source, lambda_target, lambda_diff : float, default=1/6
+        λ₁, λ₂ and λ. One of them may be 0.
+    lambda_unlabeled : float, default=0.5
+        λ_u. 0 is EA.
+    source_domain : str or int, default=None
+        The source to use. Needed when there are several; the others are ignored.
+    target_domain : str or int, default=None
+        The target, if it is not called ``"target"``.
+    unlabeled_label : str or number, default=None
+        A value of ``y`` that marks unlabelled rows, besides NaN and None.
+    domain_column : str or int, default=None
+        The column of ``X`` that holds the domains.
+    method : {"auto", "exact", "stochastic"}, default="auto"
+        ``"exact"`` factorises a system with one equation for each unlabelled row or, if the kernel
+        is linear and they are fewer, each feature. It refuses one of over 4 GiB. ``"stochastic"``
+        estimates the trace from random probes without holding F. ``"auto"`` is exact up to 5,000
+        equations.
+    n_probes : int, default=16
+        The number of probes for each class. The standard error falls with its square root.
+    n_draws : int, default=None
+        If given, also estimate the complexity itself from this many draws of random signs.
+    random_state : int, RandomState, Generator or None, default=0
+        Seeds the probes and the draws.
+
+    Returns
+    -------
+    complexity : Complexity
+        ``.source`` and ``.target`` each have ``.lower``, ``.upper``, ``.c_squared``, the traces
+        and the ``.reduction`` due to the unlabelled rows.
+
+    Examples
+    --------
+    >>> from easyadapt import stack_domains
+    >>> from easyadapt.bounds import rademacher_complexity
+    >>> X, y, sample_domain = stack_domains(
+    ...     source=([[1, 0], [0, 1], [1, 1]], [1, -1, 1]),
+    ...     target=([[1, 2], [2, -1], [1, 1]], [-1, 1, 1]),
+    ...     unlabeled=[[1, -1], [2, 1]],
+    ... )
+    >>> target = rademacher_complexity(X, y, sample_domain).target
+    >>> round(target.c_squared, 3), round(target.reduction, 3), round(target.upper, 3)
+    (37.804, 10.196, 4.099)
+    """
+    penalty = Penalty(lambda_source, lambda_target, lambda_diff, lambda_unlabeled)
+    settings = Settings(method, n_probes, n_draws, random_state)
+    X, sample_domain = split_domain_column(as_rows(X), domain_column, sample_domain)
+    if sample_domain is None:
+        raise ValueError("Say which rows are source rows: pass sample_domain or domain_column.")
+    rows = _read_roles(count_rows(X), y, sample_domain, target_domain, unlabeled_label)
+    groups = split_rows(rows, choose_source(rows, source_domain))
+    blocks = read_kernel(check_numeric(X), kernel, kernel_params, groups)
+    return complexity_of_blocks(blocks, penalty, settings)
+
+
+def rademacher_complexity_from_blocks(
+    A: Any,
+    B: Any,
+    D: Any = None,
+    E: Any = None,
+    F: Any = None,
+    *,
+    lambda_source: float = 1 / 6,
+    lambda_target: float = 1 / 6,
+    lambda_diff: float = 1 / 6,
+    lambda_unlabeled: float = 0.5,
+    method: str = "auto",
+    n_probes: int = 16,
+    n_draws: int | None = None,
+    random_state: Any = 0,
+) -> Complexity:
+    """Do as `rademacher_complexity`, from the blocks of the kernel matrix of Eq. 4.6.
+
+    Parameters
+    ----------
+    A : array-like or sparse matrix of shape (n_source, n_source)
+        The kernel among the source rows.
+    B : array-like or sparse matrix of shape (n_target, n_target)
+        The kernel among the labelled target rows.
+    D : array-like or sparse matrix of shape (n_source, n_unlabeled), default=None
+        The kernel between source and unlabelled rows. Leave out D, E and F for EA.
+    E : array-like or sparse matrix of shape (n_target, n_unlabeled), default=None
+        The kernel between labelled target and unlabelled rows.
+    F : array-like or sparse matrix of shape (n_unlabeled, n_unlabeled), default=None
+        The kernel among the unlabelled rows.
+    lambda_source, lambda_target, lambda_diff, lambda_unlabeled : float
+        As in `rademacher_complexity`.
+    method, n_probes, n_draws, random_state
+        As in `rademacher_complexity`.
+
+    Returns
+    -------
+    complexity : Complexity
+
+    Examples
+    --------
+    >>> from easyadapt.bounds import rademacher_complexity_from_blocks
+    >>> result = rademacher_complexity_from_blocks(A=[[1]], B=[[4]], D=[[1]], E=[[2]], F=[[1]])
+    >>> round(result.target.c_squared, 3), round(result.target.reduction, 3)
+    (13.333, 2.667)
+    """
+    penalty = Penalty(lambda_source, lambda_target, lambda_diff, lambda_unlabeled)
+    settings = Settings(method, n_probes, n_draws, random_state)
+    return complexity_of_blocks(read_blocks(A=A, B=B, D=D, E=E, F=F), penalty, settings)
+
+
+def choose_source(rows: Rows, source_domain: Domain | None) -> int:
+    """The position in ``rows.domains`` of the one source that the theorems are about."""
+    rows.require_target("The complexity")
+    sources = rows.domains[: rows.n_sources]
+    if rows.is_target.all():
+        raise ValueError("There are no source rows, so block A of the kernel matrix is empty.")
+    if source_domain is None:
+        if len(sources) > 1:
+            raise ValueError(
+                f"The theorems are about one source, and there are {len(sources)} "
+                f"({list_values(sources)}). Name one with source_domain=."
+            )
+        return 0
+    if np.ndim(source_domain) != 0:
+        raise ValueError(f"source_domain must be one domain name; got {source_domain!r}.")
+    code = encode_domains(source_domain, 1, sources, None, handle_unknown="shared")[0]
+    if code < 0:
+        raise ValueError(
+            f"source_domain={source_domain!r} is not among the sources, {list_values(sources)}."
+        )
+    return int(code)
+
+
+def split_rows(rows: Rows, source: int) -> list[np.ndarray]:
+    """The positions of the source, labelled target and unlabelled rows."""
+    if not rows.labeled_target.any():
+        raise ValueError(
+            f"The target domain {rows.target!r} has no labelled rows, so block B of the kernel "
+            "matrix is empty. Label some, or check target_domain=."
+        )
+    if source not in rows.codes:
+        raise ValueError(
+            f"The source {list_values(rows.domains[[source]])} has no rows, so block A of the "
+            "kernel matrix is empty."
+        )
+    masks = rows.codes == source, rows.labeled_target, ~rows.labeled
+    return [np.flatnonzero(mask) for mask in masks]
+
+
+def _read_roles(
+    n_rows: int, y: Any, sample_domain: Any, target_domain: Domain | None, unlabeled_label: Any
+) -> Rows:
+    """Read the rows of any task: the labels are checked, then only their presence is kept."""
+    y = as_label_column(y)
+    has_text = any(isinstance(label, str) and label != unlabeled_label for label in y.tolist())
+    labeled, _ = read_labels(
+        y, n_rows, "classification" if has_text else "regression", unlabeled_label
+    )
+    presence = np.where(labeled, 0.0, np.nan)
+    return read_rows(
+        n_rows, presence, sample_domain, task="regression", target_domain=target_domain
+    )

@@ -4,12 +4,12 @@ import warnings
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
-from easyadapt._base import DomainEstimator, ScoreRequests
+from easyadapt._base import DomainClassifier
 from easyadapt._checks import check_number, check_option, check_sample_weight, list_values
 from easyadapt._containers import as_rows, count_rows, take_rows
 from easyadapt._domains import (
@@ -23,18 +23,13 @@ from easyadapt._domains import (
 )
 from easyadapt._routing import call_model, takes_domains
 from easyadapt.bootstrap._inference import most_confident
-from easyadapt.bootstrap._inputs import (
-    check_table_size,
-    read_class_shares,
-    read_distributions,
-    sort_classes,
-)
+from easyadapt.bootstrap._inputs import read_class_shares, read_prior, sort_classes
 from easyadapt.bootstrap._learner import class_probabilities, fit_learner, share_convention
 from easyadapt.bootstrap._rules import LEAST_PROBABILITY, RULES, infer_labels
 from easyadapt.bootstrap._sequences import BioChain, Sentences, are_bio_tags
 
 
-class CWBPPClassifier(ScoreRequests, DomainEstimator, MetaEstimatorMixin, ClassifierMixin):
+class CWBPPClassifier(MetaEstimatorMixin, DomainClassifier):
     """Learn from a few gold labels and many weak ones, by confidence-weighted bootstrapping.
 
     Rows with a ``y`` are gold. The others are weak: what is known of their labels is a row of
@@ -197,7 +192,7 @@ class CWBPPClassifier(ScoreRequests, DomainEstimator, MetaEstimatorMixin, Classi
         rows = self._read_roles(learner, count_rows(X), y, sample_domain, sample_weight, classes)
         self.domains_, self.target_domain_ = rows.domains, rows.target
         self.classes_ = np.asarray(rows.classes)
-        prior = self._read_prior(label_prior, rows)
+        prior = read_prior(label_prior, rows, self.classes_)
         chain = self._read_chain(sequence_id, count_rows(X))
         X = self._check_features(self._fit_preprocessor(X, rows.y if rows.labeled.all() else None))
         domains = None if sample_domain is None else rows.domains[rows.codes]
@@ -214,7 +209,8 @@ class CWBPPClassifier(ScoreRequests, DomainEstimator, MetaEstimatorMixin, Classi
         chain: BioChain | None,
     ) -> tuple[Any, list[dict[str, Any]]]:
         """Algorithm 1. Labels are column numbers, and a row without one has -1."""
-        weak, classes, shares = ~rows.labeled, self.classes_, self._read_shares(rows)
+        weak, classes = ~rows.labeled, self.classes_
+        shares = read_class_shares(self.class_shares, rows, classes)
         weak_weights = weak * rows.weights * self.weak_weight
         counted = weak_weights > 0
         X_weak = take_rows(X, weak)
@@ -294,23 +290,6 @@ class CWBPPClassifier(ScoreRequests, DomainEstimator, MetaEstimatorMixin, Classi
         if not rows.weights[rows.labeled].any():
             raise ValueError("At least one labelled row with a non-zero weight is needed.")
         return rows
-
-    def _read_prior(self, label_prior: Any, rows: Rows) -> np.ndarray:
-        shape = len(rows.labeled), len(self.classes_)
-        check_table_size(*shape)
-        table = np.ones(shape) if label_prior is None else label_prior
-        prior = read_distributions("label_prior", table, self.classes_, ignored=rows.labeled)
-        prior[rows.labeled] = rows.y[:, None] == self.classes_
-        return prior
-
-    def _read_shares(self, rows: Rows) -> np.ndarray | None:
-        if self.class_shares is None:
-            return None
-        if not (isinstance(self.class_shares, str) and self.class_shares == "gold"):
-            return read_class_shares(self.class_shares, self.classes_)
-        gold = rows.labeled_target if rows.weights[rows.labeled_target].any() else rows.labeled
-        totals = rows.weights[gold] @ (rows.labels_of(gold)[:, None] == self.classes_)
-        return totals / totals.sum()
 
     def _read_chain(self, sequence_id: Any, n_rows: int) -> BioChain | None:
         if sequence_id is None or self.constraint is None:

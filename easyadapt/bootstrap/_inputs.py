@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_array
 
 from easyadapt._checks import check_array_size, list_values
 from easyadapt._containers import is_frame
-from easyadapt._domains import read_classes
+from easyadapt._domains import Rows, read_classes
 
 
 def sort_classes(classes: Any, *, orders: str | None = None) -> np.ndarray:
@@ -87,8 +87,23 @@ def read_distributions(
     return values / totals[:, None]
 
 
-def read_class_shares(class_shares: Any, classes: np.ndarray) -> np.ndarray:
-    """One share per class, from ``{class: share}`` or a list in sorted class order."""
+def read_prior(label_prior: Any, rows: Rows, classes: np.ndarray) -> np.ndarray:
+    """The prior of every training row: uniform if none is given, and one-hot on gold rows."""
+    shape = len(rows.labeled), len(classes)
+    table = np.broadcast_to(1.0, shape) if label_prior is None else label_prior
+    prior = read_distributions("label_prior", table, classes, ignored=rows.labeled)
+    prior[rows.labeled] = rows.y[:, None] == classes
+    return prior
+
+
+def read_class_shares(class_shares: Any, rows: Rows, classes: np.ndarray) -> np.ndarray | None:
+    """One share per class, from "gold", ``{class: share}`` or a list in sorted class order."""
+    if class_shares is None:
+        return None
+    if isinstance(class_shares, str) and class_shares == "gold":
+        gold = rows.labeled_target if rows.weights[rows.labeled_target].any() else rows.labeled
+        totals = rows.weights[gold] @ (rows.labels_of(gold)[:, None] == classes)
+        return totals / totals.sum()
     values = class_shares
     if hasattr(values, "to_dict"):  # value_counts() is ordered by count, not by class
         values = values.to_dict()

@@ -7,7 +7,7 @@ import numpy as np
 
 from easyadapt._checks import check_length, list_values
 from easyadapt._domains import find_labeled
-from easyadapt.bootstrap._inputs import sort_classes, read_distributions
+from easyadapt.bootstrap._inputs import read_distributions, sort_classes
 
 _BIO_TAG = re.compile(r"O|[BI](-.+)?")
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import stats
+from scipy import sparse, stats
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils import get_tags
 from sklearn.utils.parallel import Parallel, delayed
@@ -179,10 +179,18 @@ def _cross_validated_error(model: SourceModel, X: Any, y: np.ndarray, n_splits: 
 
 def _a_distance(model: SourceModel, X_source: Any, X_target: Any) -> float:
     try:
-        return proxy_a_distance(X_source, X_target, random_state=model.seed)
+        return proxy_a_distance(*_without_rare_columns(X_source, X_target), random_state=model.seed)
     except ValueError:
         # Neither texts nor finite numbers: only the user's estimator knows how to read these rows.
         return proxy_a_distance(X_source, X_target, estimator=model, random_state=model.seed)
+
+
+def _without_rare_columns(X_a: Any, X_b: Any) -> tuple[Any, Any]:
+    """A sparse column set in one row or none says nothing on held-out rows, but costs time."""
+    if not sparse.issparse(X_a):
+        return X_a, X_b
+    repeated = np.bincount(np.append(X_a.indices, X_b.indices), minlength=X_a.shape[1]) >= 2
+    return (X_a[:, repeated], X_b[:, repeated]) if repeated.any() else (X_a, X_b)
 
 
 def _mark_ties(

@@ -76,4 +76,7 @@ class SourceModel(ClassifierMixin, BaseEstimator):
             **dict.fromkeys(_find_settings(model, "target_domain"), self.target),
             **dict.fromkeys(_find_settings(model, "domain_column")),
         }
+        for splitter in _find_settings(model, "cv").values():
+            if hasattr(splitter, "domain_column"):  # a TargetKFold, which clone has copied
+                splitter.domain_column, splitter.target_domain = None, self.target
         return model.set_params(**changes)

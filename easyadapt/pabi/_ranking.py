@@ -173,8 +173,8 @@ def _cross_validated_error(model: SourceModel, X: Any, y: np.ndarray, n_splits: 
         test = dealt[fold::n_splits]
         train = shuffled[~np.isin(shuffled, test)]
         fitted = clone(model).fit(take_rows(X, train), y[train])
-        n_wrong += np.count_nonzero(fitted.predict(take_rows(X, test)) != y[test])
-    return float(n_wrong / len(y))
+        n_wrong += int(np.sum(fitted.predict(take_rows(X, test)) != y[test]))
+    return n_wrong / len(y)
 
 
 def _a_distance(model: SourceModel, X_source: Any, X_target: Any) -> float:

@@ -12,18 +12,10 @@ from sklearn.utils.metaestimators import available_if
 from easyadapt._base import DomainClassifier
 from easyadapt._checks import check_number, check_option, check_sample_weight, list_values
 from easyadapt._containers import as_rows, count_rows, take_rows
-from easyadapt._domains import (
-    TARGET,
-    Domain,
-    Rows,
-    find_domains,
-    read_batch,
-    read_labels,
-    read_rows,
-)
+from easyadapt._domains import Domain, Rows, read_labels
 from easyadapt._routing import call_model, takes_domains
 from easyadapt.bootstrap._inference import most_confident
-from easyadapt.bootstrap._inputs import read_class_shares, read_prior, sort_classes
+from easyadapt.bootstrap._inputs import read_class_shares, read_prior, read_roles, sort_classes
 from easyadapt.bootstrap._learner import class_probabilities, fit_learner, share_convention
 from easyadapt.bootstrap._rules import LEAST_PROBABILITY, RULES, infer_labels
 from easyadapt.bootstrap._sequences import BioChain, Sentences, are_bio_tags
@@ -189,7 +181,17 @@ class CWBPPClassifier(MetaEstimatorMixin, DomainClassifier):
         classes = self.classes if classes is None else classes
         if classes is not None:
             classes = sort_classes(classes, orders=None if label_prior is None else "label_prior")
-        rows = self._read_roles(learner, count_rows(X), y, sample_domain, sample_weight, classes)
+        target, marker = share_convention(self, learner)
+        rows = read_roles(
+            count_rows(X),
+            y,
+            sample_domain,
+            classes=classes,
+            target_domain=target,
+            warn=not takes_domains(learner),  # else the learner warns
+            unlabeled_label=marker,
+            sample_weight=sample_weight,
+        )
         self.domains_, self.target_domain_ = rows.domains, rows.target
         self.classes_ = np.asarray(rows.classes)
         prior = read_prior(label_prior, rows, self.classes_)
@@ -269,27 +271,6 @@ class CWBPPClassifier(MetaEstimatorMixin, DomainClassifier):
                 f"estimator needs predict_proba to give confidences, and {self.estimator!r} has "
                 "none. Use a logistic loss, or wrap it in CalibratedClassifierCV."
             )
-
-    def _read_roles(
-        self, learner: Any, n_rows: int, y: Any, sample_domain: Any, weights: Any, classes: Any
-    ) -> Rows:
-        target, marker = share_convention(self, learner)
-        if sample_domain is None:  # usual here; a learner that needs domains says so itself
-            sample_domain = TARGET if target is None else target
-        warn = not takes_domains(learner)
-        options = {"unlabeled_label": marker, "sample_weight": weights}
-        if classes is None:
-            task = "classification"
-            return read_rows(
-                n_rows, y, sample_domain, task=task, target_domain=target, warn=warn, **options
-            )
-        domains, target, _ = find_domains(sample_domain, n_rows, target, warn=warn)
-        rows = read_batch(
-            n_rows, y, sample_domain, domains=domains, target=target, classes=classes, **options
-        )
-        if not rows.weights[rows.labeled].any():
-            raise ValueError("At least one labelled row with a non-zero weight is needed.")
-        return rows
 
     def _read_chain(self, sequence_id: Any, n_rows: int) -> BioChain | None:
         if sequence_id is None or self.constraint is None:

@@ -1,4 +1,4 @@
-"""Reading lists of classes, tables with one column per class, and class shares."""
+"""Reading gold and weak rows, classes, tables with one column per class, and class shares."""
 
 import warnings
 from collections.abc import Mapping
@@ -10,7 +10,15 @@ from sklearn.utils.validation import check_array
 
 from easyadapt._checks import check_array_size, list_values
 from easyadapt._containers import is_frame
-from easyadapt._domains import Rows, read_classes
+from easyadapt._domains import (
+    TARGET,
+    Domain,
+    Rows,
+    find_domains,
+    read_batch,
+    read_classes,
+    read_rows,
+)
 
 
 def sort_classes(classes: Any, *, orders: str | None = None) -> np.ndarray:
@@ -85,6 +93,35 @@ def read_distributions(
             "nothing equal values."
         )
     return values / totals[:, None]
+
+
+def read_roles(
+    n_rows: int,
+    y: Any,
+    sample_domain: Any,
+    *,
+    classes: np.ndarray | None,
+    target_domain: Domain | None,
+    warn: bool,
+    **options: Any,
+) -> Rows:
+    """The data convention, where having no domains is usual and gold rows may lack a class."""
+    if sample_domain is None:
+        sample_domain = TARGET if target_domain is None else target_domain
+    if classes is None:
+        options |= {"task": "classification", "target_domain": target_domain, "warn": warn}
+        try:
+            return read_rows(n_rows, y, sample_domain, **options)
+        except ValueError as error:
+            if "only one class" not in str(error):
+                raise
+            raise ValueError(f"{error} If weak rows hold others, list all in classes=.") from None
+    domains, target, _ = find_domains(sample_domain, n_rows, target_domain, warn=warn)
+    options |= {"domains": domains, "target": target, "classes": classes}
+    rows = read_batch(n_rows, y, sample_domain, **options)
+    if not rows.weights[rows.labeled].any():
+        raise ValueError("At least one labelled row with a non-zero weight is needed.")
+    return rows
 
 
 def read_prior(label_prior: Any, rows: Rows, classes: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 
 from easyadapt._checks import check_length, check_number
 from easyadapt._containers import as_rows, count_rows
-from easyadapt._domains import read_labels
+from easyadapt._domains import find_labeled, read_labels
 from easyadapt.bootstrap._inputs import check_table_size, columns_of, sort_classes
 from easyadapt.bootstrap._sequences import Sentences, require_bio_tags
 
@@ -196,6 +196,11 @@ def kgram_prior(
     symbols = np.array(tokens, dtype=object)
     if symbols.ndim != 1 or any(isinstance(symbol, list) for symbol in symbols):
         raise ValueError("tokens must hold one token per row; put the sentences end to end.")
+    if not find_labeled(symbols).all():
+        raise ValueError(
+            "tokens has missing values. pandas reads words such as 'null' as missing unless "
+            "given keep_default_na=False."
+        )
     check_length("labels", len(columns), len(symbols))
     check_table_size(len(symbols), len(classes))
     sentences = Sentences(sequence_id, len(symbols))

@@ -308,6 +308,7 @@ def test_routing_carries_sentences_to_predict():
         ({"classes": [0, 1]}, {}, "y holds 2"),
         ({"classes": [0, 1]}, {"y": Y * 0}, "only one class"),
         ({"classes": [0, 1]}, {"y": Y * np.nan}, "one labelled row"),
+        ({}, {"y": Y * 0, "label_prior": PRIOR}, "one class.*classes="),
         ({}, {"label_prior": PRIOR[15:]}, r"shape \(150, 3\)"),
         ({}, {"label_prior": np.ones((150, 4))}, "classes="),
         ({}, {"label_prior": PRIOR * 0}, "row 15"),

@@ -85,6 +85,7 @@ def test_overlapping_kgrams_that_disagree_share_the_token():
         (lambda: detection_prior(["B-PER"], TAGS), "not among 'B', 'I', 'O'"),
         (lambda: detection_prior(["B"], ["Bird", "Ox"]), "BIO tags"),
         (lambda: kgram_prior([["a"], ["b", "c"]], [0, 1], [0, 1], [0, 1]), "one token per row"),
+        (lambda: kgram_prior([None], [0], [0, 1], [0]), "tokens has missing"),
         (lambda: kgram_prior(["a"], [0], [0, 1], [0], k=0), "k must"),
     ],
 )

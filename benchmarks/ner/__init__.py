@@ -1,0 +1,1 @@
+"""Named-entity recognition from weak labels and other domains, against PABI's forecast."""

@@ -7,10 +7,12 @@ from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 from sklearn.base import clone
 from sklearn.linear_model import SGDClassifier
 from sklearn.metrics import zero_one_loss
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, add_dummy_feature
 from sklearn.svm import LinearSVC
 
 from benchmarks._common import (
@@ -46,26 +48,27 @@ METHODS = {
 }
 
 
-def measure(pair: str, n: int, seed: int, split: Split) -> list[dict[str, Any]]:
+def measure(pair: str, n: int, seed: int, split: Split, intercept: str) -> list[dict[str, Any]]:
     """Each learner's test error (%) under each method, on one split."""
-    vectorizer = make_vectorizer()
+    vectorizer, fit_intercept = _make_features(intercept), intercept == "default"
     X, X_test = vectorizer.fit_transform(split.X), vectorizer.transform(split.X_test)
     records = []
     for name, template in LEARNERS.items():
-        learner = clone(template).set_params(random_state=seed)
+        learner = clone(template).set_params(random_state=seed, fit_intercept=fit_intercept)
         models = {
             "SourceOnly": SourceOnly(learner),
             "TargetOnly": TargetOnly(learner),
             "All": Pooled(learner),
-            "EA": EasyAdaptClassifier(learner, unlabeled_weight=0),
-            "EA++": EasyAdaptClassifier(learner, unlabeled_weight=1),
+            "EA": EasyAdaptClassifier(learner, unlabeled_weight=0, fit_intercept=fit_intercept),
+            "EA++": EasyAdaptClassifier(learner, unlabeled_weight=1, fit_intercept=fit_intercept),
         }
         predictions = {
             method: model.fit(X, split.y, sample_domain=split.sample_domain).predict(X_test)
             for method, model in models.items()
         }
         if split.X_full is not None:
-            reference = make_pipeline(make_vectorizer(), learner).fit(split.X_full, split.y_full)
+            reference = make_pipeline(_make_features(intercept), learner)
+            reference.fit(split.X_full, split.y_full)
             predictions["TargetOnly-Full"] = reference.predict(split.X_test)
         errors = {
             method: 100 * zero_one_loss(split.y_test, predicted)
@@ -75,6 +78,12 @@ def measure(pair: str, n: int, seed: int, split: Split) -> list[dict[str, Any]]:
         test_rows = {"n_test": len(split.y_test), "positive": split.y_test.mean()}
         records.append(run | test_rows | dict.fromkeys(METHODS, float("nan")) | errors)
     return records
+
+
+def _make_features(intercept: str) -> Any:
+    if intercept == "column":
+        return make_pipeline(make_vectorizer(), FunctionTransformer(add_dummy_feature))
+    return make_vectorizer()
 
 
 def plan(
@@ -127,7 +136,7 @@ def tabulate_gains(runs: pd.DataFrame) -> pd.DataFrame:
 def draw_curves(runs: pd.DataFrame) -> Figure:
     """One panel per learner and pair, with bands of one standard error."""
     pairs = runs["pair"].unique()
-    figure = Figure(figsize=(max(5 * len(pairs), 6.5), 7.5), layout="constrained")
+    figure = Figure(figsize=(max(5 * len(pairs), 6.5), 8.5), layout="constrained")
     panels = figure.subplots(len(LEARNERS), len(pairs), sharey="col", squeeze=False)
     for row, learner in zip(panels, LEARNERS, strict=True):
         for axes, pair in zip(row, pairs, strict=True):
@@ -137,7 +146,10 @@ def draw_curves(runs: pd.DataFrame) -> Figure:
                 mean, error = by_size[method].mean(), by_size[method].sem()
                 axes.plot(sizes, mean, color=color, marker=marker, linestyle=line, label=method)
                 axes.fill_between(sizes, mean - error, mean + error, color=color, alpha=0.18, lw=0)
-            axes.set(title=f"{pair}: {learner}", xscale="log")
+            # A logarithmic error axis keeps TargetOnly from squeezing the other curves together.
+            axes.set(title=f"{pair}: {learner}", xscale="log", yscale="log")
+            axes.yaxis.set_major_locator(MaxNLocator(8, steps=[1, 2, 4, 5, 10]))
+            axes.yaxis.set_major_formatter("{x:g}")
             axes.set_xticks(sizes, [f"{n:,}" for n in sizes])
             axes.minorticks_off()
             axes.grid(alpha=0.25)
@@ -168,6 +180,12 @@ def main(argv: Sequence[str] | None = None) -> None:
     )
     parser.add_argument("--sizes", nargs="+", type=int, default=SIZES, help="source rows n")
     parser.add_argument("--seeds", type=int, default=10, help="splits at each size (default: 10)")
+    parser.add_argument(
+        "--intercept",
+        choices=("default", "column", "none"),
+        default="default",
+        help="each estimator's own way, a constant column for every method, or no intercept",
+    )
     parser.add_argument("--jobs", type=int, default=-1, help="processes (default: all cores)")
     parser.add_argument("--data-home", type=Path, help="the cache (default: $EASYADAPT_DATA)")
     parser.add_argument("--output", type=Path, default=RESULTS, help="the folder for the results")
@@ -181,7 +199,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         raise SystemExit(str(error)) from error
     if not tasks:
         raise SystemExit("\n".join(notes))
-    results = parallel_map(measure, tasks, n_jobs=options.jobs, description="Splits")
+    calls = [(*task, options.intercept) for task in tasks]
+    results = parallel_map(measure, calls, n_jobs=options.jobs, description="Splits")
     runs = pd.DataFrame(record for records in results for record in records)
 
     runs.to_csv(result_path("paper_runs.csv", options.output), index=False)

@@ -53,6 +53,17 @@ def test_any_pair_gives_tables_a_figure_and_the_sizes_not_reached(home, tmp_path
     )
 
 
+def test_a_constant_column_changes_the_baselines_but_not_ea(home):
+    split = paper_split("dvd", "kitchen", 200, 0, data_home=home)
+    default, column, none = (
+        pd.DataFrame(paper.measure("pair", 200, 0, split, intercept))
+        for intercept in ("default", "column", "none")
+    )
+    assert column["EA"].tolist() == pytest.approx(default["EA"].tolist(), abs=0.2)
+    assert column["All"][0] != default["All"][0]
+    assert none["EA"][0] != default["EA"][0]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -8,8 +8,13 @@ from easyadapt.augmentation import (
     EasyAdaptRegressor,
     duplicate_unlabeled,
 )
+from easyadapt.bootstrap import CWBPPClassifier
+from easyadapt.linear import CoRegularizedClassifier, CoRegularizedRegressor
 
 __all__ = [
+    "CWBPPClassifier",
+    "CoRegularizedClassifier",
+    "CoRegularizedRegressor",
     "EasyAdapt",
     "EasyAdaptClassifier",
     "EasyAdaptPlusPlus",

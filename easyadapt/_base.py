@@ -187,7 +187,7 @@ class DomainEstimator(DomainReader):
         if not hasattr(self.preprocessor, "transform"):
             raise ValueError(f"preprocessor must be a transformer; got {self.preprocessor!r}.")
         self.preprocessor_ = clone(self.preprocessor)
-        return self.preprocessor_.fit_transform(_input_for(self.preprocessor_, X), y)
+        return as_rows(self.preprocessor_.fit_transform(_input_for(self.preprocessor_, X), y))
 
     def _model_feature_names(self, n_features: int) -> np.ndarray:
         """The names of the features that ``coef_`` refers to."""

@@ -28,7 +28,10 @@ def is_frame(X: Any) -> bool:
 
 def as_rows(X: Any, name: str = "X") -> Any:
     """Return ``X`` in a form whose rows can be counted and taken, copying only if needed."""
-    if sparse.issparse(X) or is_pandas(X) or is_polars(X) or isinstance(X, list):
+    if sparse.issparse(X):
+        _check_sparse_structure(X, name)
+        return X
+    if is_pandas(X) or is_polars(X) or isinstance(X, list):
         return X
     if isinstance(X, tuple):
         return list(X)
@@ -38,6 +41,36 @@ def as_rows(X: Any, name: str = "X") -> Any:
         f"{name} must be a list, array, sparse matrix or data frame with one entry per row, "
         f"not {type(X).__name__}. Put a single text or row in a list."
     )
+
+
+def _check_sparse_structure(X: Any, name: str) -> None:
+    """SciPy's routines and our kernels trust the indices, and would read out of bounds."""
+
+    def within(indices: np.ndarray, size: int) -> bool:
+        return indices.dtype.kind == "i" and (
+            not len(indices) or (indices.min() >= 0 and indices.max() < size)
+        )
+
+    valid = X.ndim == 2
+    if valid and X.format == "coo":
+        valid = within(X.row, X.shape[0]) and within(X.col, X.shape[1])
+        valid = valid and X.row.shape == X.col.shape == X.data.shape
+    elif valid and X.format in ("csr", "csc", "bsr"):
+        shape = np.floor_divide(X.shape, getattr(X, "blocksize", 1))
+        n_major, n_minor = shape[::-1] if X.format == "csc" else shape
+        valid = (
+            X.indptr.shape == (n_major + 1,)
+            and X.indices.shape == X.data.shape[:1]
+            and within(X.indptr, len(X.indices) + 1)
+            and X.indptr[0] == 0
+            and not (X.indptr[1:] < X.indptr[:-1]).any()
+            and within(X.indices[: X.indptr[-1]], n_minor)
+        )
+    if not valid:
+        raise ValueError(
+            f"{name} is a malformed sparse matrix: it must have two dimensions, with indices that "
+            f"fit its shape {X.shape} and its data. Rebuild it, and check it with check_format()."
+        )
 
 
 def count_rows(X: Any) -> int:

@@ -15,6 +15,11 @@ ESTIMATORS = [
     easyadapt.EasyAdaptRegressor(Ridge(tol=1e-12)),
     easyadapt.EasyAdaptClassifier(SGDClassifier(random_state=0)),
     easyadapt.EasyAdaptRegressor(SGDRegressor(random_state=0)),
+    *(
+        easyadapt.CoRegularizedClassifier(loss, tol=1e-8)
+        for loss in ("squared_hinge", "hinge", "log_loss")
+    ),
+    easyadapt.CoRegularizedRegressor(),
     *(baseline(LogisticRegression(tol=1e-10, max_iter=1000)) for baseline in BASELINES),
     *(baseline(Ridge(tol=1e-12)) for baseline in BASELINES),
 ]

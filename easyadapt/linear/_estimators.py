@@ -1,0 +1,239 @@
+"""EA++ as a pair of coupled linear models."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import log_expit
+from sklearn.utils.metaestimators import available_if
+
+from easyadapt._base import DomainClassifier, DomainRegressor
+from easyadapt._checks import check_number, check_option
+from easyadapt._domains import Domain, Rows
+from easyadapt._objective import mean_outcome, normalize_one_vs_rest
+from easyadapt.linear._fitting import CoRegularizedModel
+from easyadapt.linear._model import binary_outcomes, pick_classes
+
+
+def _is_logistic(classifier: "CoRegularizedClassifier") -> bool:
+    return classifier.loss == "log_loss"
+
+
+class CoRegularizedClassifier(DomainClassifier, CoRegularizedModel):
+    """Linear EA++, solved on the original rows.
+
+    It reaches the optimum of :class:`EasyAdaptClassifier` around ``LinearSVC`` or
+    ``LogisticRegression`` without building the augmented matrix. More than two classes are
+    fitted one against the rest, for every loss.
+
+    Parameters
+    ----------
+    loss : {"squared_hinge", "hinge", "log_loss"}, default="squared_hinge"
+        The loss on labelled rows. Only ``"log_loss"`` gives probabilities.
+    C : float, default=1.0
+        Inverse strength of the penalty, as in ``LinearSVC``.
+    unlabeled_weight : float, default=1.0
+        Weight of the agreement between source and target on unlabelled rows; 0 is EA.
+    target_weight : float, default=1.0
+        Multiplies the weights of the labelled target rows.
+    domain_scale : float or dict of {domain: float}, default=1.0
+        How far each domain may depart from the shared weights: 1 is the paper, 0 is pooling.
+    agreement : {"copies", "squared"}, default="copies"
+        The cost of a disagreement z: ℓ(+1, z) + ℓ(−1, z), or 2z². With the hinge loss the first
+        is flat for z from −1 to 1, so use the second.
+    fit_intercept : bool, default=True
+        Give each domain an intercept, penalised like any other weight.
+    class_weight : dict or "balanced", default=None
+        Multiplies the weights of labelled rows; ``"balanced"`` counts those of all domains.
+    tol : float, default=3e-3
+        Relative accuracy of the weights. The solver stops once the duality gap shows the
+        objective to be within ``tol**2`` of its minimum, relatively.
+    max_iter : int, default=1000
+        Limit on passes of coordinate descent plus Newton steps, for each class.
+    solver : {"auto", "cd", "newton"}, default="auto"
+        ``"auto"`` uses dual coordinate descent on wide data such as text, and Newton's method
+        on dense tall data or when coordinate descent proves slow.
+    warm_start : bool, default=False
+        Start from the previous fit. The model then also keeps a number for each training row.
+    random_state : int, RandomState instance or None, default=0
+        Seeds the order in which coordinate descent visits the rows.
+    n_jobs : int, default=None
+        Number of threads that fit classes side by side.
+    target_domain, domain_column, preprocessor, unlabeled_label, handle_unknown
+        See :ref:`convention-parameters`.
+
+    Attributes
+    ----------
+    classes_, domains_, target_domain_, preprocessor_
+        As in :class:`EasyAdaptClassifier`.
+    n_iter_ : int
+        Passes plus Newton steps, for the class that needed most.
+    solver_ : {"cd", "newton"}
+        ``"newton"`` if that method was used for any class.
+
+    Examples
+    --------
+    >>> from easyadapt import CoRegularizedClassifier
+    >>> X, y = [[-2], [2], [-3], [3], [1]], ["no", "yes", "no", "yes", None]
+    >>> model = CoRegularizedClassifier().fit(X, y, sample_domain=[1, 1, -1, -1, -1])
+    >>> model.predict([[4]]).tolist()
+    ['yes']
+    """
+
+    def __init__(
+        self,
+        loss: str = "squared_hinge",
+        *,
+        C: float = 1.0,
+        unlabeled_weight: float = 1.0,
+        target_weight: float = 1.0,
+        domain_scale: float | dict[Domain, float] = 1.0,
+        agreement: str = "copies",
+        fit_intercept: bool = True,
+        class_weight: dict[Any, float] | str | None = None,
+        tol: float = 3e-3,
+        max_iter: int = 1000,
+        solver: str = "auto",
+        warm_start: bool = False,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        target_domain: Domain | None = None,
+        domain_column: str | int | None = None,
+        preprocessor: Any = None,
+        unlabeled_label: Any = None,
+        handle_unknown: str = "error",
+    ) -> None:
+        self.loss = loss
+        self.C = C
+        self.unlabeled_weight = unlabeled_weight
+        self.target_weight = target_weight
+        self.domain_scale = domain_scale
+        self.agreement = agreement
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.tol = tol
+        self.max_iter = max_iter
+        self.solver = solver
+        self.warm_start = warm_start
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.target_domain = target_domain
+        self.domain_column = domain_column
+        self.preprocessor = preprocessor
+        self.unlabeled_label = unlabeled_label
+        self.handle_unknown = handle_unknown
+
+    def decision_function(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
+        """Return scores of shape (n_samples, n_classes), or (n_samples,) for two classes."""
+        scores = self._linear_scores(X, sample_domain)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
+        """Return the label of each row, of shape (n_samples,)."""
+        return pick_classes(self.decision_function(X, sample_domain=sample_domain), self.classes_)
+
+    @available_if(_is_logistic)
+    def predict_proba(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
+        """Return probabilities of shape (n_samples, n_classes), whose rows sum to 1."""
+        scores = self._linear_scores(X, sample_domain)
+        scores = np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores
+        return normalize_one_vs_rest(log_expit(scores))
+
+    @available_if(_is_logistic)
+    def predict_log_proba(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
+        """Return the logarithm of :meth:`predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X, sample_domain=sample_domain))
+
+    def _loss_settings(self) -> tuple[float, dict[str, Any]]:
+        check_option("loss", self.loss, ("squared_hinge", "hinge", "log_loss"))
+        check_option("agreement", self.agreement, ("copies", "squared"))
+        check_number("C", self.C, above=0)
+        settings = {"loss": self.loss, "agreement": self.agreement}
+        return self.C, settings | {"fit_intercept": self.fit_intercept}
+
+    def _outcomes(self, rows: Rows, weights: np.ndarray) -> list[np.ndarray]:
+        return binary_outcomes(rows.y, self.classes_)
+
+
+class CoRegularizedRegressor(DomainRegressor, CoRegularizedModel):
+    """Ridge regression with EA++, solved on the original rows.
+
+    It reaches the optimum of ``EasyAdaptRegressor(Ridge(alpha))`` without building the
+    augmented matrix.
+
+    Parameters
+    ----------
+    alpha : float, default=1.0
+        Strength of the penalty, as in ``Ridge``; above 0.
+    fit_intercept : bool, default=True
+        Centre ``y``, and give each domain a (penalised) intercept around that.
+    unlabeled_weight, target_weight, domain_scale, tol, max_iter, solver, warm_start, random_state
+        As in :class:`CoRegularizedClassifier`.
+    target_domain, domain_column, preprocessor, unlabeled_label, handle_unknown
+        See :ref:`convention-parameters`.
+
+    Attributes
+    ----------
+    y_offset_ : float
+        The weighted mean of the labelled outcomes, which the intercepts include.
+    domains_, target_domain_, preprocessor_, n_iter_, solver_
+        As in :class:`CoRegularizedClassifier`.
+
+    Examples
+    --------
+    >>> from easyadapt import CoRegularizedRegressor
+    >>> model = CoRegularizedRegressor(alpha=1e-3).fit(
+    ...     [[0], [1], [0], [1]], [0, 1, 5, 7], sample_domain=[1, 1, -1, -1]
+    ... )
+    >>> model.domain_coef_.round(1)
+    array([[1.],
+           [2.]])
+    """
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        *,
+        unlabeled_weight: float = 1.0,
+        target_weight: float = 1.0,
+        domain_scale: float | dict[Domain, float] = 1.0,
+        fit_intercept: bool = True,
+        tol: float = 3e-3,
+        max_iter: int = 1000,
+        solver: str = "auto",
+        warm_start: bool = False,
+        random_state: Any = 0,
+        target_domain: Domain | None = None,
+        domain_column: str | int | None = None,
+        preprocessor: Any = None,
+        unlabeled_label: Any = None,
+        handle_unknown: str = "error",
+    ) -> None:
+        self.alpha = alpha
+        self.unlabeled_weight = unlabeled_weight
+        self.target_weight = target_weight
+        self.domain_scale = domain_scale
+        self.fit_intercept = fit_intercept
+        self.tol = tol
+        self.max_iter = max_iter
+        self.solver = solver
+        self.warm_start = warm_start
+        self.random_state = random_state
+        self.target_domain = target_domain
+        self.domain_column = domain_column
+        self.preprocessor = preprocessor
+        self.unlabeled_label = unlabeled_label
+        self.handle_unknown = handle_unknown
+
+    def predict(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
+        """Return the outcome of each row, of shape (n_samples,)."""
+        return self._linear_scores(X, sample_domain)[:, 0] + self.y_offset_
+
+    def _loss_settings(self) -> tuple[float, dict[str, Any]]:
+        check_number("alpha", self.alpha, above=0)
+        settings = {"loss": "squared", "agreement": "squared"}
+        return 1 / (2 * self.alpha), settings | {"fit_intercept": self.fit_intercept}
+
+    def _outcomes(self, rows: Rows, weights: np.ndarray) -> list[np.ndarray]:
+        self.y_offset_ = mean_outcome(rows, weights) if self.fit_intercept else 0.0
+        return [rows.y - self.y_offset_]

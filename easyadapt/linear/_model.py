@@ -1,0 +1,53 @@
+"""Prediction with one linear hypothesis per domain, however it was fitted."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from easyadapt._base import DomainEstimator, TargetHypothesis
+
+
+class LinearModel(TargetHypothesis, DomainEstimator):
+    """Holds ``_weights`` of shape (n_domains + 1, n_outputs, n_features + 1).
+
+    The shared hypothesis comes after the domains', and each intercept after its weights.
+    """
+
+    _weights: np.ndarray
+
+    def _hypotheses(self) -> tuple[np.ndarray, np.ndarray]:
+        check_is_fitted(self)
+        return self._weights[..., :-1], self._weights[..., -1]
+
+    def _linear_scores(self, X: Any, sample_domain: Any) -> np.ndarray:
+        return score_rows(*self._read_new_rows(X, sample_domain), self._weights)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_weights")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def score_rows(X: Any, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Score each row with its domain's hypothesis; the code of an unknown one is -1, the shared."""
+    scores = np.empty((len(codes), weights.shape[1]))
+    present = np.unique(codes)
+    for code in present:
+        rows = slice(None) if len(present) == 1 else np.flatnonzero(codes == code)
+        part = X if len(present) == 1 else X[rows]
+        scores[rows] = part @ weights[code, :, :-1].T + weights[code, :, -1]
+    return scores
+
+
+def binary_outcomes(y: np.ndarray, classes: np.ndarray) -> list[np.ndarray]:
+    """The ±1 labels of each one-vs-rest problem; two classes make one."""
+    return [np.where(y == label, 1.0, -1.0) for label in classes[len(classes) == 2 :]]
+
+
+def pick_classes(scores: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    return classes[scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(np.intp)]

@@ -1,0 +1,124 @@
+"""Newton's method with preconditioned conjugate gradients, for ½‖W‖² plus a data term."""
+
+from collections.abc import Callable
+from functools import cache
+from threading import Event
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from scipy.optimize import brentq
+
+from easyadapt.linear._preconditioners import Preconditioner, factorize, scale_features
+from easyadapt.linear._terms import Basis
+
+#: Relative changes of the objective below this are rounding error.
+PRECISION = 1e-15
+_MAX_CONJUGATE_GRADIENT_STEPS = 250
+
+
+class Differentiable(Protocol):
+    """What Newton's method needs of a data term, whether its rows are here or on a cluster."""
+
+    basis: Basis
+
+    def move_to(self, W: np.ndarray) -> tuple[float, np.ndarray]: ...
+    def hessian_product(self, V: np.ndarray) -> np.ndarray: ...
+    def hessian_diagonal(self) -> np.ndarray: ...
+    def hessian_parts(self) -> dict[int, np.ndarray]: ...
+    def slope_along(self, direction: np.ndarray) -> Callable[[float], float]: ...
+
+
+class Solution(NamedTuple):
+    W: np.ndarray
+    n_iter: int
+    converged: bool
+
+
+def inner(U: np.ndarray, V: np.ndarray) -> float:
+    return float(np.einsum("ij,ij", U, V))  # unlike vdot, copies no Fortran-ordered array
+
+
+class Newton:
+    """Minimises ½‖W‖² + ``data``, factorising the Hessian once that would have paid for itself.
+
+    ``cost_of_factorizing`` is counted in Hessian products. Another thread may set ``interrupted``.
+    """
+
+    def __init__(
+        self, data: Differentiable, cost_of_factorizing: float, interrupted: Event
+    ) -> None:
+        self.data, self.cost_of_factorizing, self.interrupted = (
+            data,
+            cost_of_factorizing,
+            interrupted,
+        )
+        self._factorized: Preconditioner | None = None
+        self._products_since_factorizing = 0
+
+    def minimize(self, W: np.ndarray, relative_gap: float, max_iter: int) -> Solution:
+        """Step until the objective is within ``relative_gap`` of its minimum."""
+        n_iter, gain = 0, np.inf
+        while True:
+            loss, gradient = self.data.move_to(W)
+            gradient += W
+            self.objective = loss + inner(W, W) / 2
+            # The penalty is 1-strongly convex, so this bounds the distance to the minimum.
+            self.gap = inner(gradient, gradient) / 2
+            if not np.isfinite(self.objective + self.gap):
+                raise ValueError("The objective overflows. Rescale the features or the outcome.")
+            # With huge features that bound drowns in rounding before the steps come to nothing.
+            done = self.gap <= relative_gap * self.objective or gain <= PRECISION * self.objective
+            if done or n_iter >= max_iter or self.interrupted.is_set():
+                return Solution(W, n_iter, done)
+            direction = self._find_direction(gradient)
+            descent = -inner(gradient, direction)
+            W = W + self._find_step(W, direction, descent) * direction
+            n_iter, gain = n_iter + 1, descent / 2
+
+    def _find_direction(self, gradient: np.ndarray) -> np.ndarray:
+        """Solve (I + Hessian) · direction = −gradient, closely enough."""
+        budget = self.cost_of_factorizing - self._products_since_factorizing
+        if budget >= 1:
+            precondition = self._factorized or scale_features(self.data.hessian_diagonal())
+            direction, solved = self._conjugate_gradients(gradient, precondition, budget)
+            if solved or budget > _MAX_CONJUGATE_GRADIENT_STEPS:
+                return direction
+        self._factorized = factorize(self.data.hessian_parts(), self.data.basis, gradient.shape[1])
+        self._products_since_factorizing = 0
+        return self._conjugate_gradients(gradient, self._factorized, np.inf)[0]
+
+    def _conjugate_gradients(
+        self, gradient: np.ndarray, precondition: Preconditioner, budget: float
+    ) -> tuple[np.ndarray, bool]:
+        """Return a direction, and whether it cut the residual to a tenth within the budget."""
+        direction, residual = np.zeros_like(gradient), -gradient
+        search = precondition(residual)
+        size = first_size = inner(residual, search)
+        for _ in range(int(min(budget, _MAX_CONJUGATE_GRADIENT_STEPS))):
+            product = search + self.data.hessian_product(search)
+            self._products_since_factorizing += 1
+            step = size / inner(search, product)
+            direction += step * search
+            residual -= step * product
+            smoothed = precondition(residual)
+            size, previous = inner(residual, smoothed), size
+            if size <= 0.01 * first_size or self.interrupted.is_set():
+                return direction, True
+            search = smoothed + size / previous * search
+        return direction, False
+
+    def _find_step(self, W: np.ndarray, direction: np.ndarray, descent: float) -> float:
+        """The step to near the lowest point along the direction, found from slopes alone."""
+        data_slope = self.data.slope_along(direction)
+        start, growth = inner(W, direction), inner(direction, direction)
+
+        @cache
+        def slope(t: float) -> float:
+            return start + t * growth + data_slope(t) if t else -descent
+
+        if descent <= 0 or abs(slope(1.0)) <= 0.1 * descent:
+            return 1.0
+        low, high = 0.0, 1.0
+        while slope(high) < 0:
+            low, high = high, 4 * high
+        return brentq(slope, low, high, xtol=1e-30, rtol=1e-3, disp=False)

@@ -139,32 +139,39 @@ def _as_numbers(X: Any, name: str) -> Any:
 class _UnitFreeScaler(TransformerMixin, BaseEstimator):
     """Removes each column's unit, alike for sparse and dense input.
 
-    Standardising would fill a sparse matrix and inflate its rarest words. Here only mostly
-    non-zero columns are centred, and each column is divided by its mean non-zero magnitude.
+    Standardising would fill a sparse matrix, inflate its rarest words and shrink the columns that
+    separate the samples best. Here a mostly zero column is divided by its mean non-zero magnitude
+    and weighted by its IDF; any other is centred and divided by its mean deviation within samples.
     """
 
-    def fit(self, X: Any, y: Any = None) -> "_UnitFreeScaler":
+    def fit(self, X: Any, y: np.ndarray) -> "_UnitFreeScaler":
         X = X.astype(np.float64)
-        n_rows, n_nonzero = X.shape[0], _column_sums(X != 0)
-        centred = n_nonzero > n_rows / 2
-        self.offset_ = np.where(centred, _column_sums(X) / n_rows, 0.0)
-        n_entries = np.where(centred, n_rows, n_nonzero)
-        total = _column_sums(abs(self._centre(X)))
+        centred = _column_means(X != 0) > 1 / 3
+        self.offset_ = centred * _column_means(X)
+        within = sum(_mean_deviation(X[y == side], centred) for side in (0, 1)) / 2
+        # The floor is for a column that is constant within each sample.
+        deviation = np.maximum(within, _mean_deviation(X, centred) / 10)
+        varies = deviation > 0
+        density = np.where(centred | ~varies, 1, _column_means(X != 0))
+        weight = varies * (1 - np.log(density))
         # Rows get a length near 1, so that one regularisation strength suits any width.
-        row_length = np.sqrt(max(n_entries[total > 0].sum() / n_rows, 1))
-        self.factor_ = np.divide(
-            n_entries / row_length, total, out=np.zeros(len(total)), where=total > 0
-        )
+        row_length = np.sqrt(max(density @ weight**2, 1))
+        self.factor_ = weight * density / row_length / np.where(varies, deviation, 1)
         return self
 
     def transform(self, X: Any) -> Any:
-        return self._centre(X) @ sparse.diags(self.factor_)
-
-    def _centre(self, X: Any) -> Any:
-        if sparse.issparse(X):
-            return X - sparse.kron(np.ones((X.shape[0], 1)), sparse.csr_matrix(self.offset_), "csr")
-        return X - self.offset_
+        return _subtract(X, self.offset_) @ sparse.diags(self.factor_)
 
 
-def _column_sums(X: Any) -> np.ndarray:
-    return np.asarray(X.sum(axis=0)).ravel()
+def _mean_deviation(X: Any, centred: np.ndarray) -> np.ndarray:
+    return _column_means(abs(_subtract(X, centred * _column_means(X))))
+
+
+def _subtract(X: Any, offset: np.ndarray) -> Any:
+    if sparse.issparse(X):
+        return X - sparse.kron(np.ones((X.shape[0], 1)), sparse.csr_matrix(offset), "csr")
+    return X - offset
+
+
+def _column_means(X: Any) -> np.ndarray:
+    return np.asarray(X.sum(axis=0)).ravel() / X.shape[0]

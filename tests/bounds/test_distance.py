@@ -8,6 +8,7 @@ from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsClassifier
 
 from easyadapt.bounds import proxy_a_distance
+from easyadapt.datasets import fetch_amazon_reviews
 
 
 def gaussians(n_a, n_b, shift, n_features=4):
@@ -30,6 +31,10 @@ def test_matches_the_bayes_error_of_two_gaussians_at_any_size_ratio(sizes, shift
 
 def test_memorising_wide_noise_is_not_distance():
     assert proxy_a_distance(*gaussians(150, 150, 0, n_features=600)) < 0.3
+
+
+def test_one_separating_column_is_found_among_many():
+    assert proxy_a_distance(*gaussians(1000, 100, 10, n_features=300)) > 1.9
 
 
 def test_a_sample_is_at_distance_zero_from_itself():
@@ -111,3 +116,11 @@ def test_two_rows_each_and_constant_columns_are_enough():
 def test_bad_input_is_named(a, b, options, message):
     with pytest.raises(ValueError, match=message):
         proxy_a_distance(a, b, **options)
+
+
+def test_real_reviews_of_films_are_closer_to_each_other_than_to_books(data_home):
+    dvd, video, books = (
+        fetch_amazon_reviews(name, edition="fdu", data_home=data_home).data[::4]
+        for name in ("dvd", "video", "books")
+    )
+    assert proxy_a_distance(dvd, video) < 1 < 1.6 < proxy_a_distance(dvd, books)

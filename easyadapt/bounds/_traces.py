@@ -64,14 +64,16 @@ class _HypothesisClass:
 
     def measure(self) -> ClassComplexity:
         unlabeled_trace, trace_error = self._unlabeled_trace()
-        estimate, estimate_error = self._monte_carlo()
+        c_squared = float(self._c_squared(self.labeled_trace, unlabeled_trace))
+        std_error = float(self.penalty.unlabeled_factor * trace_error)
+        estimate, estimate_error = self._monte_carlo(c_squared, std_error)
         return ClassComplexity(
             n_labeled=self.B.shape[0],
-            c_squared=float(self._c_squared(self.labeled_trace, unlabeled_trace)),
+            c_squared=c_squared,
             reduction=float(self.penalty.unlabeled_factor * unlabeled_trace),
             labeled_trace=self.labeled_trace,
             unlabeled_trace=unlabeled_trace,
-            std_error=float(self.penalty.unlabeled_factor * trace_error),
+            std_error=std_error,
             monte_carlo=estimate,
             monte_carlo_std_error=estimate_error,
         )
@@ -100,13 +102,21 @@ class _HypothesisClass:
         if self.penalty.k * unlabeled > labeled + _TRACE_SLACK * self.labeled_trace:
             raise not_definite("The kernel between labelled and unlabelled rows")
 
-    def _monte_carlo(self) -> tuple[float | None, float | None]:
-        """R = E_σ sup_h |2/l Σ σᵢ h(xᵢ)| (Theorem 4.1) over random σ, and its standard error."""
-        n_draws = self.settings.n_draws
+    def _monte_carlo(self, c_squared: float, std_error: float) -> tuple[float | None, float | None]:
+        """R = E_σ sup_h |2/l Σ σᵢ h(xᵢ)| (Theorem 4.1) over random σ, and its standard error.
+
+        The supremum s has E s² = C², so E s = C − E (s − C)² / 2C. Averaging that shortfall is far
+        less noisy than averaging s, whose noise would often carry it past the upper bound.
+        """
+        n_draws, scale, C = self.settings.n_draws, 2 / self.B.shape[0], np.sqrt(c_squared)
         if n_draws is None:
             return None, None
-        suprema = 2 / self.B.shape[0] * np.sqrt(self._c_squared(*self._random_forms(n_draws)))
-        return float(suprema.mean()), float(suprema.std(ddof=1) / np.sqrt(n_draws))
+        if C == 0:
+            return 0.0, 0.0
+        suprema = np.sqrt(self._c_squared(*self._random_forms(n_draws)))
+        shortfall = (suprema - C) ** 2 / (2 * C)
+        error = np.hypot(shortfall.std(ddof=1) / np.sqrt(n_draws), std_error / (2 * C))
+        return float(scale * (C - shortfall.mean())), float(scale * error)
 
     def _random_forms(self, n_draws: int) -> tuple[np.ndarray, np.ndarray]:
         """σ′Bσ and σ′E (I + kF)⁻¹ E′σ for random signs σ. Their means are the two traces."""

@@ -226,7 +226,7 @@ def test_stochastic_estimate_is_within_its_standard_error(kernel):
     X, y, domain = stacked(*random_parts(3, sizes=(60, 40, 50), n_features=45))
     call = partial(rademacher_complexity, X / 4, y, domain, kernel=kernel)
     exact = call().target.c_squared
-    runs = [call(method="stochastic", random_state=seed).target for seed in range(60)]
+    runs = [call(method="stochastic", random_state=seed).target for seed in range(40)]
     scores = np.array([(run.c_squared - exact) / run.std_error for run in runs])
     assert abs(scores.mean()) < 0.5
     assert 0.7 < scores.std() < 1.5

@@ -1,0 +1,237 @@
+"""Theorems 4.1 to 4.3 for a fitted linear model."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from easyadapt._base import check_numeric
+from easyadapt._checks import check_number
+from easyadapt._containers import count_rows
+from easyadapt._domains import Domain, Rows, read_batch, read_domain_scales
+from easyadapt._objective import weigh_rows
+from easyadapt._routing import call_model, final_step
+from easyadapt.bounds._blocks import linear_blocks
+from easyadapt.bounds._complexity import choose_source, split_rows
+from easyadapt.bounds._objectives import read_objective
+from easyadapt.bounds._penalty import Penalty
+from easyadapt.bounds._records import ModelBounds
+from easyadapt.bounds._theorems import (
+    adaptation_bound,
+    domain_gap_bound,
+    generalization_bound,
+    read_assumptions,
+)
+from easyadapt.bounds._traces import Settings, complexity_of_blocks
+
+
+def model_bounds(
+    model: Any,
+    X: Any,
+    y: Any,
+    sample_domain: Any = None,
+    *,
+    divergence: float,
+    eta_source: float,
+    nu_source: float,
+    nu_target: float,
+    sample_weight: Any = None,
+    source_domain: Domain | None = None,
+    loss_scale: float = 1.0,
+    delta: float = 0.05,
+    method: str = "auto",
+    n_probes: int = 16,
+    random_state: Any = 0,
+) -> ModelBounds:
+    """Apply Theorems 4.1 to 4.3 to a fitted linear model and the rows it was fitted on.
+
+    The λs follow from the model's objective. Errors are measured by a loss in [0, 1] with
+    Lipschitz constant ``1 / loss_scale``: for two classes the ramp
+    ``clip(1 - y h(x) / loss_scale, 0, 1)``, which is never below the 0-1 loss, and for regression
+    ``min(1, |y - h(x)| / loss_scale)``.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted `CoRegularizedClassifier` or `CoRegularizedRegressor`; an `EasyAdaptClassifier` or
+        `EasyAdaptRegressor` around ``LinearSVC``, ``LinearSVR``, ``LogisticRegression``, ``Ridge``
+        or ``RidgeClassifier`` with an L2 penalty; or a Pipeline that ends in one of those.
+        A classifier must have two classes.
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        The rows that were given to ``fit``.
+    y, sample_domain, sample_weight : array-like of shape (n_samples,)
+        As they were given to ``fit``. The weights shape the hypothesis class, not the errors.
+    divergence, eta_source, nu_source, nu_target : float
+        The terms that no sample reveals; see `domain_gap_bound`.
+    source_domain : str or int, default=None
+        The source to use. Needed when there are several.
+    loss_scale : float, default=1.0
+        The margin that has no loss, or for regression the error, in units of ``y``, that has a
+        loss of 1. Choose it before seeing the result.
+    delta : float, default=0.05
+        The probability that a bound fails, for each bound alone.
+    method, n_probes, random_state
+        As in `rademacher_complexity`.
+
+    Returns
+    -------
+    bounds : ModelBounds
+        Print it for every term.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Ridge
+    >>> from easyadapt import EasyAdaptRegressor, stack_domains
+    >>> from easyadapt.bounds import model_bounds
+    >>> X, y, sample_domain = stack_domains(
+    ...     source=([[1, 0], [0, 1], [1, 1]], [1, -1, 1]),
+    ...     target=([[1, 2], [2, -1], [1, 1]], [-1, 1, 1]),
+    ...     unlabeled=[[1, -1], [2, 1]],
+    ... )
+    >>> model = EasyAdaptRegressor(Ridge(alpha=9), fit_intercept=False)
+    >>> model = model.fit(X, y, sample_domain=sample_domain)
+    >>> bounds = model_bounds(
+    ...     model, X, y, sample_domain, divergence=0.2, eta_source=0, nu_source=0.1, nu_target=0.1
+    ... )
+    >>> round(bounds.lambdas["lambda_diff"], 3), bounds.adaptation.vacuous
+    (0.5, True)
+    """
+    assumed = read_assumptions(divergence, eta_source, nu_source, nu_target)
+    check_number("loss_scale", loss_scale, above=0)
+    check_number("delta", delta, above=0, below=1)
+    settings = Settings(method, n_probes, None, random_state)
+    last = final_step(model)
+    if isinstance(last, BaseEstimator):
+        check_is_fitted(last)
+    objective = read_objective(last)
+    X, rows = _read_training_rows(model, X, y, sample_domain, sample_weight)
+    source = choose_source(rows, source_domain)
+    source_rows, target_rows, unlabeled_rows = split_rows(rows, source)
+
+    weights = weigh_rows(rows, last.target_weight, last.unlabeled_weight, objective.class_weight)
+    outcomes = np.zeros(len(weights))
+    outcomes[rows.labeled] = _signed_outcomes(last, rows)
+    scales = read_domain_scales(last.domain_scale, rows.domains)[[source, -1]]
+    penalty = objective.penalty(outcomes[rows.labeled], weights[rows.labeled], scales)
+    penalty, unlabeled = _absorb_weights(penalty, X[unlabeled_rows], weights[unlabeled_rows])
+
+    h_source, h_target = _hypotheses(last)[[source, -1]]
+    _check_in_class(penalty, h_source, h_target, unlabeled)
+    blocks = linear_blocks(X[source_rows], X[target_rows], unlabeled)
+    complexity = complexity_of_blocks(blocks, penalty, settings)
+
+    ramp = rows.classes is not None
+    formula = "clip(1 - y h(x) / {:g}, 0, 1)" if ramp else "min(1, |y - h(x)| / {:g})"
+    source_error, target_error = (
+        float(_bounded_loss(outcomes[part], X[part] @ h, loss_scale, ramp=ramp).mean())
+        for part, h in ((source_rows, h_source), (target_rows, h_target))
+    )
+    gap_inputs = {
+        "hypothesis_distance": float(np.linalg.norm(h_target - h_source)),
+        "mean_source_norm": float(np.sqrt(blocks.A.diagonal()).mean()),
+        "lipschitz": 1 / loss_scale,
+        **assumed,
+    }
+    return ModelBounds(
+        lambdas=asdict(penalty),
+        complexity=complexity,
+        loss=formula.format(loss_scale),
+        source_error=source_error,
+        target_error=target_error,
+        hypothesis_distance=gap_inputs["hypothesis_distance"],
+        target_only=generalization_bound(
+            empirical_error=target_error,
+            complexity=complexity.target.upper,
+            n_samples=len(target_rows),
+            lipschitz=1 / loss_scale,
+            delta=delta,
+        ),
+        domain_gap=domain_gap_bound(**gap_inputs),
+        adaptation=adaptation_bound(
+            source_error=source_error,
+            target_error=target_error,
+            source_complexity=complexity.source.upper,
+            target_complexity=complexity.target.upper,
+            n_source=len(source_rows),
+            n_target=len(target_rows),
+            delta=delta,
+            **gap_inputs,
+        ),
+    )
+
+
+def _read_training_rows(
+    model: Any, X: Any, y: Any, sample_domain: Any, sample_weight: Any
+) -> tuple[Any, Rows]:
+    """The features that the hypotheses act on, with any constant column, and the rows' roles."""
+    while isinstance(model, Pipeline):
+        *transformers, model = (step for _, step in model.steps)
+        for step in transformers:
+            if step not in (None, "passthrough"):
+                X = call_model(step, "transform", X, sample_domain)
+    classes = getattr(model, "classes_", None)
+    if classes is not None and len(classes) != 2:
+        raise ValueError(
+            f"The theorems are about two classes or regression, but the model has {len(classes)} "
+            "classes. Fit one class against the rest and bound that model."
+        )
+    X, sample_domain = model._read_features(X, sample_domain)
+    if sample_domain is None:
+        raise ValueError("Say which rows are source rows: pass the sample_domain given to fit.")
+    rows = read_batch(
+        count_rows(X),
+        y,
+        sample_domain,
+        domains=model.domains_,
+        target=model.target_domain_,
+        classes=classes,
+        unlabeled_label=model.unlabeled_label,
+        sample_weight=sample_weight,
+    )
+    X, ones = check_numeric(X).astype(np.float64, copy=False), np.ones((count_rows(X), 1))
+    if model.fit_intercept:
+        X = sparse.hstack([X, ones], format="csr") if sparse.issparse(X) else np.hstack([X, ones])
+    return X, rows
+
+
+def _signed_outcomes(model: Any, rows: Rows) -> np.ndarray:
+    """What the hypotheses were fitted to: ±1, or the centred outcome."""
+    if rows.classes is None:
+        return rows.y - model.y_offset_
+    return np.where(rows.y == rows.classes[1], 1.0, -1.0)
+
+
+def _hypotheses(model: Any) -> np.ndarray:
+    """One row for each domain: its weights, then the weight of the constant column if any."""
+    coef = np.reshape(model.domain_coef_, (len(model.domains_), -1)).astype(np.float64)
+    if not model.fit_intercept:
+        return coef
+    return np.column_stack([coef, model.domain_intercept_ - getattr(model, "y_offset_", 0.0)])
+
+
+def _absorb_weights(penalty: Penalty, unlabeled: Any, weights: np.ndarray) -> tuple[Penalty, Any]:
+    """Move the unlabelled rows' mean weight into λ_u, and what is left into their lengths."""
+    if not weights.any():
+        return replace(penalty, lambda_unlabeled=0.0), unlabeled
+    penalty = replace(penalty, lambda_unlabeled=penalty.lambda_unlabeled * float(weights.mean()))
+    return penalty, sparse.diags(np.sqrt(weights / weights.mean()), format="csr") @ unlabeled
+
+
+def _check_in_class(penalty: Penalty, h_source: Any, h_target: Any, unlabeled: Any) -> None:
+    value = penalty.of(h_source, h_target, unlabeled)
+    if value > 1 + 1e-6:
+        raise ValueError(
+            f"The model lies outside the hypothesis class derived from these rows (its penalty is "
+            f"{value:.3g}, over 1). Pass the very X, y, sample_domain and sample_weight that it "
+            "was fitted on, and make sure that the fit converged."
+        )
+
+
+def _bounded_loss(y: np.ndarray, score: np.ndarray, scale: float, *, ramp: bool) -> np.ndarray:
+    """A distance cut off at 1, so it obeys the triangle inequality that Theorem 4.2 needs."""
+    distance = np.abs(y - np.clip(score / scale, -1, 1)) if ramp else np.abs(y - score) / scale
+    return np.minimum(distance, 1)

@@ -1,7 +1,16 @@
 """Validate on the target: splitting, scoring and comparing."""
 
+from easyadapt.model_selection._compare import compare_methods
+from easyadapt.model_selection._comparison import MethodComparison, MethodScore
 from easyadapt.model_selection._scoring import make_domain_scorer
 from easyadapt.model_selection._split import TargetKFold
 from easyadapt.model_selection._validation import cross_val_predict_target
 
-__all__ = ["TargetKFold", "cross_val_predict_target", "make_domain_scorer"]
+__all__ = [
+    "MethodComparison",
+    "MethodScore",
+    "TargetKFold",
+    "compare_methods",
+    "cross_val_predict_target",
+    "make_domain_scorer",
+]

@@ -1,0 +1,212 @@
+"""Read the arguments of a comparison once: rows, feature steps, methods, folds and scorer."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.metrics import get_scorer
+from sklearn.preprocessing import FunctionTransformer
+
+from easyadapt._checks import make_rng
+from easyadapt._containers import as_rows, count_rows
+from easyadapt._domains import Rows, read_rows, split_domain_column
+from easyadapt._routing import takes, takes_domains
+from easyadapt.model_selection._features import flatten_steps
+from easyadapt.model_selection._methods import build_methods, check_predictor, seeded
+from easyadapt.model_selection._split import TargetKFold
+
+Split = tuple[np.ndarray, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """Everything that a fold needs. Short-lived: never stored on a result."""
+
+    X: Any  # without its domain column
+    y: np.ndarray  # objects, None on unlabelled rows
+    rows: Rows
+    task: str
+    steps: list[Any]
+    methods: dict[str, Any]  # an unfitted model, or the reason why there is none
+    splits: list[Split]
+    scorer: Any
+    scoring_name: str
+    seed: int
+
+
+def read_experiment(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    sample_domain: Any,
+    *,
+    methods: Any,
+    cv: Any,
+    scoring: Any,
+    sample_weight: Any,
+    random_state: Any,
+    **convention: Any,
+) -> Experiment:
+    """Check the arguments that ``compare_methods`` and ``target_learning_curve`` share."""
+    check_predictor("estimator", estimator)
+    *steps, last = flatten_steps(estimator)
+    _check_parts(steps, last)
+    task = "classification" if is_classifier(last) else "regression"
+    seed = int(make_rng(random_state).integers(2**31))
+    scorer, scoring_name = _read_scoring(scoring, task)
+
+    given_X, given_y = as_rows(X), y
+    column = _setting("domain_column", convention, last)
+    X, sample_domain, steps = _separate_domains(given_X, sample_domain, column, steps, last)
+    roles = {
+        name: _setting(name, convention, last) for name in ("target_domain", "unlabeled_label")
+    }
+    rows = read_rows(
+        count_rows(X), y, sample_domain, task=task, sample_weight=sample_weight, **roles
+    )
+    _check_rows(rows)
+
+    y = np.full(len(rows.codes), None, dtype=object)
+    y[rows.labeled] = rows.y
+
+    if isinstance(cv, Integral):
+        cv = TargetKFold(int(cv), shuffle=True)
+    if isinstance(cv, TargetKFold):
+        cv = _with_our_settings(cv, rows, task, seed).split(X, y, rows.domains[rows.codes])
+    elif hasattr(cv, "split") and not isinstance(cv, str):
+        cv = cv.split(given_X, given_y, sample_domain)
+    splits = _read_splits(cv, rows)
+    steps = [seeded(step, seed) for step in steps + _preprocessor_steps(last)]
+    models = build_methods(last, methods, rows, seed)
+    return Experiment(X, y, rows, task, steps, models, splits, scorer, scoring_name, seed)
+
+
+def _check_parts(steps: list[Any], last: Any) -> None:
+    for step in steps:
+        if not hasattr(step, "transform"):
+            raise ValueError(f"Each step before the last must be a transformer; got {step!r}.")
+        if takes_domains(step):
+            raise ValueError(
+                f"The step {type(step).__name__} adapts already, so the baselines would not be "
+                "baselines. Leave it out of the Pipeline: EA and EA++ are among the methods."
+            )
+    if takes_domains(last) and not (
+        takes(last.fit, "sample_domain") and "preprocessor" in last.get_params(deep=False)
+    ):
+        raise ValueError(
+            f"The baselines cannot be built from this {type(last).__name__}. Pass a plain learner "
+            "as estimator, and add this one with methods=['pooled', ('mine', model)]."
+        )
+
+
+def _preprocessor_steps(last: Any) -> list[Any]:
+    return flatten_steps(last.preprocessor) if takes_domains(last) else []
+
+
+def _setting(name: str, given: dict[str, Any], last: Any) -> Any:
+    """A setting of the convention, from the call or from the estimator."""
+    own = getattr(last, name, None) if takes_domains(last) else None
+    if own is not None and given[name] is not None and own != given[name]:
+        raise ValueError(
+            f"{name}={given[name]!r} disagrees with the estimator's {own!r}. Give only one of them."
+        )
+    return own if given[name] is None else given[name]
+
+
+def _separate_domains(
+    X: Any, sample_domain: Any, column: Any, steps: list[Any], last: Any
+) -> tuple[Any, Any, list[Any]]:
+    if column is None and sample_domain is None:
+        raise ValueError(
+            "Comparing methods needs each row's domain: pass sample_domain=, or domain_column=."
+        )
+    if not steps or getattr(last, "domain_column", None) is None:
+        return *split_domain_column(X, column, sample_domain), steps
+    # The earlier steps expect the column, and hand it on to the last one.
+    if isinstance(column, str):
+        sample_domain = split_domain_column(X, column, sample_domain)[1]
+    elif sample_domain is None:
+        raise ValueError(
+            f"domain_column={column!r} counts the columns that the earlier steps put out, so the "
+            "folds cannot be drawn from it. Pass sample_domain= too."
+        )
+    return X, sample_domain, [*steps, FunctionTransformer(_drop, kw_args={"column": column})]
+
+
+def _drop(X: Any, column: str | int) -> Any:
+    return split_domain_column(X, column, None)[0]
+
+
+def _check_rows(rows: Rows) -> None:
+    rows.require_target("Comparing methods")
+    if not rows.n_sources:
+        raise ValueError(
+            f"All rows are in the target {rows.target!r}, so there is nothing to adapt from. "
+            "Check the domains."
+        )
+
+
+def _read_scoring(scoring: Any, task: str) -> tuple[Any, str]:
+    if scoring is None:
+        scoring = "accuracy" if task == "classification" else "r2"
+    if not (isinstance(scoring, str) or callable(scoring)):
+        raise ValueError(f"scoring must be one scorer or its name; got {scoring!r}.")
+    if getattr(scoring, "__module__", "").startswith("sklearn.metrics") and takes(
+        scoring, "y_true"
+    ):
+        raise ValueError("scoring is a metric, not a scorer. Wrap it in make_scorer.")
+    name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "score")
+    return get_scorer(scoring), name if name.isidentifier() else "score"
+
+
+def _with_our_settings(cv: TargetKFold, rows: Rows, task: str, seed: int) -> TargetKFold:
+    """The same splitter, told what the comparison already knows, and seeded if it was not."""
+    if cv.target_domain not in (None, rows.target):
+        raise ValueError(
+            f"cv has target_domain={cv.target_domain!r}, but the target is {rows.target!r}. "
+            "Pass the same target_domain= to this call."
+        )
+    return TargetKFold(
+        cv.n_splits,
+        shuffle=cv.shuffle,
+        n_repeats=cv.n_repeats,
+        random_state=seed if cv.random_state is None else cv.random_state,
+        task="regression" if "regression" in (task, cv.task) else task,
+        target_domain=rows.target,
+    )
+
+
+def _read_splits(cv: Any, rows: Rows) -> list[Split]:
+    wanted = "cv must be a number of folds, a TargetKFold, or a list of (train, test) positions"
+    if isinstance(cv, str) or not isinstance(cv, Iterable):
+        raise ValueError(f"{wanted}; got {cv!r}.")
+    splits = []
+    for split in cv:
+        if not isinstance(split, tuple | list) or len(split) != 2:
+            raise ValueError(f"{wanted}. Write a single split as [(train, test)].")
+        train, test = (_read_positions(part, len(rows.codes)) for part in split)
+        if np.isin(test, train).any() or len(np.unique(test)) < len(test):
+            raise ValueError("A split of cv tests a row twice, or a row that it trains on.")
+        if n_strays := np.count_nonzero(~rows.labeled_target[test]):
+            raise ValueError(
+                f"A split of cv tests {n_strays} rows that are not labelled rows of the target "
+                f"{rows.target!r}. Use a number of folds, or TargetKFold."
+            )
+        splits.append((train, test))
+    if not splits:
+        raise ValueError(f"{wanted}; it gave no splits.")
+    return splits
+
+
+def _read_positions(part: Any, n_rows: int) -> np.ndarray:
+    positions = np.asarray(part)
+    valid = positions.ndim == 1 and len(positions) and positions.dtype.kind in "iu"
+    if not valid or positions.min() < 0 or positions.max() >= n_rows:
+        raise ValueError(
+            f"Each side of a split in cv must list row positions from 0 to {n_rows - 1}, at least "
+            "one. Convert a mask with numpy.flatnonzero."
+        )
+    return positions.astype(np.intp)

@@ -108,10 +108,10 @@ def compare_methods(
         check_option("reference", reference, experiment.methods)
     nothing_hidden = [[np.empty(0, dtype=np.intp)]] * len(experiment.splits)
     (outcomes,) = evaluate(experiment, nothing_hidden, n_jobs, verbose)
-    return summarize(experiment, outcomes, reference, confidence)
+    return _summarize(experiment, outcomes, reference, confidence)
 
 
-def summarize(
+def _summarize(
     experiment: Experiment, outcomes: dict[str, Outcome], reference: str | None, confidence: float
 ) -> MethodComparison:
     ran = [name for name, outcome in outcomes.items() if not isinstance(outcome, str)]

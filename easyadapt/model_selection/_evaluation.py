@@ -59,7 +59,8 @@ def _run_fold(
     domains, weights = rows.domains[rows.codes[train]], rows.weights[train]
     test_weights = None if (rows.weights == 1).all() else rows.weights[test]
     for hidden in hidden_sets:
-        y = np.where(np.isin(train, hidden), None, experiment.y[train])  # type: ignore[call-overload]
+        y = experiment.y[train]
+        y[np.isin(train, hidden)] = None
         if features is None or any(map(needs_labels, experiment.steps)):
             X_train, X_test = take_rows(experiment.X, train), take_rows(experiment.X, test)
             features = make_features(experiment.steps, X_train, y, X_test, experiment.task)

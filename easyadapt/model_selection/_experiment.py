@@ -15,7 +15,7 @@ from easyadapt._containers import as_rows, count_rows
 from easyadapt._domains import Rows, read_rows, split_domain_column
 from easyadapt._routing import takes, takes_domains
 from easyadapt.model_selection._features import flatten_steps
-from easyadapt.model_selection._methods import build_methods, check_predictor, seeded
+from easyadapt.model_selection._methods import build_methods, check_predictor, open_up, seeded
 from easyadapt.model_selection._split import TargetKFold
 
 Split = tuple[np.ndarray, np.ndarray]
@@ -79,7 +79,8 @@ def read_experiment(
     elif hasattr(cv, "split") and not isinstance(cv, str):
         cv = cv.split(given_X, given_y, sample_domain)
     splits = _read_splits(cv, rows)
-    steps = [seeded(step, seed) for step in steps + _preprocessor_steps(last)]
+    inner_steps, last = open_up(last)
+    steps = [seeded(step, seed) for step in steps + inner_steps]
     models = build_methods(last, methods, rows, seed)
     return Experiment(X, y, rows, task, steps, models, splits, scorer, scoring_name, seed)
 
@@ -100,10 +101,6 @@ def _check_parts(steps: list[Any], last: Any) -> None:
             f"The baselines cannot be built from this {type(last).__name__}. Pass a plain learner "
             "as estimator, and add this one with methods=['pooled', ('mine', model)]."
         )
-
-
-def _preprocessor_steps(last: Any) -> list[Any]:
-    return flatten_steps(last.preprocessor) if takes_domains(last) else []
 
 
 def _setting(name: str, given: dict[str, Any], last: Any) -> Any:

@@ -9,13 +9,14 @@ from sklearn.svm import LinearSVC
 
 from easyadapt._checks import check_option, list_values
 from easyadapt._domains import Rows
-from easyadapt._routing import convention_of, final_step, takes, takes_domains
+from easyadapt._routing import _weight_argument, convention_of, final_step, takes_domains
 from easyadapt.augmentation import EasyAdaptClassifier, EasyAdaptRegressor
 from easyadapt.augmentation._learners import obstacle_to_copies
 from easyadapt.baselines import LinInt, Pooled, Pred, SourceOnly, TargetOnly, Weighted
 from easyadapt.linear import CoRegularizedClassifier, CoRegularizedRegressor
+from easyadapt.model_selection._features import flatten_steps
 
-_BASELINES = {
+_BASELINES: dict[str, Any] = {
     "source only": SourceOnly,
     "target only": TargetOnly,
     "pooled": Pooled,
@@ -38,15 +39,30 @@ def check_predictor(name: str, estimator: Any) -> None:
         )
 
 
+def open_up(last: Any) -> tuple[list[Any], Any]:
+    """The feature steps inside one of our estimators, and the estimator without them."""
+    if not takes_domains(last):
+        return [], last
+    steps, last = flatten_steps(last.preprocessor), clone(last).set_params(preprocessor=None)
+    if isinstance(last, tuple(_BASELINES.values())):
+        *inner, learner = flatten_steps(last.estimator)
+        return steps + inner, last.set_params(estimator=learner)
+    return steps, last
+
+
 def build_methods(last: Any, methods: Any, rows: Rows, seed: int) -> dict[str, Any]:
     """Each method's unfitted model, or in its place the reason why it cannot apply."""
     models = {}
     for name, own in _read_methods(methods).items():
-        model = _standard_method(name, last, rows) if own is None else _own_method(name, own, last)
+        if own is None:
+            model = _standard_method(name, last, rows)
+        else:
+            model = _own_method(name, own, last, rows)
         if not isinstance(model, str):
             model = seeded(model, seed)
-            # The convention is applied once, before the features, so the methods must not redo it.
-            convention_of(model).set_params(target_domain=rows.target, domain_column=None)
+            reader = convention_of(model)
+            if hasattr(reader, "domain_column"):  # the column is gone by now
+                reader.set_params(target_domain=rows.target, domain_column=None)
         models[name] = model
     return models
 
@@ -87,24 +103,27 @@ def _read_methods(methods: Any) -> dict[str, Any]:
     return chosen
 
 
-def _own_method(name: str, own: Any, last: Any) -> Any:
+def _own_method(name: str, own: Any, last: Any, rows: Rows) -> Any:
     if is_classifier(own) != is_classifier(last):
         kind = "classifier" if is_classifier(last) else "regressor"
         raise ValueError(f"The method {name!r} must be a {kind}, as estimator is.")
+    target = getattr(convention_of(own), "target_domain", None)
+    if target not in (None, rows.target):
+        raise ValueError(
+            f"The method {name!r} has target_domain={target!r}, but the target is "
+            f"{rows.target!r}. Pass the same target_domain= to this call."
+        )
     return own if takes_domains(own) else Pooled(own)
 
 
 def _standard_method(name: str, last: Any, rows: Rows) -> Any:
     learner = _plain_learner(last)
-    if takes_domains(last):
-        last = clone(last).set_params(preprocessor=None)  # it is among the shared feature steps
+    last = clone(last)
     if name == "auto":
         return "it is not available yet"
-    unweighted = f"{type(final_step(learner)).__name__} takes no sample weights"
-    lacks_weights = not takes(final_step(learner).fit, "sample_weight")
+    if name == "weighted" and not _takes_weights(learner):
+        return f"{type(learner).__name__} takes no sample weights"
     if name in _BASELINES:
-        if name == "weighted" and lacks_weights and not hasattr(learner, "refit"):
-            return unweighted
         return last if type(last) is _BASELINES[name] else _BASELINES[name](learner)
     if not isinstance(last, _WRAPPERS + _NATIVE):
         last = (EasyAdaptClassifier if is_classifier(last) else EasyAdaptRegressor)(learner)
@@ -133,3 +152,10 @@ def _plain_learner(last: Any) -> Any:
             return LogisticRegression(**same)
         return LinearSVC(loss=last.loss, **same)
     return LinearSVC() if is_classifier(last) else Ridge()
+
+
+def _takes_weights(learner: Any) -> bool:
+    try:
+        return bool(_weight_argument(learner))
+    except ValueError:
+        return False

@@ -1,0 +1,216 @@
+"""Pictures of a comparison and of a learning curve."""
+
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+
+from easyadapt._checks import check_flag
+from easyadapt.model_selection._compare import compare_methods
+from easyadapt.model_selection._comparison import MethodComparison
+from easyadapt.model_selection._learning_curve import TargetLearningCurve, target_learning_curve
+from easyadapt.model_selection._plotting import (
+    BLACK,
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PINK,
+    PLAIN_TEXT,
+    RED,
+    SKY,
+    add_legend,
+    import_pyplot,
+    shorten,
+    tidy,
+)
+from easyadapt.model_selection._tables import choose_decimals
+
+_VERDICT_STYLES = {
+    "better": {"color": BLUE, "marker": "o"},
+    "within noise": {"color": GREY, "marker": "o", "markerfacecolor": "white"},
+    "worse": {"color": RED, "marker": "s"},
+    "reference": {"color": BLACK, "marker": "D"},
+}
+_CURVE_COLORS = (PINK, GREEN, SKY, BLUE, RED, ORANGE, GREY, BLACK)
+_CURVE_MARKERS = "^sDo*vP"
+
+
+class MethodComparisonDisplay:
+    """Each method's difference from the reference, with its paired interval.
+
+    Parameters
+    ----------
+    comparison : MethodComparison
+        From :func:`compare_methods`.
+
+    Attributes
+    ----------
+    ax_ : matplotlib Axes
+    figure_ : matplotlib Figure
+    errorbars_ : dict of {str: ErrorbarContainer}
+        The point and interval of each method that ran.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Ridge
+    >>> from easyadapt.datasets import make_shifted_domains
+    >>> from easyadapt.model_selection import MethodComparisonDisplay
+    >>> data = make_shifted_domains(task="regression", random_state=0)
+    >>> display = MethodComparisonDisplay.from_estimator(Ridge(), *data, methods=["pooled", "EA"])
+    >>> list(display.errorbars_)
+    ['pooled', 'EA']
+    """
+
+    def __init__(self, comparison: MethodComparison) -> None:
+        if not isinstance(comparison, MethodComparison):
+            raise ValueError("comparison must come from compare_methods; or use from_estimator.")
+        self.comparison = comparison
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: Any,
+        y: Any,
+        sample_domain: Any = None,
+        *,
+        ax: Any = None,
+        **options: Any,
+    ) -> "MethodComparisonDisplay":
+        """Call :func:`compare_methods` with these arguments, and draw the result on ``ax``."""
+        import_pyplot()  # fail before the work, not after
+        return cls(compare_methods(estimator, X, y, sample_domain, **options)).plot(ax)
+
+    def plot(self, ax: Any = None) -> "MethodComparisonDisplay":
+        """Draw on the given matplotlib Axes, or in a new figure, and return the display."""
+        comparison, rows = self.comparison, list(self.comparison)
+        if ax is None:
+            size = (7, 1.7 + 0.34 * len(rows))
+            ax = import_pyplot().subplots(figsize=size, layout="constrained")[1]
+        ax.axvline(0, color=BLACK, linewidth=0.8)
+        self.errorbars_, keys = {}, {}
+        for height, row in enumerate(rows):
+            if row.reason is None:
+                margin = row.difference_high - row.difference
+                self.errorbars_[row.method] = keys[row.verdict] = ax.errorbar(
+                    row.difference,
+                    height,
+                    xerr=margin if np.isfinite(margin) else None,
+                    linestyle="none",
+                    **_VERDICT_STYLES[row.verdict],
+                )
+        heights, digits = range(len(rows)), choose_decimals([row.score for row in rows])
+        ax.set_yticks(heights, [shorten(row.method) for row in rows], **PLAIN_TEXT)
+        ax.set_ylim(len(rows) - 0.5, -0.5)
+        scores = ax.secondary_yaxis("right")
+        scores.set_ticks(
+            heights, ["not run" if r.reason else f"{r.score:.{digits}f}" for r in rows]
+        )
+        scores.set_ylabel(comparison.scoring, **PLAIN_TEXT)
+        for side, spine in ((ax, "left"), (scores, "right")):
+            side.tick_params(axis="y", length=0)
+            side.spines[spine].set_visible(False)
+        ax.set_xlabel(
+            f"Difference from {shorten(comparison.reference)}, with its "
+            f"{100 * comparison.confidence:g}% paired interval",
+            **PLAIN_TEXT,
+        )
+        shown = [verdict for verdict in _VERDICT_STYLES if verdict in keys]
+        above = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": len(shown)}
+        add_legend(ax, [keys[verdict][0] for verdict in shown], shown, **above)
+        tidy(ax, "x")
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+
+class TargetLearningCurveDisplay:
+    """Each method's score against the number of target labels.
+
+    Parameters
+    ----------
+    curve : TargetLearningCurve
+        From :func:`target_learning_curve`.
+
+    Attributes
+    ----------
+    ax_ : matplotlib Axes
+    figure_ : matplotlib Figure
+    lines_ : dict of {str: Line2D}
+        The curve of each method that ran.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Ridge
+    >>> from easyadapt.datasets import make_shifted_domains
+    >>> from easyadapt.model_selection import TargetLearningCurveDisplay
+    >>> data = make_shifted_domains(task="regression", random_state=0)
+    >>> display = TargetLearningCurveDisplay.from_estimator(Ridge(), *data, methods=["EA"])
+    >>> display.lines_["EA"].get_xdata()
+    array([ 6, 12, 24])
+    """
+
+    def __init__(self, curve: TargetLearningCurve) -> None:
+        if not isinstance(curve, TargetLearningCurve):
+            raise ValueError("curve must come from target_learning_curve; or use from_estimator.")
+        self.curve = curve
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: Any,
+        y: Any,
+        sample_domain: Any = None,
+        *,
+        ax: Any = None,
+        show_intervals: bool = True,
+        **options: Any,
+    ) -> "TargetLearningCurveDisplay":
+        """Call :func:`target_learning_curve` with these arguments, and :meth:`plot` the result."""
+        import_pyplot()  # fail before the work, not after
+        curve = target_learning_curve(estimator, X, y, sample_domain, **options)
+        return cls(curve).plot(ax, show_intervals=show_intervals)
+
+    def plot(self, ax: Any = None, *, show_intervals: bool = True) -> "TargetLearningCurveDisplay":
+        """Draw the curves.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw; a new figure by default.
+        show_intervals : bool, default=True
+            Shade each score's interval. The methods share their test rows, so two curves may
+            differ clearly although their bands overlap.
+
+        Returns
+        -------
+        self
+        """
+        check_flag("show_intervals", show_intervals)
+        if ax is None:
+            ax = import_pyplot().subplots(figsize=(7, 4.4), layout="constrained")[1]
+        sizes, intervals, self.lines_ = self.curve.n_labels, self.curve.intervals, {}
+        styles = zip(cycle(_CURVE_COLORS), cycle(_CURVE_MARKERS))
+        for (name, scores), (color, marker) in zip(self.curve.scores.items(), styles, strict=False):
+            if np.isnan(scores).all():
+                continue
+            (self.lines_[name],) = ax.plot(sizes, scores, color=color, marker=marker, label=name)
+            if show_intervals:
+                ax.fill_between(sizes, *intervals[name].T, color=color, alpha=0.1, linewidth=0)
+        if sizes[0]:
+            ax.set_xscale("log")  # each doubling of the labels is one step
+        else:
+            ax.set_xscale(
+                "symlog", base=2, linthresh=sizes[1] if len(sizes) > 1 else 1, linscale=0.5
+            )
+        ax.set_xticks(sizes, [f"{size:,}" for size in sizes])
+        ax.minorticks_off()
+        target = shorten(repr(self.curve.target_domain))
+        ax.set_xlabel(f"Labelled rows of {target} in training", **PLAIN_TEXT)
+        ax.set_ylabel(self.curve.scoring, **PLAIN_TEXT)
+        names = [shorten(name) for name in self.lines_]
+        add_legend(ax, list(self.lines_.values()), names, loc="upper left", bbox_to_anchor=(1, 1))
+        tidy(ax, "both")
+        self.ax_, self.figure_ = ax, ax.figure
+        return self

@@ -1,0 +1,266 @@
+"""How many more rows should be labelled? The score against the number of target labels."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from easyadapt._checks import check_number, check_option, list_values
+from easyadapt._domains import Domain, Rows
+from easyadapt.model_selection._evaluation import Outcome, evaluate
+from easyadapt.model_selection._experiment import read_experiment
+from easyadapt.model_selection._intervals import Noise, Scores
+from easyadapt.model_selection._tables import Report, choose_decimals
+
+_DEFAULT_METHODS = ("target only", "pooled", "EA", "EA++", "auto")
+_HALVINGS = 4
+_FEWEST_LABELS = 4
+
+
+def target_learning_curve(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    sample_domain: Any = None,
+    *,
+    n_labels: Any = None,
+    methods: Any = None,
+    cv: Any = 5,
+    scoring: Any = None,
+    confidence: float = 0.95,
+    sample_weight: Any = None,
+    target_domain: Domain | None = None,
+    domain_column: str | int | None = None,
+    unlabeled_label: Any = None,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+    verbose: int = 0,
+) -> "TargetLearningCurve":
+    """Score methods as if fewer target rows had been labelled.
+
+    In each fold, the target's training rows keep their labels in one random order that preserves
+    the class shares, and the rest become unlabelled rows. The test rows are the same at every
+    size, so the gain from one size to the next is paired.
+
+    Parameters
+    ----------
+    estimator, X, y, sample_domain
+        As in :func:`compare_methods`.
+    n_labels : array-like of int, default=None
+        Numbers of target labels to train on, from 0 to as many as every fold has. By default
+        that many, halved up to four times.
+    methods : list or dict, default=None
+        As in :func:`compare_methods`; by default target only, pooled, EA, EA++ and auto.
+    cv, scoring, confidence, sample_weight, random_state, n_jobs, verbose
+        As in :func:`compare_methods`.
+    target_domain, domain_column, unlabeled_label
+        See :ref:`convention-parameters`.
+
+    Returns
+    -------
+    curve : TargetLearningCurve
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Ridge
+    >>> from easyadapt.datasets import make_shifted_domains
+    >>> from easyadapt.model_selection import target_learning_curve
+    >>> data = make_shifted_domains(n_target=50, task="regression", random_state=0)
+    >>> curve = target_learning_curve(Ridge(), *data, methods=["EA"])
+    >>> curve.n_labels
+    array([ 5, 10, 20, 40])
+    >>> bool(curve.scores["EA"][-1] > curve.scores["EA"][0])
+    True
+    """
+    check_number("confidence", confidence, above=0, below=1)
+    experiment = read_experiment(
+        estimator,
+        X,
+        y,
+        sample_domain,
+        methods=_DEFAULT_METHODS if methods is None else methods,
+        cv=cv,
+        scoring=scoring,
+        sample_weight=sample_weight,
+        random_state=random_state,
+        target_domain=target_domain,
+        domain_column=domain_column,
+        unlabeled_label=unlabeled_label,
+    )
+    rows, rng = experiment.rows, np.random.default_rng([experiment.seed, 1])
+    orders = [_labelling_order(rows, train, rng) for train, _ in experiment.splits]
+    sizes = _read_sizes(n_labels, min(map(len, orders)))
+    hidden = [[order[size:] for size in sizes] for order in orders]
+    return TargetLearningCurve(
+        sizes,
+        experiment.scoring_name,
+        rows.domains[-1].item(),
+        confidence,
+        evaluate(experiment, hidden, n_jobs, verbose),
+        Noise.of_splits(experiment.splits, rows),
+    )
+
+
+def _labelling_order(rows: Rows, train: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Shuffle the labelled target rows of ``train`` so that each prefix has their class shares."""
+    shuffled = rng.permutation(np.unique(train[rows.labeled_target[train]]))
+    if rows.classes is None:
+        return shuffled
+    labels, turn = rows.labels_of(shuffled), np.empty(len(shuffled))
+    for label, count in zip(*np.unique(labels, return_counts=True), strict=True):
+        turn[labels == label] = (np.arange(count) + 0.5) / count
+    return shuffled[np.argsort(turn, kind="stable")]
+
+
+def _read_sizes(n_labels: Any, available: int) -> np.ndarray:
+    if n_labels is None:
+        halved = available // 2 ** np.arange(_HALVINGS + 1)
+        return np.unique([available // 2, available, *halved[halved >= _FEWEST_LABELS]])
+    sizes = np.asarray(n_labels)
+    valid = sizes.ndim == 1 and len(sizes) and sizes.dtype.kind in "iu"
+    if not valid or sizes.min() < 0 or sizes.max() > available:
+        raise ValueError(
+            f"n_labels must list whole numbers from 0 to {available}, the labelled target rows "
+            f"that every fold can train on; got {n_labels!r}."
+        )
+    return np.unique(sizes)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class TargetLearningCurve(Report):
+    """Each method's score at each number of target labels, from :func:`target_learning_curve`.
+
+    It prints as a table, and says what the last labels gained.
+
+    Attributes
+    ----------
+    n_labels : ndarray of shape (n_sizes,)
+        The numbers of target labels trained on, in increasing order.
+    scoring : str
+        The name of the score.
+    target_domain : str or int
+        The target's name.
+    confidence : float
+        Level of each interval.
+    """
+
+    n_labels: np.ndarray
+    scoring: str
+    target_domain: Domain
+    confidence: float
+    _outcomes: list[dict[str, Outcome]] = field(repr=False)
+    _noise: Noise = field(repr=False)
+
+    @property
+    def methods(self) -> tuple[str, ...]:
+        """The names of the methods."""
+        return tuple(self._outcomes[0])
+
+    @property
+    def fold_scores(self) -> dict[str, np.ndarray]:
+        """For each method, scores of shape (n_sizes, n_splits); NaN where it did not run."""
+        missing = np.full(len(next(iter(self._scored(-1).values())).folds), np.nan)
+        return {
+            name: np.array([getattr(at[name], "folds", missing) for at in self._outcomes])
+            for name in self.methods
+        }
+
+    @property
+    def scores(self) -> dict[str, np.ndarray]:
+        """For each method, the mean over the folds, of shape (n_sizes,)."""
+        return {name: folds.mean(axis=1) for name, folds in self.fold_scores.items()}
+
+    @property
+    def intervals(self) -> dict[str, np.ndarray]:
+        """For each method, the two ends of each score's interval, of shape (n_sizes, 2)."""
+        return {
+            name: np.array([self._interval(at[name]) for at in self._outcomes])
+            for name in self.methods
+        }
+
+    def gain(
+        self, method: str, start: int | None = None, stop: int | None = None
+    ) -> tuple[float, float, float]:
+        """Return the change in score from ``start`` to ``stop`` labels, and its paired interval.
+
+        By default ``stop`` is the largest size, and ``start`` the one before ``stop``.
+        """
+        check_option("method", method, self.methods)
+        sizes = self.n_labels.tolist()
+        stop = sizes[-1] if stop is None else stop
+        if start is None:
+            start = max((size for size in sizes if size < stop), default=None)
+        if start not in sizes or stop not in sizes:
+            raise ValueError(f"start and stop must be two of n_labels ({list_values(sizes)}).")
+        before, after = (self._outcomes[sizes.index(size)][method] for size in (start, stop))
+        if isinstance(before, str) or isinstance(after, str):
+            return np.nan, np.nan, np.nan
+        return self._noise.interval(after - before, self.confidence)
+
+    def _scored(self, position: int) -> dict[str, Scores]:
+        return {name: o for name, o in self._outcomes[position].items() if isinstance(o, Scores)}
+
+    def _interval(self, outcome: Outcome) -> tuple[float, float]:
+        if isinstance(outcome, str):
+            return np.nan, np.nan
+        return self._noise.interval(outcome, self.confidence)[1:]
+
+    @property
+    def _digits(self) -> int:
+        return choose_decimals(list(self.scores.values()))
+
+    def _title(self) -> str:
+        return (
+            f"{self.scoring} on {self._noise.n_tested:,} labelled rows of {self.target_domain!r}, "
+            "by the number of target labels trained on"
+        )
+
+    def _cells(self) -> list[list[str]]:
+        digits = self._digits
+        return [["method", *(f"{size:,}" for size in self.n_labels)]] + [
+            [name, *("-" if np.isnan(score) else f"{score:.{digits}f}" for score in scores)]
+            for name, scores in self.scores.items()
+        ]
+
+    def _records(self) -> list[dict[str, Any]]:
+        intervals = self.intervals
+        return [
+            {"method": name, "n_labels": size, "score": folds.mean(), "low": low, "high": high}
+            | {"reason": at[name] if isinstance(at[name], str) else None}
+            | {f"split{i}_score": score for i, score in enumerate(folds)}
+            for name, table in self.fold_scores.items()
+            for size, folds, (low, high), at in zip(
+                self.n_labels.tolist(), table, intervals[name], self._outcomes, strict=True
+            )
+        ]
+
+    def _notes(self) -> list[str]:
+        notes = self._verdict()
+        for name in self.methods:
+            failed = [i for i, at in enumerate(self._outcomes) if isinstance(at[name], str)]
+            if failed:
+                everywhere = len(failed) == len(self.n_labels)
+                where = "" if everywhere else f" at {list_values(self.n_labels[failed])} labels"
+                notes.append(f"{name!r} was not run{where}: {self._outcomes[failed[-1]][name]}.")
+        return notes
+
+    def _verdict(self) -> list[str]:
+        if len(self.n_labels) < 2:
+            return []
+        last = self._scored(-1)
+        # Chosen on both sizes: the winner at the last alone would flatter its own gain.
+        both = {m: s[-2:].mean() for m, s in self.scores.items() if m in last and s[-2] == s[-2]}
+        if not both:
+            return []
+        best, digits = max(both, key=both.__getitem__), self._digits
+        gain, low, high = self.gain(best)
+        meaning = "That is within noise, so these rows cannot show that more labels would help."
+        if low > 0:
+            meaning = "The curve is still rising, so more labels are likely to help."
+        elif high < 0:
+            meaning = "More labels did harm: check them for mistakes."
+        return [
+            f"From {self.n_labels[-2]:,} to {self.n_labels[-1]:,} labels, the leading method "
+            f"{best!r} changed by {gain:+.{digits}f} ({100 * self.confidence:g}% interval "
+            f"{low:+.{digits}f} to {high:+.{digits}f}). {meaning}"
+        ]

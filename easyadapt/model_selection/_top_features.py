@@ -1,0 +1,216 @@
+"""A picture of what the domains share, and of what each has to itself."""
+
+from typing import Any
+
+import numpy as np
+
+from easyadapt._checks import check_number, list_values
+from easyadapt._domains import Domain
+from easyadapt.model_selection._plotting import (
+    BLACK,
+    BLUE,
+    GREY,
+    PLAIN_TEXT,
+    RED,
+    add_legend,
+    import_pyplot,
+    shorten,
+    tidy,
+)
+from easyadapt.model_selection._weights import fitted_steps, read_feature_names, read_weights
+
+_MAX_FEATURES = 100
+
+
+class TopFeaturesDisplay:
+    """The largest shared, source-specific and target-specific weights of a linear model.
+
+    A domain's weight for a feature is the shared weight plus its specific one. Weights can be
+    compared only if the features have similar scales. Build it with :meth:`from_estimator`.
+
+    Parameters
+    ----------
+    panels : dict of {str: list of (str, float)}
+        Under each title, the names and weights to draw, from the top.
+    directions : (str, str), default=("negative", "positive")
+        What a negative and a positive weight mean, for the legend.
+
+    Attributes
+    ----------
+    ax_ : ndarray of matplotlib Axes, of shape (n_panels,)
+    figure_ : matplotlib Figure
+    bars_ : dict of {str: BarContainer}
+        The bars under each title.
+
+    Examples
+    --------
+    >>> from easyadapt import EasyAdaptRegressor
+    >>> from easyadapt.datasets import make_shifted_domains
+    >>> from easyadapt.model_selection import TopFeaturesDisplay
+    >>> X, y, sample_domain = make_shifted_domains(task="regression", random_state=0)
+    >>> model = EasyAdaptRegressor().fit(X, y, sample_domain=sample_domain)
+    >>> list(TopFeaturesDisplay.from_estimator(model, n_features=3).panels)
+    ['Shared', 'Specific to source', 'Specific to target']
+    """
+
+    def __init__(
+        self,
+        panels: dict[str, list[tuple[str, float]]],
+        *,
+        directions: tuple[str, str] = ("negative", "positive"),
+    ) -> None:
+        self.panels = panels
+        self.directions = directions
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        *,
+        n_features: int = 15,
+        class_label: Any = None,
+        source: Domain | None = None,
+        feature_names: Any = None,
+        ax: Any = None,
+    ) -> "TopFeaturesDisplay":
+        """Draw the top features of a fitted model.
+
+        Parameters
+        ----------
+        estimator : fitted estimator, Pipeline or search
+            A linear model with ``shared_coef_``, or a Pipeline that ends in one, or in
+            :class:`~easyadapt.EasyAdapt` and a linear learner.
+        n_features : int, default=15
+            Bars in each panel, at most 100. Weights of zero are left out.
+        class_label : str or int, default=None
+            The class whose weights to draw. By default the second of two; of more, each
+            feature is drawn for the class that it favours most, which is named beside it.
+        source : str or int, default=None
+            The source whose weights to draw. By default each feature is drawn for the source
+            where it weighs most, which is named beside it if there are several.
+        feature_names : array-like of str, default=None
+            By default from the vectoriser, the preprocessor or the data frame.
+        ax : sequence of matplotlib Axes, default=None
+            One for each panel: three, or two if the model lacks a target or a source.
+
+        Returns
+        -------
+        display : TopFeaturesDisplay
+        """
+        check_number("n_features", n_features, at_least=1, at_most=_MAX_FEATURES, integer=True)
+        adapter, shared, specific = read_weights(estimator)
+        names = _read_names(estimator, feature_names, shared.shape[1])
+        classes = getattr(fitted_steps(estimator)[-1], "classes_", None)
+        weights, favoured, directions = _choose_class([shared, *specific], classes, class_label)
+
+        def top(blocks: dict[Domain, int]) -> list[tuple[str, float]]:
+            chosen = list(blocks.values())
+            return _top(weights[chosen], names, list(blocks), favoured, n_features)
+
+        sources = {name: 1 + i for i, name in enumerate(adapter.domains_.tolist())}
+        target = adapter.target_domain_
+        target_block = {} if target is None else {target: sources.pop(target)}
+        if source is not None:
+            _check_among("source", source, list(sources))
+            sources = {source: sources[source]}
+        panels = {"Shared": top({"": 0})}
+        for blocks in filter(None, (sources, target_block)):
+            owner = next(iter(blocks)) if len(blocks) == 1 else f"one of {len(blocks)} sources"
+            panels[f"Specific to {owner}"] = top(blocks)
+        return cls(panels, directions=directions).plot(ax)
+
+    def plot(self, ax: Any = None) -> "TopFeaturesDisplay":
+        """Draw on a matplotlib Axes for each panel, or in a new figure, and return the display."""
+        n_bars = max(1, *map(len, self.panels.values()))
+        if ax is None:
+            longest = max(
+                (len(name) for bars in self.panels.values() for name, _ in bars), default=0
+            )
+            size = (len(self.panels) * (2.8 + 0.07 * min(longest, 48)), 1.5 + 0.24 * n_bars)
+            figure = import_pyplot().figure(figsize=size, layout="constrained")
+            ax = figure.subplots(1, len(self.panels), sharex=True)
+        axes = np.ravel(np.asarray(ax, dtype=object))
+        if len(axes) != len(self.panels):
+            raise ValueError(
+                f"ax must hold {len(self.panels)} Axes, one for each panel; got {len(axes)}."
+            )
+        self.bars_, keys = {}, {}
+        for panel, (title, bars) in zip(axes, self.panels.items(), strict=True):
+            heights, weights = range(len(bars)), [weight for _, weight in bars]
+            colors = [BLUE if weight > 0 else RED for weight in weights]
+            self.bars_[title] = panel.barh(heights, weights, color=colors)
+            keys.update(
+                {int(w > 0): bar for w, bar in zip(weights, self.bars_[title], strict=True)}
+            )
+            panel.set_yticks(heights, [shorten(name, 48) for name, _ in bars], **PLAIN_TEXT)
+            panel.set(ylim=(n_bars - 0.4, -0.6), xlabel="Weight")
+            panel.set_title(shorten(title, 40), **PLAIN_TEXT)
+            panel.axvline(0, color=BLACK, linewidth=0.8)
+            panel.tick_params(axis="y", length=0)
+            panel.spines["left"].set_visible(False)
+            tidy(panel, "x")
+            if not bars:
+                panel.text(0.5, 0.5, "all zero", color=GREY, ha="center", transform=panel.transAxes)
+        signs = sorted(keys)
+        below = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 3.5}
+        meanings = [shorten(self.directions[sign], 40) for sign in signs]
+        add_legend(axes[len(axes) // 2], [keys[sign] for sign in signs], meanings, **below)
+        self.ax_, self.figure_ = axes, axes[0].figure
+        return self
+
+
+def _read_names(estimator: Any, given: Any, n_features: int) -> np.ndarray:
+    names = read_feature_names(estimator, n_features) if given is None else np.asarray(given)
+    if names.shape != (n_features,):
+        raise ValueError(
+            f"feature_names must hold one name for each of the {n_features} features; got shape "
+            f"{names.shape}."
+        )
+    return names
+
+
+def _check_among(name: str, value: Any, options: list[Any]) -> None:
+    if np.ndim(value) != 0 or value not in options:
+        raise ValueError(f"{name} must be one of {list_values(options)}; got {value!r}.")
+
+
+def _choose_class(
+    blocks: list[np.ndarray], classes: np.ndarray | None, label: Any
+) -> tuple[np.ndarray, list[Any] | None, tuple[str, str]]:
+    """The weights to draw from, the classes if several remain, and what the two signs mean."""
+    weights = np.stack(blocks)
+    if classes is None:
+        if label is not None:
+            raise ValueError("class_label is for classifiers; leave it at None for a regressor.")
+        return weights, None, ("lowers the outcome", "raises the outcome")
+    labels = classes.tolist()
+    if label is not None:
+        _check_among("class_label", label, labels)
+    if len(labels) == 2:
+        first = label is not None and label == labels[0]
+        low, high = labels[::-1] if first else labels
+        signed = weights[:, -1:] * (-1 if first else 1)
+        return signed, None, (f"towards {low!r}", f"towards {high!r}")
+    if label is None:
+        return np.maximum(weights, 0), labels, ("", "towards the class named")
+    position = labels.index(label)
+    name = repr(labels[position])
+    return weights[:, [position]], None, (f"against {name}", f"towards {name}")
+
+
+def _top(
+    weights: np.ndarray, names: np.ndarray, domains: list[Any], classes: list[Any] | None, n: int
+) -> list[tuple[str, float]]:
+    """The largest of weights (n_domains, n_classes, n_features), each feature at most once."""
+    flat = weights.reshape(-1, len(names))
+    strongest = np.abs(flat).argmax(axis=0)
+    values = flat[strongest, np.arange(len(names))]
+    largest = np.argsort(-np.abs(values), kind="stable")[:n]
+    bars = []
+    for feature in sorted(largest[values[largest] != 0], key=lambda feature: -values[feature]):
+        domain, position = divmod(strongest[feature], weights.shape[1])
+        name = f"{names[feature]}" + (f" → {classes[position]}" if classes else "")
+        bars.append(
+            (name + (f" ({domains[domain]})" if len(domains) > 1 else ""), float(values[feature]))
+        )
+    return bars

@@ -74,15 +74,19 @@ def read_rows(
     unlabeled_label: Any = None,
     sample_weight: Any = None,
     warn: bool = True,
+    counts: np.ndarray | None = None,
 ) -> Rows:
     """Apply the data convention to a training set.
 
-    ``warn=False`` is for callers that go on to fit an estimator, which warns itself.
+    ``warn=False`` is for callers that go on to fit an estimator, which warns itself. With
+    ``counts``, each row stands for that many rows of a set that is too large to pass.
     """
     check_option("task", task, ("classification", "regression"))
     if n_rows == 0:
         raise ValueError("X has no rows (0 samples); at least one labelled row is needed.")
-    domains, target, codes = find_domains(sample_domain, n_rows, target_domain, warn=warn)
+    domains, target, codes = find_domains(
+        sample_domain, n_rows, target_domain, warn=warn, counts=counts
+    )
     labeled, labels = read_labels(y, n_rows, task, unlabeled_label)
     if not labeled.any():
         raise ValueError("Every label in y is missing (NaN); at least one labelled row is needed.")
@@ -91,7 +95,7 @@ def read_rows(
         raise ValueError("sample_weight is zero on all labelled rows; one must be non-zero.")
     classes = check_classes(labels) if task == "classification" else None
     rows = Rows(domains, target, codes, labeled, labels, weights, classes)
-    check_unlabeled_are_target(rows)
+    check_unlabeled_are_target(rows, counts)
     if warn and classes is not None:
         _warn_about_classes(rows, classes)
     return rows
@@ -133,14 +137,20 @@ def read_batch(
 
 
 def find_domains(
-    sample_domain: Any, n_rows: int, target_domain: Domain | None, *, warn: bool = True
+    sample_domain: Any,
+    n_rows: int,
+    target_domain: Domain | None,
+    *,
+    warn: bool = True,
+    counts: np.ndarray | None = None,
 ) -> tuple[np.ndarray, Domain | None, np.ndarray]:
     """Return the ordered domains of a training set, its target, and each row's domain code."""
     if sample_domain is None:
         if warn:
             warn_no_domains()
         sample_domain = TARGET if target_domain is None else target_domain
-    names, inverse = _factorize_domains(sample_domain, n_rows)
+    names, inverse = factorize_domains(sample_domain, n_rows)
+    n_rows = n_rows if counts is None else int(counts.sum())
     if len(names) > max(_MAX_SINGLE_ROW_DOMAINS, n_rows / 2):
         raise ValueError(
             f"There are {len(names)} different domains in {n_rows} rows, which looks like a "
@@ -157,7 +167,7 @@ def order_domains(names: Any, target_domain: Domain | None) -> tuple[np.ndarray,
     """Pick the target among some domain names, and put it after the sorted sources."""
     if np.ndim(names) != 1:
         raise ValueError(f"domains must be a list of domain names; got {names!r}.")
-    names, _ = _factorize_domains(names, len(names))
+    names, _ = factorize_domains(names, len(names))
     target: Domain | None
     if target_domain is not None:
         if np.ndim(target_domain) != 0:
@@ -190,7 +200,7 @@ def encode_domains(
         if target is None:
             raise ValueError(no_target_message("A call without sample_domain", domains))
         sample_domain = target
-    names, inverse = _factorize_domains(sample_domain, n_rows)
+    names, inverse = factorize_domains(sample_domain, n_rows)
     codes = _positions(names, domains)
     if handle_unknown == "error" and (codes == UNKNOWN).any():
         unknown = [name for name, code in zip(names, codes, strict=True) if code == UNKNOWN]
@@ -225,7 +235,7 @@ def split_domain_column(X: Any, column: str | int | None, sample_domain: Any) ->
         X = np.array(X, dtype=object)
     X, values = split_column(X, locate_domain_column(X, column))
     if sample_domain is not None:
-        given, found = (_factorize_domains(d, len(values)) for d in (sample_domain, values))
+        given, found = (factorize_domains(d, len(values)) for d in (sample_domain, values))
         if not np.array_equal(np.array(given[0])[given[1]], np.array(found[0])[found[1]]):
             raise ValueError(
                 f"sample_domain disagrees with domain_column={column!r}. Give only one of them."
@@ -266,7 +276,8 @@ def warn_no_domains() -> None:
     )
 
 
-def _factorize_domains(sample_domain: Any, n_rows: int) -> tuple[list[Domain], np.ndarray]:
+def factorize_domains(sample_domain: Any, n_rows: int) -> tuple[list[Domain], np.ndarray]:
+    """Return the domain names in order of appearance, and each row's position among them."""
     values = _as_array(sample_domain)
     if values.ndim == 0:
         return [_as_domain(values.item(), "sample_domain")], np.zeros(n_rows, dtype=np.intp)
@@ -398,13 +409,14 @@ def check_classes(labels: np.ndarray) -> np.ndarray:
     return classes
 
 
-def check_unlabeled_are_target(rows: Rows) -> None:
-    strays = rows.codes[~rows.labeled & ~rows.is_target]
-    if len(strays):
-        codes, counts = np.unique(strays, return_counts=True)
+def check_unlabeled_are_target(rows: Rows, counts: np.ndarray | None = None) -> None:
+    strays = ~rows.labeled & ~rows.is_target
+    if strays.any():
+        totals = np.bincount(rows.codes[strays], None if counts is None else counts[strays])
+        codes = np.flatnonzero(totals)
         found = ", ".join(
-            f"{count} in {name!r}"
-            for name, count in zip(rows.domains[codes[:20]].tolist(), counts, strict=False)
+            f"{total:.0f} in {name!r}"
+            for name, total in zip(rows.domains[codes[:20]].tolist(), totals[codes], strict=False)
         )
         fix = "name the target with target_domain=, or " if rows.target is None else ""
         raise ValueError(

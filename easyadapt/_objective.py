@@ -31,10 +31,14 @@ def weigh_rows(
     weights[rows.labeled_target] *= target_weight
     weights[~rows.labeled] *= unlabeled_weight
     if class_weight is not None and rows.classes is not None and rows.labeled.any():
-        codes = np.searchsorted(rows.classes, rows.y)
-        totals = np.bincount(codes, rows.weights[rows.labeled], len(rows.classes))
-        weights[rows.labeled] *= weigh_classes(class_weight, rows.classes, totals)[codes]
+        factors = weigh_classes(class_weight, rows.classes, class_totals(rows, rows.classes))
+        weights[rows.labeled] *= factors[np.searchsorted(rows.classes, rows.y)]
     return weights
+
+
+def class_totals(rows: Rows, classes: np.ndarray) -> np.ndarray:
+    """The total sample weight of the labelled rows of each class."""
+    return np.bincount(np.searchsorted(classes, rows.y), rows.weights[rows.labeled], len(classes))
 
 
 def weigh_classes(class_weight: Any, classes: np.ndarray, totals: np.ndarray) -> np.ndarray:

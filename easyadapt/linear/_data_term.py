@@ -72,10 +72,17 @@ class DataTerm:
 
     def move_to(self, W: np.ndarray) -> tuple[float, np.ndarray]:
         """Return the value and the gradient at W."""
-        self.scores = self.score(W)
-        values, self.pulls, self.curvatures, gaps = self._differentiate(self.scores)
-        self.gap = float(self.terms.costs @ gaps)
-        return float(self.terms.costs @ values), self.combine(-self.pulls)
+        self.set_scores(self.score(W))
+        return self.value, self.gradient()
+
+    def set_scores(self, scores: np.ndarray) -> None:
+        """Move to the point at which the terms have these scores; this reads no rows."""
+        self.scores = scores
+        values, self.pulls, self.curvatures, gaps = self._differentiate(scores)
+        self.value, self.gap = float(self.terms.costs @ values), float(self.terms.costs @ gaps)
+
+    def gradient(self) -> np.ndarray:
+        return self.combine(-self.pulls)
 
     def hessian_product(self, V: np.ndarray) -> np.ndarray:
         return self.combine(self.curvatures * self.score(V))
@@ -103,8 +110,11 @@ class DataTerm:
     def slope_along(self, direction: np.ndarray) -> Callable[[float], float]:
         """The derivative in t of the value at W + t · direction; a call reads no rows."""
         change = self.score(direction)
-        weighted = self.terms.costs * change
-        return lambda t: -float(weighted @ self._differentiate(self.scores + t * change)[1])
+        return lambda t: self.slope(self.scores + t * change, change)
+
+    def slope(self, scores: np.ndarray, change: np.ndarray) -> float:
+        """The derivative of the value at ``scores``, as they move by ``change``."""
+        return -float((self.terms.costs * change) @ self._differentiate(scores)[1])
 
     def _differentiate(self, scores: np.ndarray) -> np.ndarray:
         return differentiate(self.losses, self.labels, scores, self.anchors, self.width)

@@ -45,8 +45,17 @@ def score_rows(X: Any, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def binary_outcomes(y: np.ndarray, classes: np.ndarray) -> list[np.ndarray]:
-    """The ±1 labels of each one-vs-rest problem; two classes make one."""
-    return [np.where(y == label, 1.0, -1.0) for label in classes[len(classes) == 2 :]]
+    """The ±1 labels of each one-vs-rest problem."""
+    return [binary_outcome(y, label) for label in positive_classes(classes)]
+
+
+def positive_classes(classes: np.ndarray) -> np.ndarray:
+    """The class that each one-vs-rest problem singles out; two classes make one problem."""
+    return classes[len(classes) == 2 :]
+
+
+def binary_outcome(y: np.ndarray, label: Any) -> np.ndarray:
+    return np.where(y == label, 1.0, -1.0)
 
 
 def pick_classes(scores: np.ndarray, classes: np.ndarray) -> np.ndarray:

@@ -1,0 +1,168 @@
+"""The first pass: read each block, and sum up what the data convention needs to know of all.
+
+Rows with the same domain and class are counted as one group. The groups are a training set in
+miniature, which has the domains, classes, total weights and mean outcome of the whole, and so
+draws the same warnings and errors.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from dask.delayed import Delayed
+from dask.sizeof import sizeof
+from scipy import sparse
+from sklearn.base import clone, is_classifier
+
+from easyadapt._base import _input_for
+from easyadapt._checks import check_sample_weight, list_values
+from easyadapt._containers import as_rows
+from easyadapt._domains import Rows, factorize_domains, read_labels, read_rows
+from easyadapt.distributed._collections import measure, regroup, split_rows, split_values
+from easyadapt.distributed._graphs import keep, merge_in_tree, share, task
+from easyadapt.linear._fitting import CoRegularizedModel
+
+#: More pairs of a domain and a class are refused, or row ids would all end up on the driver.
+MAX_GROUPS = 100_000
+#: What reading X leaves on an estimator.
+INPUT_ATTRIBUTES = ("n_features_in_", "feature_names_in_", "_domain_position", "preprocessor_")
+
+
+@dataclass(frozen=True)
+class Census:
+    """What some blocks hold, in a size that does not grow with their rows."""
+
+    #: For each (domain, label): rows, their weight, and their weighted sum of outcomes. The label
+    #: is None on unlabelled rows, and 0 on the labelled rows of a regression.
+    groups: dict[tuple[Any, Any], np.ndarray]
+    n_features: int
+    is_sparse: bool
+    input_attributes: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        _check_few_groups(len(self.groups))
+
+    @property
+    def columns(self) -> list[Any]:
+        return list(self.input_attributes.get("feature_names_in_", [self.n_features]))
+
+
+@dataclass(frozen=True)
+class Block:
+    """Checked features, with the per-row arguments as the user gave them."""
+
+    X: Any
+    y: np.ndarray
+    sample_domain: Any
+    sample_weight: Any
+    census: Census
+
+    def __sizeof__(self) -> int:  # Dask places tasks and spills to disk by this
+        return sum(map(sizeof, (self.X, self.y, self.sample_domain, self.sample_weight)))
+
+
+def read_blocks(
+    estimator: CoRegularizedModel, X: Any, y: Any, sample_domain: Any, sample_weight: Any
+) -> tuple[list[Delayed], Census]:
+    """Keep a ``Block`` on the workers for each block of ``X`` that has rows."""
+    arguments = {"y": y, "sample_domain": sample_domain, "sample_weight": sample_weight}
+    parts = [split_rows(X), *(split_values(values, name) for name, values in arguments.items())]
+    # Started together, so that a file which holds several of them is read once.
+    started = iter(keep(block for blocks in parts for block in blocks))
+    features, *others = ([next(started) for _ in blocks] for blocks in parts)
+    sizes = measure(features)
+    if not any(sizes):
+        read_rows(0, y, sample_domain, task=estimator._task)  # raises
+    columns = [
+        regroup(blocks, measure(blocks), sizes, name) if blocks else [values] * len(sizes)
+        for blocks, (name, values) in zip(others, arguments.items(), strict=True)
+    ]
+    reader = share(clone(estimator))
+    blocks = keep(
+        task(_read_block, reader, number, *block)
+        for number, block in enumerate(zip(features, *columns, strict=True))
+        if sizes[number]
+    )
+    return blocks, merge_in_tree(_merge, [task(getattr, block, "census") for block in blocks])
+
+
+def read_groups(estimator: CoRegularizedModel, census: Census) -> Rows:
+    """Apply the data convention to one row for each group, which carries the group's weight."""
+    domains, labels = map(list, zip(*census.groups, strict=True))
+    counts, weights, sums = np.transpose(list(census.groups.values()))
+    if not is_classifier(estimator):
+        means = sums / np.where(weights > 0, weights, 1)
+        labels = np.where([label is None for label in labels], np.nan, means).tolist()
+    return read_rows(
+        len(counts),
+        labels,
+        None if domains[0] is None else domains,
+        task=estimator._task,
+        target_domain=estimator.target_domain,
+        sample_weight=weights,
+        counts=counts,
+    )
+
+
+def _read_block(
+    estimator: CoRegularizedModel, number: int, X: Any, y: Any, sample_domain: Any, weights: Any
+) -> Block:
+    reader = clone(estimator)  # the threads of a worker share the original
+    try:
+        X, sample_domain = reader._split_first_input(X, sample_domain)
+        reader.preprocessor_ = reader.preprocessor  # a clone, which needs no fitting
+        if reader.preprocessor is not None:
+            X = as_rows(reader.preprocessor.transform(_input_for(reader.preprocessor, X)))
+        X = reader._check_features(X)
+        groups = _count_groups(reader, X.shape[0], y, sample_domain, weights)
+    except ValueError as error:
+        raise ValueError(f"{error} (In block {number} of X.)") from error
+    # Older versions of Dask do not know the size of a sparse array.
+    X = sparse.csr_matrix(X) if sparse.issparse(X) else np.ascontiguousarray(X)
+    attributes = {name: value for name, value in vars(reader).items() if name in INPUT_ATTRIBUTES}
+    census = Census(groups, X.shape[1], sparse.issparse(X), attributes)
+    return Block(X, y, sample_domain, weights, census)
+
+
+def _count_groups(
+    estimator: CoRegularizedModel, n_rows: int, y: Any, sample_domain: Any, sample_weight: Any
+) -> dict[tuple[Any, Any], np.ndarray]:
+    names: list[Any] = [None]
+    domain_codes = np.zeros(n_rows, dtype=np.intp)
+    if sample_domain is not None:
+        names, domain_codes = factorize_domains(sample_domain, n_rows)
+    labeled, labels = read_labels(y, n_rows, estimator._task, estimator.unlabeled_label)
+    weights = check_sample_weight(sample_weight, n_rows)
+
+    outcomes, label_codes = np.zeros(n_rows), np.zeros(n_rows, dtype=np.intp)
+    if not is_classifier(estimator):
+        outcomes[labeled], labels = labels, np.zeros(len(labels))
+    classes, positions = np.unique(labels, return_inverse=True)
+    label_codes[labeled], kinds = positions + 1, [None, *classes]
+
+    codes, members = np.unique(domain_codes * len(kinds) + label_codes, return_inverse=True)
+    _check_few_groups(len(codes))
+    totals = np.transpose([np.bincount(members, x) for x in (None, weights, weights * outcomes)])
+    keys = [(names[code // len(kinds)], kinds[code % len(kinds)]) for code in codes.tolist()]
+    return dict(zip(keys, totals, strict=True))
+
+
+def _merge(first: Census, *others: Census) -> Census:
+    groups = dict(first.groups)
+    for other in others:
+        if other.columns != first.columns or other.n_features != first.n_features:
+            raise ValueError(
+                f"The blocks of X differ in their columns: {list_values(first.columns)} against "
+                f"{list_values(other.columns)}. Give all the same features in the same order."
+            )
+        for key, totals in other.groups.items():
+            groups[key] = groups.get(key, 0) + totals
+    return Census(groups, first.n_features, first.is_sparse, first.input_attributes)
+
+
+def _check_few_groups(n_groups: int) -> None:
+    if n_groups > MAX_GROUPS:
+        raise ValueError(
+            f"There are over {MAX_GROUPS:,} different pairs of a domain and a class, which looks "
+            "like a column of row ids. Check sample_domain and y."
+        )

@@ -1,0 +1,102 @@
+"""From Dask arrays, frames and series to blocks of whole rows that line up."""
+
+from itertools import pairwise
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+from dask.delayed import Delayed
+from scipy import sparse
+
+from easyadapt._checks import check_length
+from easyadapt._containers import as_rows, count_rows
+from easyadapt._domains import as_label_column
+from easyadapt.distributed._graphs import share, task
+
+
+def split_rows(X: Any) -> list[Delayed]:
+    """One task for each block of rows, with all its columns."""
+    if not _is_collection(X) or X.ndim not in (1, 2):
+        raise ValueError(
+            "X must be a Dask array or data frame with one entry per row, not "
+            f"{type(X).__name__}{getattr(X, 'shape', '')}. For rows in memory use the estimator's "
+            "own methods, or dask.array.from_array."
+        )
+    if not isinstance(X, da.Array):
+        return list(X.to_delayed())
+    # Optimising would fuse, and so repeat, the tasks that X shares with y.
+    grid = X.to_delayed(optimize_graph=False).reshape(X.numblocks[0], -1)
+    return [row[0] if len(row) == 1 else task(_join_columns, *row) for row in grid]
+
+
+def split_values(values: Any, name: str) -> list[Delayed]:
+    """One task for each block of a per-row argument; none if it is one value for all rows."""
+    if not _is_collection(values):
+        if dask.is_dask_collection(values):
+            raise ValueError(f"{name} must be a Dask array or series, or be computed first.")
+        if name == "y":
+            return [share(as_label_column(values))]
+        if isinstance(values, list | tuple):
+            values = np.array(values, dtype=object)
+        if np.ndim(values) == 0:
+            return []
+    elif name == "y" and values.ndim == 2:
+        as_label_column(np.empty((1, values.shape[1])))  # warns of one column, refuses more
+        values = values[:, 0] if isinstance(values, da.Array) else values.iloc[:, 0]
+    if values.ndim != 1:
+        raise ValueError(f"{name} must be one-dimensional; got {values.ndim} dimensions.")
+    return split_rows(values) if _is_collection(values) else [share(np.asarray(values))]
+
+
+def declared_sizes(values: Any, n_blocks: int) -> list[Any]:
+    """The number of rows in each block as far as Dask knows it, else NaN."""
+    return list(values.chunks[0]) if isinstance(values, da.Array) else [np.nan] * n_blocks
+
+
+def measure(blocks: list[Delayed]) -> list[int]:
+    """Count the rows in each block."""
+    return list(dask.compute(*(task(count_rows, block) for block in blocks), optimize_graph=False))
+
+
+def regroup(
+    blocks: list[Delayed], sizes: list[int], new_sizes: list[int], name: str
+) -> list[Delayed]:
+    """Cut a per-row argument where ``X`` is cut; unlike ``rechunk``, for series too."""
+    check_length(name, sum(sizes), sum(new_sizes))
+    edges, new_edges = np.cumsum([0, *sizes]), np.cumsum([0, *new_sizes])
+    groups = []
+    for start, stop in pairwise(new_edges):
+        overlapping = range(
+            np.searchsorted(edges, start, "right") - 1, np.searchsorted(edges, stop)
+        )
+        pieces = [
+            task(_cut, blocks[i], max(start - edges[i], 0), stop - edges[i])
+            for i in overlapping
+            if sizes[i]
+        ]
+        groups.append(pieces[0] if len(pieces) == 1 else task(_join_values, *pieces))
+    return groups
+
+
+def _is_collection(values: Any) -> bool:
+    return dask.is_dask_collection(values) and all(
+        hasattr(type(values), name) for name in ("to_delayed", "ndim")
+    )
+
+
+def _join_columns(*parts: Any) -> Any:
+    if any(sparse.issparse(as_rows(part)) for part in parts):
+        return sparse.hstack([sparse.csr_matrix(as_rows(part)) for part in parts], format="csr")
+    return np.hstack(parts)
+
+
+def _cut(values: Any, start: int, stop: int) -> np.ndarray:
+    values = np.array(values, dtype=object) if isinstance(values, list) else np.asarray(values)
+    return values[start:stop]
+
+
+def _join_values(*pieces: np.ndarray) -> np.ndarray:
+    # NumPy would turn a piece of NaN beside a piece of strings into the label "nan".
+    alike = len({piece.dtype.kind for piece in pieces}) == 1
+    return np.concatenate(pieces or [[]], dtype=None if alike else object)

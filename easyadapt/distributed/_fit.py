@@ -1,0 +1,203 @@
+"""Fit a native estimator on rows that stay on the workers."""
+
+from collections.abc import Callable
+from functools import partial
+from threading import Event
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+from dask.delayed import Delayed
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from easyadapt._domains import Rows, read_batch, read_domain_scales
+from easyadapt._objective import (
+    check_model_size,
+    check_some_weight,
+    class_totals,
+    weigh_classes,
+    weigh_rows,
+)
+from easyadapt.distributed._census import INPUT_ATTRIBUTES, Block, Census, read_blocks, read_groups
+from easyadapt.distributed._graphs import keep, sending_models, share, task
+from easyadapt.linear._fitting import CoRegularizedModel
+from easyadapt.linear._model import binary_outcome, positive_classes
+from easyadapt.linear._newton import Newton
+from easyadapt.linear._terms import make_basis, make_terms
+
+if TYPE_CHECKING:
+    from easyadapt.distributed._data_term import Shard
+
+Model = TypeVar("Model", bound=CoRegularizedModel)
+Outcome = Callable[[np.ndarray], np.ndarray]
+
+
+def fit(
+    estimator: Model, X: Any, y: Any, *, sample_domain: Any = None, sample_weight: Any = None
+) -> Model:
+    """Fit a native EA++ estimator on Dask collections.
+
+    It reaches the optimum of ``estimator.fit`` by Newton's method. The rows stay on the workers
+    of the current ``distributed.Client``, and only vectors of the size of the model travel.
+    Without a client, Dask's default scheduler does the work in this process, and in its memory.
+
+    Parameters
+    ----------
+    estimator : CoRegularizedClassifier or CoRegularizedRegressor
+        With any loss but ``"hinge"``, and any solver but ``"cd"``. Its ``preprocessor`` must need
+        no fitting, as ``HashingVectorizer`` and ``FrozenEstimator`` do not.
+    X : Dask array or data frame of shape (n_samples, n_features)
+        Stacked rows in dense or SciPy-sparse blocks, which may be sorted by domain, uneven, empty
+        or of unknown size. With a ``preprocessor``, whatever that reads, such as a series of texts.
+    y : Dask array or series, or array-like, of shape (n_samples,)
+        Labels, missing (NaN or ``None``) on unlabelled target rows. They are matched to the rows
+        by position, and need not be chunked like ``X``.
+    sample_domain : like ``y``, or str or int, default=None
+        Domain of each row. Leave it out if the estimator has a ``domain_column``.
+    sample_weight : like ``y``, default=None
+        Weight of each row, unlabelled ones included.
+
+    Returns
+    -------
+    estimator
+        The same object, fitted. It predicts and unpickles without Dask.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> from easyadapt import CoRegularizedClassifier, distributed
+    >>> X = da.from_array([[-2.0], [2.0], [-3.0], [3.0], [1.0]], chunks=2)
+    >>> y = da.from_array([0, 1, 0, 1, float("nan")], chunks=2)
+    >>> domain = da.from_array([1, 1, -1, -1, -1], chunks=2)
+    >>> model = distributed.fit(CoRegularizedClassifier(), X, y, sample_domain=domain)
+    >>> model.predict([[4]]).tolist()
+    [1]
+    """
+    _check_estimator(estimator)
+    with sending_models():
+        blocks, census = read_blocks(estimator, X, y, sample_domain, sample_weight)
+    groups = read_groups(estimator, census)
+    _describe_input(estimator, census, groups)
+    class_weight = _weigh_classes(estimator, groups)
+    outcomes = _list_outcomes(estimator, groups, class_weight)
+    check_model_size(len(groups.domains), census.n_features, len(outcomes))
+    with sending_models():
+        settings = share(partial(_make_shard, clone(estimator), groups, class_weight))
+        # Rebinding the name lets the workers forget the blocks as they were first read.
+        blocks = keep(settings(block, pure=False) for block in blocks)
+    _solve(estimator, blocks, outcomes, census)
+    return estimator
+
+
+def _check_estimator(estimator: Any) -> None:
+    if not isinstance(estimator, CoRegularizedModel):
+        raise ValueError(
+            "estimator must be a CoRegularizedClassifier or a CoRegularizedRegressor; got "
+            f"{estimator!r}. To stream rows through another learner, use partial_fit."
+        )
+    estimator._check_parameters()
+    if getattr(estimator, "loss", None) == "hinge":
+        raise ValueError(
+            "loss='hinge' is not smooth, which a distributed fit needs. Use 'squared_hinge' or "
+            "'log_loss'."
+        )
+    if estimator.solver == "cd":
+        raise ValueError(
+            "solver='cd' visits one row at a time and cannot be distributed. Use 'auto' or 'newton'."
+        )
+    if estimator.preprocessor is not None and not hasattr(estimator.preprocessor, "transform"):
+        raise ValueError(f"preprocessor must be a transformer; got {estimator.preprocessor!r}.")
+    if _needs_fitting(estimator.preprocessor):
+        raise ValueError(
+            "The preprocessor would be fitted on each block apart. Use one that needs no fitting, "
+            "such as HashingVectorizer, or fit it on a sample and wrap it in FrozenEstimator."
+        )
+
+
+def _needs_fitting(transformer: Any) -> bool:
+    if isinstance(transformer, Pipeline):  # which would answer for its last step alone
+        return any(_needs_fitting(step) for _, step in transformer.steps)
+    if isinstance(transformer, FeatureUnion):
+        return any(_needs_fitting(part) for _, part in transformer.transformer_list)
+    try:
+        if hasattr(transformer, "fit"):
+            check_is_fitted(clone(transformer))
+    except NotFittedError:
+        return True
+    return False
+
+
+def _describe_input(estimator: CoRegularizedModel, census: Census, groups: Rows) -> None:
+    """Set the fitted attributes that do not depend on the solver."""
+    for name in INPUT_ATTRIBUTES:
+        vars(estimator).pop(name, None)
+    vars(estimator).update(census.input_attributes)
+    estimator.domains_, estimator.target_domain_ = groups.domains, groups.target
+    if groups.classes is not None:
+        estimator.classes_ = groups.classes
+
+
+def _weigh_classes(estimator: CoRegularizedModel, groups: Rows) -> dict[Any, float] | None:
+    """Spell out ``class_weight``, so that no block balances its own rows."""
+    class_weight = getattr(estimator, "class_weight", None)
+    if class_weight is None or groups.classes is None:
+        return None
+    factors = weigh_classes(class_weight, groups.classes, class_totals(groups, groups.classes))
+    return dict(zip(groups.classes.tolist(), factors.tolist(), strict=True))
+
+
+def _list_outcomes(estimator: CoRegularizedModel, groups: Rows, class_weight: Any) -> list[Outcome]:
+    """For each output, the function from a block's ``y`` to its labels."""
+    weights = weigh_rows(groups, estimator.target_weight, estimator.unlabeled_weight, class_weight)
+    check_some_weight(groups, weights)
+    if groups.classes is not None:
+        return [partial(binary_outcome, label=label) for label in positive_classes(groups.classes)]
+    estimator._outcomes(groups, weights)  # sets y_offset_
+    return [partial(np.add, -estimator.y_offset_)]
+
+
+def _make_shard(
+    estimator: CoRegularizedModel, groups: Rows, class_weight: Any, block: Block
+) -> "Shard":
+    from easyadapt.distributed._data_term import Shard
+
+    rows = read_batch(
+        block.X.shape[0],
+        block.y,
+        block.sample_domain,
+        domains=groups.domains,
+        target=groups.target,
+        classes=groups.classes,
+        unlabeled_label=estimator.unlabeled_label,
+        sample_weight=block.sample_weight,
+    )
+    weights = weigh_rows(rows, estimator.target_weight, estimator.unlabeled_weight, class_weight)
+    C, _ = estimator._loss_settings()
+    return Shard(block.X, rows, make_terms(rows, C * weights))
+
+
+def _solve(
+    estimator: CoRegularizedModel, shards: list[Delayed], outcomes: list[Outcome], census: Census
+) -> None:
+    from easyadapt.distributed._data_term import BlockwiseDataTerm  # numba takes a while to import
+    from easyadapt.linear._solve import relative_gap_for
+
+    _, settings = estimator._loss_settings()
+    basis = make_basis(read_domain_scales(estimator.domain_scale, estimator.domains_))
+    starts = estimator._starting_points(basis, len(outcomes), census.n_features)
+    solutions = []
+    for outcome, (start, _) in zip(outcomes, starts, strict=True):
+        # Laid out as the kernels read it, or every task would copy it.
+        W = np.zeros(
+            (basis.n_blocks, census.n_features + 1), order="F" if census.is_sparse else "C"
+        )
+        if start is not None:
+            W[:] = start
+        with sending_models():
+            newton = Newton(BlockwiseDataTerm(shards, outcome, basis, settings), np.inf, Event())
+            solution = newton.minimize(W, relative_gap_for(estimator.tol), estimator.max_iter)
+        solutions.append(solution._replace(n_iter=max(solution.n_iter, 1)))
+    estimator._keep(basis, solutions)
+    estimator.solver_ = "newton"

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from sklearn.base import clone
 from sklearn.linear_model import SGDClassifier
-from sklearn.metrics import zero_one_loss
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, add_dummy_feature
 from sklearn.svm import LinearSVC
@@ -27,6 +27,7 @@ from benchmarks._common import (
 from benchmarks._protocols import PAPER_SIZES, NotEnoughData, Split, paper_split
 from easyadapt import EasyAdaptClassifier
 from easyadapt.baselines import Pooled, SourceOnly, TargetOnly
+from easyadapt.model_selection import compare_methods
 
 PAIRS = (("dvd", "books"), ("kitchen", "apparel"))
 #: One size below the paper's, so that every curve has two points even on the smallest domain.
@@ -50,34 +51,56 @@ METHODS = {
 
 def measure(pair: str, n: int, seed: int, split: Split, intercept: str) -> list[dict[str, Any]]:
     """Each learner's test error (%) under each method, on one split."""
-    vectorizer, fit_intercept = _make_features(intercept), intercept == "default"
-    X, X_test = vectorizer.fit_transform(split.X), vectorizer.transform(split.X_test)
+    fit_intercept = intercept == "default"
+    learners = {
+        name: clone(template).set_params(random_state=seed, fit_intercept=fit_intercept)
+        for name, template in LEARNERS.items()
+    }
+    methods = {
+        f"{name}: {method}": model
+        for name, learner in learners.items()
+        for method, model in _make_models(learner, fit_intercept).items()
+    }
+    # One call for both learners, so that the reviews are vectorised once.
+    pipeline = make_pipeline(_make_features(intercept), learners["LinearSVC"])
+    errors = _test_errors(pipeline, methods, split)
     records = []
-    for name, template in LEARNERS.items():
-        learner = clone(template).set_params(random_state=seed, fit_intercept=fit_intercept)
-        models = {
-            "SourceOnly": SourceOnly(learner),
-            "TargetOnly": TargetOnly(learner),
-            "All": Pooled(learner),
-            "EA": EasyAdaptClassifier(learner, unlabeled_weight=0, fit_intercept=fit_intercept),
-            "EA++": EasyAdaptClassifier(learner, unlabeled_weight=1, fit_intercept=fit_intercept),
-        }
-        predictions = {
-            method: model.fit(X, split.y, sample_domain=split.sample_domain).predict(X_test)
-            for method, model in models.items()
-        }
+    for name, learner in learners.items():
         if split.X_full is not None:
             reference = make_pipeline(_make_features(intercept), learner)
-            reference.fit(split.X_full, split.y_full)
-            predictions["TargetOnly-Full"] = reference.predict(split.X_test)
-        errors = {
-            method: 100 * zero_one_loss(split.y_test, predicted)
-            for method, predicted in predictions.items()
-        }
+            accuracy = reference.fit(split.X_full, split.y_full).score(split.X_test, split.y_test)
+            errors[f"{name}: TargetOnly-Full"] = 100 * (1 - accuracy)
         run = {"pair": pair, "learner": name, "n": n, "seed": seed}
         test_rows = {"n_test": len(split.y_test), "positive": split.y_test.mean()}
-        records.append(run | test_rows | dict.fromkeys(METHODS, float("nan")) | errors)
+        records.append(run | test_rows | {m: errors.get(f"{name}: {m}", np.nan) for m in METHODS})
     return records
+
+
+def _make_models(learner: Any, fit_intercept: bool) -> dict[str, Any]:
+    return {
+        "SourceOnly": SourceOnly(learner),
+        "TargetOnly": TargetOnly(learner),
+        "All": Pooled(learner),
+        "EA": EasyAdaptClassifier(learner, unlabeled_weight=0, fit_intercept=fit_intercept),
+        "EA++": EasyAdaptClassifier(learner, unlabeled_weight=1, fit_intercept=fit_intercept),
+    }
+
+
+def _test_errors(pipeline: Any, methods: dict[str, Any], split: Split) -> dict[str, float]:
+    """Append the test rows as labelled target rows, and hold them out."""
+    n_train, n_test = len(split.y), len(split.y_test)
+    comparison = compare_methods(
+        pipeline,
+        [*split.X, *split.X_test],
+        np.concatenate([split.y, split.y_test]),
+        np.concatenate([split.sample_domain, ["target"] * n_test]),
+        methods=methods,
+        cv=[(np.arange(n_train), n_train + np.arange(n_test))],
+    )
+    for row in comparison:
+        if row.reason:
+            raise RuntimeError(f"{row.method} did not run: {row.reason}.")
+    return {row.method: 100 * (1 - row.score) for row in comparison}
 
 
 def _make_features(intercept: str) -> Any:

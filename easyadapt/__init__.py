@@ -8,10 +8,13 @@ from easyadapt.augmentation import (
     EasyAdaptRegressor,
     duplicate_unlabeled,
 )
+from easyadapt.auto import AutoAdaptClassifier, AutoAdaptRegressor
 from easyadapt.bootstrap import CWBPPClassifier
 from easyadapt.linear import CoRegularizedClassifier, CoRegularizedRegressor
 
 __all__ = [
+    "AutoAdaptClassifier",
+    "AutoAdaptRegressor",
     "CWBPPClassifier",
     "CoRegularizedClassifier",
     "CoRegularizedRegressor",

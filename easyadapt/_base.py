@@ -258,7 +258,7 @@ class TargetHypothesis:
         coef, intercept = self._hypotheses()
         if is_classifier(self):
             return coef, intercept
-        return coef[:, 0], intercept[:, 0] + self.y_offset_  # type: ignore[attr-defined]
+        return coef[:, 0], intercept[:, 0] + getattr(self, "y_offset_", 0.0)
 
     def _of_target(self, per_domain: np.ndarray, name: str) -> Any:
         if self.target_domain_ is None:

@@ -3,7 +3,7 @@
 import sys
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -58,6 +58,16 @@ class Rows:
     def labels_of(self, selection: np.ndarray) -> np.ndarray:
         """The labels of some labelled rows, given as a mask or as positions among all rows."""
         return self.y[(np.cumsum(self.labeled) - 1)[selection]]
+
+    def subset(self, chosen: np.ndarray) -> "Rows":
+        """The rows in a mask, with the same domains and classes."""
+        return replace(
+            self,
+            codes=self.codes[chosen],
+            labeled=self.labeled[chosen],
+            y=self.y[chosen[self.labeled]],
+            weights=self.weights[chosen],
+        )
 
     def require_target(self, needed_by: str) -> None:
         if self.target is None:

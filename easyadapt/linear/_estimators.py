@@ -6,19 +6,19 @@ import numpy as np
 from scipy.special import log_expit
 from sklearn.utils.metaestimators import available_if
 
-from easyadapt._base import DomainClassifier, DomainRegressor
+from easyadapt._base import DomainRegressor
 from easyadapt._checks import check_number, check_option
 from easyadapt._domains import Domain, Rows
 from easyadapt._objective import mean_outcome, normalize_one_vs_rest
 from easyadapt.linear._fitting import CoRegularizedModel
-from easyadapt.linear._model import binary_outcomes, pick_classes
+from easyadapt.linear._model import LinearClassifier, binary_outcomes
 
 
 def _is_logistic(classifier: "CoRegularizedClassifier") -> bool:
     return classifier.loss == "log_loss"
 
 
-class CoRegularizedClassifier(DomainClassifier, CoRegularizedModel):
+class CoRegularizedClassifier(LinearClassifier, CoRegularizedModel):
     """Linear EA++, solved on the original rows.
 
     It reaches the optimum of :class:`EasyAdaptClassifier` around ``LinearSVC`` or
@@ -121,15 +121,6 @@ class CoRegularizedClassifier(DomainClassifier, CoRegularizedModel):
         self.preprocessor = preprocessor
         self.unlabeled_label = unlabeled_label
         self.handle_unknown = handle_unknown
-
-    def decision_function(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
-        """Return scores of shape (n_samples, n_classes), or (n_samples,) for two classes."""
-        scores = self._linear_scores(X, sample_domain)
-        return scores[:, 0] if scores.shape[1] == 1 else scores
-
-    def predict(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
-        """Return the label of each row, of shape (n_samples,)."""
-        return pick_classes(self.decision_function(X, sample_domain=sample_domain), self.classes_)
 
     @available_if(_is_logistic)
     def predict_proba(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from easyadapt._base import DomainEstimator, TargetHypothesis
+from easyadapt._base import DomainClassifier, DomainEstimator, TargetHypothesis
 
 
 class LinearModel(TargetHypothesis, DomainEstimator):
@@ -31,6 +31,19 @@ class LinearModel(TargetHypothesis, DomainEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+class LinearClassifier(DomainClassifier, LinearModel):
+    """Predicts the class with the highest score."""
+
+    def decision_function(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
+        """Return scores of shape (n_samples, n_classes), or (n_samples,) for two classes."""
+        scores = self._linear_scores(X, sample_domain)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
+        """Return the label of each row, of shape (n_samples,)."""
+        return pick_classes(self.decision_function(X, sample_domain=sample_domain), self.classes_)
 
 
 def score_rows(X: Any, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:

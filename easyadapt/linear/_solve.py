@@ -31,16 +31,16 @@ def relative_gap_for(tol: float) -> float:
 def solve(
     data: DataTerm,
     *,
-    solver: str,
     tol: float,
     max_iter: int,
-    W: np.ndarray | None,
-    pulls: np.ndarray | None,
     rng: np.random.Generator,
-    interrupted: Event,
+    solver: str = "auto",
+    W: np.ndarray | None = None,
+    pulls: np.ndarray | None = None,
+    interrupted: Event | None = None,
 ) -> Result:
     """Minimise ½‖W‖² + ``data``, starting from earlier weights and pulls if there are any."""
-    relative_gap, n_iter = relative_gap_for(tol), 0
+    relative_gap, n_iter, interrupted = relative_gap_for(tol), 0, interrupted or Event()
     if solver == "cd" or (solver == "auto" and _suits_coordinate_descent(data)):
         pulls = _starting_pulls(data, W, pulls)
         patience = _PATIENCE_WITH_HINGE if data.has_kinks else _PATIENCE
@@ -72,7 +72,7 @@ def solve(
 def _suits_coordinate_descent(data: DataTerm) -> bool:
     """It thrives on nearly orthogonal rows, which takes many features."""
     n_rows, n_features = data.X.shape
-    return n_features > _FEW_FEATURES and (sparse.issparse(data.X) or n_features > n_rows)
+    return n_features > _FEW_FEATURES and (sparse.issparse(data.X) or 4 * n_features > n_rows)
 
 
 def _improves_on_zero(data: DataTerm, W: np.ndarray) -> bool:

@@ -9,6 +9,7 @@ from sklearn.model_selection import BaseCrossValidator
 from easyadapt._checks import check_flag, check_number, make_rng
 from easyadapt._containers import as_rows, count_rows
 from easyadapt._domains import Domain, read_rows, split_domain_column
+from easyadapt._folds import deal_folds
 
 
 class TargetKFold(BaseCrossValidator):
@@ -125,14 +126,3 @@ class TargetKFold(BaseCrossValidator):
             for fold in range(self.n_splits):
                 test = testable[folds == fold]
                 yield np.delete(np.arange(len(rows.codes)), test), test
-
-
-def deal_folds(strata: np.ndarray, n_folds: int, rng: np.random.Generator | None) -> np.ndarray:
-    """Give each row a fold, so that folds differ by at most one row, in all and per stratum."""
-    by_stratum = np.argsort(strata, kind="stable")
-    folds = np.empty(len(strata), dtype=np.intp)
-    folds[by_stratum] = np.arange(len(strata)) % n_folds
-    for stratum in np.unique(strata):
-        members = strata == stratum
-        folds[members] = np.sort(folds[members]) if rng is None else rng.permutation(folds[members])
-    return folds

@@ -1,0 +1,108 @@
+"""Leave the default recipe only as far as the held-out rows give reason to."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from easyadapt.auto._calibration import per_class
+from easyadapt.auto._recipes import Problem, Recipe, fit_recipe
+from easyadapt.auto._validation import Validation, Verdict
+from easyadapt.linear._model import score_rows
+
+#: Held-out likelihood overstates the evidence, since the folds share their training rows.
+_TRUST = 0.5
+# What each departure from the default must earn, in trusted log-likelihood.
+_STEP_COST, _STEP_COST_ON_TEXT, _SCALING_COST, _DROPPING_COST = 0.25, 1.0, 1.0, 1.0
+_LADDERS = {
+    "C": 4.0 ** np.arange(-6, 13),
+    "domain_scale": 0.35 * 3.0 ** np.arange(-3, 3),
+}
+
+
+class Candidate(NamedTuple):
+    recipe: Recipe
+    verdict: Verdict
+    prior_cost: float
+    fit: Callable[[], np.ndarray]  # on all rows
+    bootstrapped: bool = False
+
+    @property
+    def cost(self) -> float:
+        """The negative logarithm of its weight in the average, up to a constant."""
+        return _TRUST * self.verdict.loss + self.prior_cost
+
+
+class Search:
+    """Climbs one setting at a time, remembering every recipe that it has judged."""
+
+    def __init__(self, validation: Validation, default: Recipe) -> None:
+        self.validation, self.default, self.problem = validation, default, validation.labeled
+        self.candidates: dict[Recipe, Candidate] = {}
+
+    @property
+    def best(self) -> Candidate:
+        return min(self.candidates.values(), key=lambda candidate: candidate.cost)
+
+    def climb(self, recipe: Recipe) -> None:
+        """Move from ``recipe`` to one that no change of a single setting improves."""
+        shares_weights = recipe.sources and len(self.problem.rows.domains) > 1
+        while True:
+            start = recipe
+            recipe = min(
+                (recipe._replace(scaling=s) for s in self.problem.scalings), key=self._cost
+            )
+            recipe = self._walk(recipe, "C")
+            if shares_weights:
+                recipe = self._walk(recipe, "domain_scale")
+            if recipe == start:
+                return
+
+    def _walk(self, recipe: Recipe, setting: str) -> Recipe:
+        ladder, rung = _LADDERS[setting].tolist(), _rung(recipe, setting)
+        for onward in ladder[rung + 1 :], ladder[:rung][::-1]:
+            start = recipe
+            for value in onward:
+                step = recipe._replace(**{setting: value})
+                if self._cost(step) >= self._cost(recipe):
+                    break
+                recipe = step
+            if recipe != start:
+                break
+        return recipe
+
+    def _cost(self, recipe: Recipe) -> float:
+        if recipe not in self.candidates:
+            fit, folds = partial(fit_recipe, self.problem, recipe), self.validation.folds
+            verdict = self.validation.judge(lambda fold: fit(folds[fold]))
+            self.candidates[recipe] = Candidate(recipe, verdict, self._prior_cost(recipe), fit)
+        return self.candidates[recipe].cost
+
+    def _prior_cost(self, recipe: Recipe) -> float:
+        steps = sum(abs(_rung(recipe, name) - _rung(self.default, name)) for name in _LADDERS)
+        return (
+            steps * (_STEP_COST_ON_TEXT if self.problem.is_like_text else _STEP_COST)
+            + (recipe.scaling != self.default.scaling) * _SCALING_COST
+            + (recipe.sources != self.default.sources) * _DROPPING_COST
+        )
+
+
+def _rung(recipe: Recipe, setting: str) -> int:
+    return int(np.abs(_LADDERS[setting] - getattr(recipe, setting)).argmin())
+
+
+def screen_sources(labeled: Problem, recipe: Recipe) -> np.ndarray:
+    """How well each source's own model follows the target's labels, in standard errors."""
+    rows = labeled.rows
+    X, y = labeled.X[rows.is_target], rows.y[rows.is_target]
+    truth = y[:, None] if rows.classes is None else y[:, None] == rows.classes
+    truth = truth - truth.mean(axis=0)
+    evidence = np.zeros(rows.n_sources)
+    for source in np.unique(rows.codes[~rows.is_target]):
+        alone = labeled.subset(rows.codes == source).as_one_domain()
+        scores = score_rows(X, np.zeros(len(y), dtype=np.intp), fit_recipe(alone, recipe))
+        scores = scores if rows.classes is None else per_class(scores)
+        agreement = np.sum((scores - scores.mean(axis=0)) * truth, axis=1)
+        evidence[source] = agreement.sum() / (np.linalg.norm(agreement) or 1)
+    return evidence

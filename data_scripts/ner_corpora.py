@@ -3,7 +3,7 @@
 Run ``python -m data_scripts.ner_corpora`` to download what is missing and print their sizes.
 
 - Broad Twitter Corpus: Derczynski, Bontcheva and Roberts 2016, CC BY 4.0.
-- WNUT-17: Derczynski, Nichols, van Erp and Limsopatham 2017, CC BY 4.0.
+- WNUT-17: Derczynski et al. 2017, CC BY 4.0.
 - English Web Treebank: Silveira et al. 2014, with the entities of Universal NER (Mayhew et al.
   2024), CC BY-SA 4.0.
 """

@@ -72,7 +72,7 @@ def reference_table(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def forecast_table(runs: pd.DataFrame) -> pd.DataFrame:
-    """What PABI says of each source, and what pooling it brings."""
+    """What PABI says of each source, and the relative improvement that it brings."""
     return pd.DataFrame(
         {
             "Target": target,
@@ -81,7 +81,8 @@ def forecast_table(runs: pd.DataFrame) -> pd.DataFrame:
             "η₂": f"{run['target_error'].mean():.2f}",
             "PABI": format_mean(run["pabi"], 2),
             "Clipped": f"{run['clipped'].sum()} of {len(run)}",
-            "Relative improvement": format_mean(improvement(run, "pooled"), 2),
+            "Gain, pooled": format_mean(improvement(run, "pooled"), 2),
+            "Gain, EA": format_mean(improvement(run, "ea"), 2),
         }
         for (target, source), run in runs.groupby(PAIR, sort=False)
     )
@@ -107,7 +108,8 @@ def domain_table(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def draw_signals(runs: pd.DataFrame) -> Figure:
-    figure, axes = _scatter_axes()
+    figure = Figure(figsize=(7, 4.6), dpi=130, layout="constrained")
+    axes = figure.subplots()
     means = points(runs, "rounds_5", SIGNAL)
     for (family, group), marker in zip(means.groupby("family", sort=False), "xosD^v", strict=False):
         label, color = ("no signal", "0.4") if family == "none" else (family, None)
@@ -115,33 +117,28 @@ def draw_signals(runs: pd.DataFrame) -> Figure:
             group.pabi, group.gain, group.error, fmt=marker, lw=1, color=color, label=label
         )
     axes.legend(frameon=False, loc="upper left")
-    _set_title(axes, "Weak signals on tweets", means.drop("none", errors="ignore"))
+    _finish(axes, "Weak signals on tweets", means.drop("none", errors="ignore"))
     return figure
 
 
 def draw_domains(runs: pd.DataFrame) -> Figure:
-    figure, axes = _scatter_axes()
-    means = points(runs, "pooled", PAIR)
+    figure = Figure(figsize=(10, 4.4), dpi=130, layout="constrained")
     colors = {name: f"C{i}" for i, name in enumerate(runs["target"].unique())}
     markers = dict(zip(colors, "os^", strict=False))
-    for (target, source), point in means.iterrows():
-        label = f"{source} → {target}"
-        marker, color = markers[source], colors[target]
-        axes.errorbar(point.pabi, point.gain, point.error, fmt=marker, lw=1, c=color, label=label)
-    figure.legend(frameon=False, loc="outside right center")
-    _set_title(axes, "Person names", means)
+    for axes, title in zip(figure.subplots(1, 2), ("Pooled", "EA"), strict=True):
+        means = points(runs, title.lower(), PAIR)
+        for (target, source), point in means.iterrows():
+            label, marker, color = f"{source} → {target}", markers[source], colors[target]
+            axes.errorbar(point.pabi, point.gain, point.error, fmt=marker, c=color, label=label)
+        _finish(axes, title, means)
+    handles, labels = axes.get_legend_handles_labels()
+    figure.legend(handles, labels, frameon=False, loc="outside lower center", ncols=3)
     return figure
 
 
-def _scatter_axes() -> tuple[Figure, Axes]:
-    figure = Figure(figsize=(7, 4.6), dpi=130, layout="constrained")
-    axes = figure.subplots()
+def _finish(axes: Axes, subject: str, means: pd.DataFrame) -> None:
     axes.axhline(0, color="0.8", lw=1, zorder=0)
-    axes.set(xlabel="PABI, before training", ylabel="Relative improvement in entity F1")
+    axes.set(xlabel="PABI", ylabel="Relative improvement in entity F1")
     axes.spines[["top", "right"]].set_visible(False)
-    return figure, axes
-
-
-def _set_title(axes: Axes, subject: str, means: pd.DataFrame) -> None:
     figures = ", ".join(f"{name} {value}" for name, value in correlations(means).items())
     axes.set_title(f"{subject}: {figures}")

@@ -6,6 +6,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from benchmarks.ner._tokens import TokenClassifier, Tokens, draw_gold, split, vectorize
 from data_scripts.ner_corpora import Sentence
@@ -97,7 +98,7 @@ def measure_signals(
     y = np.where(gold, train.tags.astype(object), np.array(None))
 
     def supervised(labels: np.ndarray) -> float:
-        known = labels.astype(bool)
+        known = pd.notna(labels)
         model = TokenClassifier(random_state=seed).fit(train.X[known], labels[known].astype(str))
         return test.entity_f1(model.predict(test.X))
 

@@ -9,6 +9,8 @@ import numpy as np
 from dask.delayed import Delayed
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.feature_extraction import FeatureHasher
+from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils.validation import check_is_fitted
 
@@ -21,7 +23,7 @@ from easyadapt._objective import (
     weigh_rows,
 )
 from easyadapt.distributed._census import INPUT_ATTRIBUTES, Block, Census, read_blocks, read_groups
-from easyadapt.distributed._graphs import keep, sending_models, share, task
+from easyadapt.distributed._graphs import keep, sending_models, share
 from easyadapt.linear._fitting import CoRegularizedModel
 from easyadapt.linear._model import binary_outcome, positive_classes
 from easyadapt.linear._newton import Newton
@@ -105,7 +107,7 @@ def _check_estimator(estimator: Any) -> None:
         )
     if estimator.solver == "cd":
         raise ValueError(
-            "solver='cd' visits one row at a time and cannot be distributed. Use 'auto' or 'newton'."
+            "solver='cd' visits one row at a time and cannot be distributed. Use solver='auto'."
         )
     if estimator.preprocessor is not None and not hasattr(estimator.preprocessor, "transform"):
         raise ValueError(f"preprocessor must be a transformer; got {estimator.preprocessor!r}.")
@@ -121,6 +123,8 @@ def _needs_fitting(transformer: Any) -> bool:
         return any(_needs_fitting(step) for _, step in transformer.steps)
     if isinstance(transformer, FeatureUnion):
         return any(_needs_fitting(part) for _, part in transformer.transformer_list)
+    if isinstance(transformer, HashingVectorizer | FeatureHasher):
+        return False  # scikit-learn 1.6 takes them for unfitted
     try:
         if hasattr(transformer, "fit"):
             check_is_fitted(clone(transformer))
@@ -132,8 +136,10 @@ def _needs_fitting(transformer: Any) -> bool:
 def _describe_input(estimator: CoRegularizedModel, census: Census, groups: Rows) -> None:
     """Set the fitted attributes that do not depend on the solver."""
     for name in INPUT_ATTRIBUTES:
-        vars(estimator).pop(name, None)
-    vars(estimator).update(census.input_attributes)
+        if name in census.input_attributes:
+            setattr(estimator, name, census.input_attributes[name])
+        elif hasattr(estimator, name):  # from an earlier fit
+            delattr(estimator, name)
     estimator.domains_, estimator.target_domain_ = groups.domains, groups.target
     if groups.classes is not None:
         estimator.classes_ = groups.classes

@@ -4,7 +4,6 @@ import gc
 import os
 import pickle
 import time
-import tracemalloc
 from contextlib import contextmanager
 
 import dask
@@ -16,12 +15,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 
 from benchmarks._common import parallel_map
 from easyadapt import CoRegularizedClassifier, CoRegularizedRegressor, distributed
 from easyadapt.distributed._data_term import BlockwiseDataTerm
-from easyadapt.model_selection import TargetKFold
+from easyadapt.model_selection import TargetKFold, compare_methods
 
 
 def test_fits_sparse_blocks_and_leaves_nothing_behind(client, make_problem, in_blocks):
@@ -58,30 +58,40 @@ def test_a_large_model_draws_no_advice_to_scatter_it(client, recwarn):
     assert not [warning for warning in recwarn if "large graph" in str(warning.message)]
 
 
-def test_the_driver_holds_nothing_of_the_size_of_the_rows(client):
-    n_rows = 1_000_000
-    X = da.random.default_rng(0).normal(size=(n_rows, 1), chunks=n_rows // 4)
-    domain = da.where(da.arange(n_rows, chunks=n_rows // 3) < n_rows // 2, 1, -1)
-    tracemalloc.start()
-    try:
-        model = distributed.fit(
-            CoRegularizedRegressor(tol=0.5), X, 3 * X[:, 0], sample_domain=domain
-        )
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
+def test_the_driver_receives_nothing_of_the_size_of_the_rows(client, monkeypatch):
+    gather, received = client.gather, []
+
+    def weigh(*arguments, **options):
+        result = gather(*arguments, **options)
+        received.append(len(pickle.dumps(result)))
+        return result
+
+    monkeypatch.setattr(client, "gather", weigh)
+    X = da.random.default_rng(0).normal(size=(100_000, 1), chunks=25_000)
+    domain = da.where(da.arange(100_000, chunks=40_000) < 50_000, 1, -1)
+    model = distributed.fit(CoRegularizedRegressor(tol=0.5), X, 3 * X[:, 0], sample_domain=domain)
     assert_allclose(model.coef_, 3, rtol=1e-3)
-    assert peak < 2 * n_rows  # half of one column of one block
+    assert 0 < max(received) < 2000
 
 
 def test_a_search_is_unchanged_on_the_dask_backend(client, make_problem):
-    X, y, domain = make_problem()
-    search = GridSearchCV(CoRegularizedClassifier(), {"C": [1e-3, 1]}, cv=TargetKFold(3))
+    X, y, domain = make_problem(n_classes=3)
+    model = CoRegularizedClassifier(n_jobs=2)  # whose threads must stay threads
+    search = GridSearchCV(model, {"C": [1e-3, 1]}, cv=TargetKFold(2), error_score="raise")
     expected = clone(search).fit(X, y, groups=domain, sample_domain=domain)
     with on_workers(client):
         search.set_params(n_jobs=2).fit(X, y, groups=domain, sample_domain=domain)
     assert_array_equal(*(s.cv_results_["mean_test_score"] for s in (search, expected)))
     assert_array_equal(search.best_estimator_.coef_, expected.best_estimator_.coef_)
+
+
+def test_a_comparison_is_unchanged_on_the_dask_backend(client, make_problem):
+    problem = make_problem()
+    expected = compare_methods(LogisticRegression(), *problem, cv=2)
+    with on_workers(client):
+        found = compare_methods(LogisticRegression(), *problem, cv=2, n_jobs=2)
+    assert str(found) == str(expected)
+    assert_array_equal(*([method.fold_scores for method in c] for c in (found, expected)))
 
 
 def test_a_benchmark_is_unchanged_on_the_dask_backend(client, make_problem):
@@ -107,6 +117,7 @@ def on_workers(client):
     assert count_tasks() > before
 
 
+@pytest.mark.filterwarnings("ignore:Running on a single-machine scheduler")
 def test_the_death_of_a_worker_changes_no_bit(client, make_problem, in_blocks, monkeypatch):
     X, y, domain = make_problem(n_features=2)
     blocks = in_blocks(X, range(8, 80, 8))  # enough for a tree of two levels

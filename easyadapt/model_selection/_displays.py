@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from easyadapt._checks import check_flag
+from easyadapt._checks import check_option
 from easyadapt.model_selection._compare import compare_methods
 from easyadapt.model_selection._comparison import MethodComparison
 from easyadapt.model_selection._learning_curve import TargetLearningCurve, target_learning_curve
@@ -164,30 +164,36 @@ class TargetLearningCurveDisplay:
         sample_domain: Any = None,
         *,
         ax: Any = None,
-        show_intervals: bool = True,
+        shade: list[str] | None = None,
         **options: Any,
     ) -> "TargetLearningCurveDisplay":
         """Call :func:`target_learning_curve` with these arguments, and :meth:`plot` the result."""
         import_pyplot()  # fail before the work, not after
         curve = target_learning_curve(estimator, X, y, sample_domain, **options)
-        return cls(curve).plot(ax, show_intervals=show_intervals)
+        return cls(curve).plot(ax, shade=shade)
 
-    def plot(self, ax: Any = None, *, show_intervals: bool = True) -> "TargetLearningCurveDisplay":
+    def plot(
+        self, ax: Any = None, *, shade: list[str] | None = None
+    ) -> "TargetLearningCurveDisplay":
         """Draw the curves.
 
         Parameters
         ----------
         ax : matplotlib Axes, default=None
             Where to draw; a new figure by default.
-        show_intervals : bool, default=True
-            Shade each score's interval. The methods share their test rows, so two curves may
-            differ clearly although their bands overlap.
+        shade : list of str, default=None
+            The methods whose intervals are shaded; by default the leading one. The methods
+            share their test rows, so two curves may differ clearly although their bands overlap.
 
         Returns
         -------
         self
         """
-        check_flag("show_intervals", show_intervals)
+        shade = [self.curve.best] if shade is None else shade
+        if not isinstance(shade, list | tuple):
+            raise ValueError(f"shade must be a list of method names; got {shade!r}.")
+        for name in shade:
+            check_option("A name in shade", name, self.curve.methods)
         if ax is None:
             ax = import_pyplot().subplots(figsize=(7, 4.4), layout="constrained")[1]
         sizes, intervals, self.lines_ = self.curve.n_labels, self.curve.intervals, {}
@@ -196,8 +202,8 @@ class TargetLearningCurveDisplay:
             if np.isnan(scores).all():
                 continue
             (self.lines_[name],) = ax.plot(sizes, scores, color=color, marker=marker, label=name)
-            if show_intervals:
-                ax.fill_between(sizes, *intervals[name].T, color=color, alpha=0.1, linewidth=0)
+            if name in shade:
+                ax.fill_between(sizes, *intervals[name].T, color=color, alpha=0.13, linewidth=0)
         if sizes[0]:
             ax.set_xscale("log")  # each doubling of the labels is one step
         else:

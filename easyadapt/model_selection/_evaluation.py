@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn import config_context
 from sklearn.base import clone
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
 from easyadapt._containers import take_rows
@@ -116,6 +117,9 @@ class _Remembered:
         with config_context(enable_metadata_routing=False):
             return float(scorer(self, self._X, tested.y[kept], **weights))
 
+    def __sklearn_tags__(self) -> Tags:  # scikit-learn 1.6 looks for it on the class
+        return get_tags(self._model)
+
     def __getattr__(self, name: str) -> Any:
         attribute = getattr(self._model, name)
         if name not in _RESPONSES:
@@ -140,9 +144,7 @@ def _join(folds: list[Any]) -> Outcome:
 
 def _check_something_ran(experiment: Experiment, outcomes: dict[str, Outcome]) -> None:
     """Raise if the fault is in the learner, the data or the scorer, and not in one method."""
-    tried = [name for name, model in experiment.methods.items() if not isinstance(model, str)]
-    # "auto" does not use the learner, so its success says nothing about that.
-    names = [name for name in tried if name != "auto"] or list(outcomes)
+    names = experiment.essential
     if all(isinstance(outcomes[name], str) for name in names):
         name = "pooled" if "pooled" in names else names[0]
         raise ValueError(f"The methods could not be scored. For {name!r}: {outcomes[name]}.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from inspect import isfunction
 from numbers import Integral
 from typing import Any
 
@@ -15,7 +16,13 @@ from easyadapt._containers import as_rows, count_rows
 from easyadapt._domains import Rows, read_rows, split_domain_column
 from easyadapt._routing import takes, takes_domains
 from easyadapt.model_selection._features import flatten_steps
-from easyadapt.model_selection._methods import build_methods, check_predictor, open_up, seeded
+from easyadapt.model_selection._methods import (
+    build_methods,
+    check_predictor,
+    find_essential,
+    open_up,
+    seeded,
+)
 from easyadapt.model_selection._split import TargetKFold
 
 Split = tuple[np.ndarray, np.ndarray]
@@ -31,6 +38,7 @@ class Experiment:
     task: str
     steps: list[Any]
     methods: dict[str, Any]  # an unfitted model, or the reason why there is none
+    essential: list[str]  # if all of these fail, the fault is in the arguments
     splits: list[Split]
     scorer: Any
     scoring_name: str
@@ -82,7 +90,10 @@ def read_experiment(
     inner_steps, last = open_up(last)
     steps = [seeded(step, seed) for step in steps + inner_steps]
     models = build_methods(last, methods, rows, seed)
-    return Experiment(X, y, rows, task, steps, models, splits, scorer, scoring_name, seed)
+    essential = find_essential(models, last)
+    return Experiment(
+        X, y, rows, task, steps, models, essential, splits, scorer, scoring_name, seed
+    )
 
 
 def _check_parts(steps: list[Any], last: Any) -> None:
@@ -151,9 +162,7 @@ def _read_scoring(scoring: Any, task: str) -> tuple[Any, str]:
         scoring = "accuracy" if task == "classification" else "r2"
     if not (isinstance(scoring, str) or callable(scoring)):
         raise ValueError(f"scoring must be one scorer or its name; got {scoring!r}.")
-    if getattr(scoring, "__module__", "").startswith("sklearn.metrics") and takes(
-        scoring, "y_true"
-    ):
+    if isfunction(scoring) and takes(scoring, "y_true"):
         raise ValueError("scoring is a metric, not a scorer. Wrap it in make_scorer.")
     name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "score")
     return get_scorer(scoring), name if name.isidentifier() else "score"

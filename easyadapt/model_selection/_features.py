@@ -1,5 +1,6 @@
 """The feature steps that the methods of a comparison share."""
 
+import inspect
 from typing import Any
 
 import numpy as np
@@ -21,10 +22,18 @@ def flatten_steps(estimator: Any) -> list[Any]:
 
 def needs_labels(step: Any) -> bool:
     """Whether the step, or a part of it, learns from ``y``, as ``SelectKBest`` does."""
+    parts = (step, *step.get_params().values())
     return any(
-        get_tags(part).target_tags.required
-        for part in (step, *step.get_params().values())
-        if hasattr(part, "__sklearn_tags__") and not isinstance(part, type)
+        _requires_y(part) for part in parts if hasattr(part, "fit") and not isinstance(part, type)
+    )
+
+
+def _requires_y(part: Any) -> bool:
+    y = inspect.signature(part.fit).parameters.get("y")
+    return (
+        (y is not None and y.default is y.empty)
+        or hasattr(part, "score_func")  # the univariate selectors do not declare their need
+        or (hasattr(part, "__sklearn_tags__") and get_tags(part).target_tags.required)
     )
 
 
@@ -36,15 +45,21 @@ def make_features(
     for step in map(clone, steps):
         X_train, X_test = _input_for(step, X_train), _input_for(step, X_test)
         if labeled.all():
-            X_train = step.fit_transform(X_train, labels)
+            X_train = _fit_transform(step, X_train, labels)
         elif not needs_labels(step):
-            X_train = step.fit_transform(X_train, None)
+            X_train = _fit_transform(step, X_train, None)
         else:
             parts = {
-                "labelled rows": step.fit_transform(take_rows(X_train, labeled), labels),
+                "labelled rows": _fit_transform(step, take_rows(X_train, labeled), labels),
                 "unlabelled rows": step.transform(take_rows(X_train, ~labeled)),
             }
             stacked_order = np.argsort(~labeled, kind="stable")
             X_train = take_rows(stack_rows(parts), np.argsort(stacked_order))
         X_train, X_test = as_rows(X_train), as_rows(step.transform(X_test))
     return X_train, X_test
+
+
+def _fit_transform(step: Any, X: Any, y: np.ndarray | None) -> Any:
+    if hasattr(step, "fit_transform"):
+        return step.fit_transform(X, y)
+    return step.fit(X, y).transform(X)  # as for a FrozenEstimator

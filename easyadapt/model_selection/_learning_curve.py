@@ -157,6 +157,13 @@ class TargetLearningCurve(Report):
         return tuple(self._outcomes[0])
 
     @property
+    def best(self) -> str:
+        """The method that leads over the two largest sizes."""
+        # The winner at the last size alone would flatter its own last gain.
+        scores = self.scores
+        return max(self._scored(-1), key=lambda name: np.nanmean(scores[name][-2:]))
+
+    @property
     def fold_scores(self) -> dict[str, np.ndarray]:
         """For each method, scores of shape (n_sizes, n_splits); NaN where it did not run."""
         missing = np.full(len(next(iter(self._scored(-1).values())).folds), np.nan)
@@ -245,22 +252,22 @@ class TargetLearningCurve(Report):
         return notes
 
     def _verdict(self) -> list[str]:
-        if len(self.n_labels) < 2:
+        best, digits = self.best, self._digits
+        sizes = self.n_labels[~np.isnan(self.scores[best])].tolist()
+        if len(sizes) < 2:
             return []
-        last = self._scored(-1)
-        # Chosen on both sizes: the winner at the last alone would flatter its own gain.
-        both = {m: s[-2:].mean() for m, s in self.scores.items() if m in last and s[-2] == s[-2]}
-        if not both:
-            return []
-        best, digits = max(both, key=both.__getitem__), self._digits
-        gain, low, high = self.gain(best)
-        meaning = "That is within noise, so these rows cannot show that more labels would help."
-        if low > 0:
-            meaning = "The curve is still rising, so more labels are likely to help."
-        elif high < 0:
-            meaning = "More labels did harm: check them for mistakes."
-        return [
-            f"From {self.n_labels[-2]:,} to {self.n_labels[-1]:,} labels, the leading method "
-            f"{best!r} changed by {gain:+.{digits}f} ({100 * self.confidence:g}% interval "
-            f"{low:+.{digits}f} to {high:+.{digits}f}). {meaning}"
-        ]
+        notes, rises = [], []
+        for start in sorted({sizes[0], sizes[-2]}):
+            gain, low, high = self.gain(best, start, sizes[-1])
+            rises.append(low > 0)
+            notes.append(
+                f"From {start:,} to {sizes[-1]:,} labels, {best!r} changes by {gain:+.{digits}f} "
+                f"({100 * self.confidence:g}% interval {low:+.{digits}f} to {high:+.{digits}f})."
+            )
+        if rises[-1]:
+            return [*notes, "The curve is still rising, so more labels are likely to help."]
+        if high < 0:
+            return [*notes, "The last labels did harm: check the labels for mistakes."]
+        if rises[0]:
+            return [*notes, "Labels have helped, but the last step alone is within noise."]
+        return [*notes, "These rows cannot show that more labels would help."]

@@ -12,7 +12,8 @@ from easyadapt._domains import Rows
 from easyadapt._routing import _weight_argument, convention_of, final_step, takes_domains
 from easyadapt.augmentation import EasyAdaptClassifier, EasyAdaptRegressor
 from easyadapt.augmentation._learners import obstacle_to_copies
-from easyadapt.baselines import LinInt, Pooled, Pred, SourceOnly, TargetOnly, Weighted
+from easyadapt.auto import AutoAdaptClassifier, AutoAdaptRegressor
+from easyadapt.baselines import LinInt, Pooled, Pred, SourceOnly, TargetOnly, Weighted, _Baseline
 from easyadapt.linear import CoRegularizedClassifier, CoRegularizedRegressor
 from easyadapt.model_selection._features import flatten_steps
 
@@ -44,7 +45,7 @@ def open_up(last: Any) -> tuple[list[Any], Any]:
     if not takes_domains(last):
         return [], last
     steps, last = flatten_steps(last.preprocessor), clone(last).set_params(preprocessor=None)
-    if isinstance(last, tuple(_BASELINES.values())):
+    if isinstance(last, _Baseline):
         *inner, learner = flatten_steps(last.estimator)
         return steps + inner, last.set_params(estimator=learner)
     return steps, last
@@ -65,6 +66,14 @@ def build_methods(last: Any, methods: Any, rows: Rows, seed: int) -> dict[str, A
                 reader.set_params(target_domain=rows.target, domain_column=None)
         models[name] = model
     return models
+
+
+def find_essential(models: dict[str, Any], last: Any) -> list[str]:
+    """The methods whose success shows that the user's estimator, data and scorer are sound."""
+    tried = [name for name, model in models.items() if not isinstance(model, str)]
+    if isinstance(last, AutoAdaptClassifier | AutoAdaptRegressor):
+        return tried or list(models)
+    return [name for name in tried if name != "auto"] or list(models)  # it ignores the learner
 
 
 def seeded(estimator: Any, seed: int) -> Any:
@@ -120,7 +129,8 @@ def _standard_method(name: str, last: Any, rows: Rows) -> Any:
     learner = _plain_learner(last)
     last = clone(last)
     if name == "auto":
-        return "it is not available yet"
+        auto = AutoAdaptClassifier if is_classifier(last) else AutoAdaptRegressor
+        return last if isinstance(last, auto) else auto()
     if name == "weighted" and not _takes_weights(learner):
         return f"{type(learner).__name__} takes no sample weights"
     if name in _BASELINES:
@@ -142,7 +152,7 @@ def _plain_learner(last: Any) -> Any:
         return last
     if isinstance(last, _WRAPPERS):
         return last._learner
-    if isinstance(last, tuple(_BASELINES.values())):
+    if isinstance(last, _Baseline):
         return last.estimator
     if isinstance(last, CoRegularizedRegressor):
         return Ridge(last.alpha, fit_intercept=last.fit_intercept)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.metrics import get_scorer
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from easyadapt._checks import check_flag, check_sample_weight
@@ -94,6 +95,9 @@ class _InDomains:
     def __init__(self, estimator: Any, sample_domain: Any) -> None:
         self._estimator = estimator
         self._sample_domain = sample_domain
+
+    def __sklearn_tags__(self) -> Tags:  # scikit-learn 1.6 looks for it on the class
+        return get_tags(self._estimator)
 
     def __getattr__(self, name: str) -> Any:
         attribute = getattr(self._estimator, name)

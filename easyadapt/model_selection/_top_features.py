@@ -23,10 +23,12 @@ _MAX_FEATURES = 100
 
 
 class TopFeaturesDisplay:
-    """The largest shared, source-specific and target-specific weights of a linear model.
+    """The top shared, source-specific and target-specific weights of a linear model.
 
-    A domain's weight for a feature is the shared weight plus its specific one. Weights can be
-    compared only if the features have similar scales. Build it with :meth:`from_estimator`.
+    A domain's weight for a feature is the shared weight plus its specific one. The penalty
+    spreads a feature that helps everywhere over all the blocks, so a specific panel picks the
+    features whose weight there is least matched in the other domains. Weights can be compared
+    only if the features have similar scales. Build it with :meth:`from_estimator`.
 
     Parameters
     ----------
@@ -102,10 +104,12 @@ class TopFeaturesDisplay:
         names = _read_names(estimator, feature_names, shared.shape[1])
         classes = getattr(fitted_steps(estimator)[-1], "classes_", None)
         weights, favoured, directions = _choose_class([shared, *specific], classes, class_label)
+        merits = np.concatenate([weights[:1], _unmatched(weights[1:])])
+        merits = np.abs(merits) if favoured is None else np.maximum(merits, 0)
 
         def top(blocks: dict[Domain, int]) -> list[tuple[str, float]]:
             chosen = list(blocks.values())
-            return _top(weights[chosen], names, list(blocks), favoured, n_features)
+            return _top(weights[chosen], merits[chosen], names, list(blocks), favoured, n_features)
 
         sources = {name: 1 + i for i, name in enumerate(adapter.domains_.tolist())}
         target = adapter.target_domain_
@@ -150,9 +154,14 @@ class TopFeaturesDisplay:
             panel.spines["left"].set_visible(False)
             tidy(panel, "x")
             if not bars:
-                panel.text(0.5, 0.5, "all zero", color=GREY, ha="center", transform=panel.transAxes)
+                panel.text(0.5, 0.5, "none", color=GREY, ha="center", transform=panel.transAxes)
         signs = sorted(keys)
-        below = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 3.5}
+        below = {
+            "loc": "upper center",
+            "bbox_to_anchor": (0.5, 0),
+            "borderaxespad": 3.5,
+            "ncols": 2,
+        }
         meanings = [shorten(self.directions[sign], 40) for sign in signs]
         add_legend(axes[len(axes) // 2], [keys[sign] for sign in signs], meanings, **below)
         self.ax_, self.figure_ = axes, axes[0].figure
@@ -192,22 +201,33 @@ def _choose_class(
         signed = weights[:, -1:] * (-1 if first else 1)
         return signed, None, (f"towards {low!r}", f"towards {high!r}")
     if label is None:
-        return np.maximum(weights, 0), labels, ("", "towards the class named")
+        return weights, labels, ("", "towards the class named")
     position = labels.index(label)
     name = repr(labels[position])
     return weights[:, [position]], None, (f"against {name}", f"towards {name}")
 
 
+def _unmatched(specific: np.ndarray) -> np.ndarray:
+    """Each domain's specific weights, less what the other domains have of them on average."""
+    others = (specific.sum(axis=0) - specific) / max(len(specific) - 1, 1)
+    return specific - np.clip(others, np.minimum(specific, 0), np.maximum(specific, 0))
+
+
 def _top(
-    weights: np.ndarray, names: np.ndarray, domains: list[Any], classes: list[Any] | None, n: int
+    weights: np.ndarray,
+    merits: np.ndarray,
+    names: np.ndarray,
+    domains: list[Any],
+    classes: list[Any] | None,
+    n: int,
 ) -> list[tuple[str, float]]:
-    """The largest of weights (n_domains, n_classes, n_features), each feature at most once."""
-    flat = weights.reshape(-1, len(names))
-    strongest = np.abs(flat).argmax(axis=0)
-    values = flat[strongest, np.arange(len(names))]
-    largest = np.argsort(-np.abs(values), kind="stable")[:n]
+    """Of weights (n_domains, n_classes, n_features), those of most merit; a feature once only."""
+    merits = merits.reshape(-1, len(names))
+    strongest, merit = merits.argmax(axis=0), merits.max(axis=0)
+    values = weights.reshape(merits.shape)[strongest, np.arange(len(names))]
+    largest = np.argsort(-merit, kind="stable")[:n]
     bars = []
-    for feature in sorted(largest[values[largest] != 0], key=lambda feature: -values[feature]):
+    for feature in sorted(largest[merit[largest] > 0], key=lambda feature: -values[feature]):
         domain, position = divmod(strongest[feature], weights.shape[1])
         name = f"{names[feature]}" + (f" → {classes[position]}" if classes else "")
         bars.append(

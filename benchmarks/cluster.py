@@ -40,7 +40,7 @@ BLOCKS_PER_COPY = 2
 #: Each copy of the Speed rows loses this share of its entries, so that no two rows are alike.
 DROPOUT = 0.2
 #: A worker is killed this many seconds into this pass.
-FATAL_DELAY, FATAL_PASS = 0.05, 10
+FATAL_DELAY, FATAL_PASS = 0.02, 10
 #: The methods that read every row, each in one round trip to the workers.
 PASSES = ("move_to", "hessian_product", "hessian_diagonal", "slope_along")
 PROJECTED_ROWS, PROJECTED_WORKERS, PROJECTED_BLOCKS = 100_000_000, 64, 256
@@ -113,13 +113,15 @@ def fit_on_cluster(files: Files, n_workers: int, kill: bool = False) -> Run:
     with Client(n_workers=n_workers, threads_per_worker=1, **local) as client:
         client.run(load_kernels)
         load_kernels()
-        victim = psutil.Process(next(iter(client.run(os.getpid).values())))
+        workers = {name: psutil.Process(pid) for name, pid in client.run(os.getpid).items()}
         sent: list[int] = []
 
         def before_pass() -> None:
             sent.append(loopback_bytes())
             if kill and len(sent) == FATAL_PASS:
-                Timer(FATAL_DELAY, victim.kill).start()
+                held = client.has_what()
+                fullest = max(held, key=lambda name: len(held[name]))
+                Timer(FATAL_DELAY, workers[fullest].kill).start()
 
         X, y, domain = read_lazily(files)
         with announcing_passes(before_pass), sampling_memory() as memory:
@@ -127,7 +129,7 @@ def fit_on_cluster(files: Files, n_workers: int, kill: bool = False) -> Run:
             model = distributed.fit(CoRegularizedClassifier(C=C), X, y, sample_domain=domain)
             seconds = perf_counter() - start
         per_pass = (loopback_bytes() - sent[0]) / len(sent)
-        if kill and victim.is_running():
+        if kill and all(worker.is_running() for worker in workers.values()):
             raise RuntimeError("The fit ended before the worker was killed.")
     return Run(files.n_rows, seconds, max(memory), model.domain_coef_, len(sent), per_pass)
 
@@ -262,9 +264,9 @@ def measure(files: Files) -> str:
         return run
 
     small = record("Dask, 2 workers", fit_on_cluster, few, 2)
+    disrupted = record("Dask, 2 workers, one killed", fit_on_cluster, few, 2, True)
     two = record("Dask, 2 workers", fit_on_cluster, files, 2)
     one = record("Dask, 1 worker", fit_on_cluster, files, 1)
-    bereaved = record("Dask, 2 workers, one killed", fit_on_cluster, files, 2, True)
     local = record("`fit` in memory, 1 thread", fit_in_memory, files)
     for part in few, files:
         record("`partial_fit` from disk", fit_in_stream, part)
@@ -272,7 +274,7 @@ def measure(files: Files) -> str:
         f"X has {files.n_features:,} features and takes "
         f"{files.n_rows * files.bytes_per_row / 1e6:,.0f} MB in {len(files.paths)} blocks.\n"
         f"Relative distance from the weights found on two workers: {distance(one, two):.2g} on "
-        f"one worker,\n{distance(bereaved, two):.2g} with a worker killed, "
+        f"one worker,\n{distance(disrupted, small):.2g} with a worker killed, "
         f"{distance(local, two):.2g} in memory."
     )
     return "\n\n".join([tabulate_runs(runs), facts, project(files, small, two)])

@@ -14,9 +14,7 @@ from dask.sizeof import sizeof
 from scipy import sparse
 from sklearn.base import clone, is_classifier
 
-from easyadapt._base import _input_for
 from easyadapt._checks import check_sample_weight, list_values
-from easyadapt._containers import as_rows
 from easyadapt._domains import Rows, factorize_domains, read_labels, read_rows
 from easyadapt.distributed._collections import measure, regroup, split_rows, split_values
 from easyadapt.distributed._graphs import keep, merge_in_tree, share, task
@@ -110,10 +108,7 @@ def _read_block(
     reader = clone(estimator)  # the threads of a worker share the original
     try:
         X, sample_domain = reader._split_first_input(X, sample_domain)
-        reader.preprocessor_ = reader.preprocessor  # a clone, which needs no fitting
-        if reader.preprocessor is not None:
-            X = as_rows(reader.preprocessor.transform(_input_for(reader.preprocessor, X)))
-        X = reader._check_features(X)
+        X = reader._check_features(reader._fit_preprocessor(X, None))
         groups = _count_groups(reader, X.shape[0], y, sample_domain, weights)
     except ValueError as error:
         raise ValueError(f"{error} (In block {number} of X.)") from error

@@ -109,8 +109,6 @@ def _check_estimator(estimator: Any) -> None:
         raise ValueError(
             "solver='cd' visits one row at a time and cannot be distributed. Use solver='auto'."
         )
-    if estimator.preprocessor is not None and not hasattr(estimator.preprocessor, "transform"):
-        raise ValueError(f"preprocessor must be a transformer; got {estimator.preprocessor!r}.")
     if _needs_fitting(estimator.preprocessor):
         raise ValueError(
             "The preprocessor would be fitted on each block apart. Use one that needs no fitting, "

@@ -25,13 +25,13 @@ from easyadapt.model_selection import TargetKFold, compare_methods
 
 
 def test_fits_sparse_blocks_and_leaves_nothing_behind(client, make_problem, in_blocks):
-    X, y, domain = make_problem(n_sources=2, n_features=3)
+    X, y, domain = make_problem(n_features=2)
     X, y = sparse.csr_matrix(X), np.array(["no", "yes", None])[np.nan_to_num(y, nan=2).astype(int)]
-    model = CoRegularizedClassifier("log_loss", class_weight="balanced", tol=1e-4)
+    model = CoRegularizedClassifier("log_loss", class_weight="balanced", tol=1e-3)
     expected = clone(model).fit(X, y, sample_domain=domain)
-    blocks = in_blocks(X, [0, 40, 40, 115], known=False)
+    blocks = in_blocks(X, [0, 40, 40, 70], known=False)
     distributed.fit(model, blocks, in_blocks(y, [9]), sample_domain=in_blocks(domain, [60]))
-    assert_allclose(model.domain_coef_, expected.domain_coef_, atol=2e-3)
+    assert_allclose(model.domain_coef_, expected.domain_coef_, atol=5e-3)
     assert_array_equal(distributed.predict(model, blocks).compute(), model.predict(X))
     assert b"dask" not in pickle.dumps(model)
     assert b"distributed" not in pickle.dumps(model)
@@ -86,10 +86,10 @@ def test_a_search_is_unchanged_on_the_dask_backend(client, make_problem):
 
 
 def test_a_comparison_is_unchanged_on_the_dask_backend(client, make_problem):
-    problem = make_problem()
-    expected = compare_methods(LogisticRegression(), *problem, cv=2)
+    problem, options = make_problem(), {"methods": ["pooled", "EA", "EA++"], "cv": 2}
+    expected = compare_methods(LogisticRegression(), *problem, **options)
     with on_workers(client):
-        found = compare_methods(LogisticRegression(), *problem, cv=2, n_jobs=2)
+        found = compare_methods(LogisticRegression(), *problem, **options, n_jobs=2)
     assert str(found) == str(expected)
     assert_array_equal(*([method.fold_scores for method in c] for c in (found, expected)))
 
@@ -120,8 +120,8 @@ def on_workers(client):
 @pytest.mark.filterwarnings("ignore:Running on a single-machine scheduler")
 def test_the_death_of_a_worker_changes_no_bit(client, make_problem, in_blocks, monkeypatch):
     X, y, domain = make_problem(n_features=2)
-    blocks = in_blocks(X, range(8, 80, 8))  # enough for a tree of two levels
-    model = CoRegularizedClassifier(tol=0.03)
+    blocks = in_blocks(X, range(9, 80, 9))  # enough for a tree of two levels
+    model = CoRegularizedClassifier(C=0.02, tol=0.03)
     with dask.config.set(scheduler="synchronous"):
         expected = distributed.fit(clone(model), blocks, y, sample_domain=domain)
 

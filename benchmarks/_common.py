@@ -1,5 +1,8 @@
 """What the benchmarks share: parallel runs, summaries over seeds, tables and text features."""
 
+import os
+import subprocess
+import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -72,3 +75,13 @@ def write_table(table: pd.DataFrame, name: str, folder: Path = RESULTS) -> str:
     markdown = table.to_markdown(index=False, disable_numparse=True)
     result_path(f"{name}.md", folder).write_text(markdown + "\n", encoding="utf-8")
     return markdown
+
+
+def run_peer(python: Path, script: str, **arrays: Any) -> dict[str, np.ndarray]:
+    """Run a script of ``peers/`` on one thread of another environment, exchanging arrays."""
+    with tempfile.TemporaryDirectory() as folder:
+        given, returned = Path(folder) / "given.npz", Path(folder) / "returned.npz"
+        np.savez(given, **arrays)
+        command = [python, Path(__file__).parent / "peers" / f"{script}.py", given, returned]
+        subprocess.run(command, check=True, env=os.environ | {"OMP_NUM_THREADS": "1"})
+        return dict(np.load(returned))

@@ -15,6 +15,7 @@ from easyadapt.datasets import fetch_amazon_reviews
 from easyadapt.datasets._amazon import DOMAINS, has_full_collection
 from easyadapt.datasets._download import find_data_home
 from easyadapt.datasets._repeats import find_originals
+from easyadapt.model_selection import compare_methods
 
 TWELVE_PAIRS = tuple(permutations(DOMAINS["hatn"], 2))
 LOPSIDED_PAIRS = tuple(permutations(DOMAINS["fdu"], 2))
@@ -45,7 +46,7 @@ class Reviews:
 
 @dataclass(frozen=True)
 class Split:
-    """Raw texts for one run.
+    """Raw texts, or an array of features, for one run.
 
     ``X_full, y_full`` are all the training rows of the target-only reference model: as many
     labelled target rows as there are source rows. They include the labelled target rows of ``X``
@@ -53,10 +54,10 @@ class Split:
     ``None`` where the target has too few labels.
     """
 
-    X: list[str]
+    X: Any
     y: np.ndarray
     sample_domain: np.ndarray
-    X_test: list[str]
+    X_test: Any
     y_test: np.ndarray
     X_full: list[str] | None
     y_full: np.ndarray | None
@@ -101,9 +102,9 @@ def speed_problem(
 ) -> tuple[Any, np.ndarray, np.ndarray]:
     """Speed: the vectorised ``X, y, sample_domain`` of the largest problem on hand."""
     home = find_data_home(data_home)
-    sources = [_load(name, "hatn", home) for name in ("dvd", "electronics", "kitchen")]
-    books = _load("books", "hatn", home)
-    pools = [_load(name, "fdu", home).unlabeled for name in DOMAINS["fdu"]]
+    sources = [load_reviews(name, "hatn", home) for name in ("dvd", "electronics", "kitchen")]
+    books = load_reviews("books", "hatn", home)
+    pools = [load_reviews(name, "fdu", home).unlabeled for name in DOMAINS["fdu"]]
     order = np.random.default_rng(seed).permutation(len(books.labels))
     texts, y, sample_domain = stack_domains(
         source=(
@@ -114,6 +115,24 @@ def speed_problem(
         unlabeled=np.concatenate([books.texts[order[1600:]], *pools]).tolist(),
     )
     return make_vectorizer(min_df=5).fit_transform(texts), y, sample_domain
+
+
+def score_methods(pipeline: Any, methods: Any, split: Split, **settings: Any) -> dict[str, float]:
+    """Each method's test score: the test rows join as labelled target rows, and are held out."""
+    n_train, n_test = len(split.y), len(split.y_test)
+    comparison = compare_methods(
+        pipeline,
+        [*split.X, *split.X_test] if isinstance(split.X, list) else np.r_[split.X, split.X_test],
+        np.concatenate([split.y, split.y_test]),
+        np.concatenate([split.sample_domain, ["target"] * n_test]),
+        methods=methods,
+        cv=[(np.arange(n_train), n_train + np.arange(n_test))],
+        **settings,
+    )
+    for row in comparison:
+        if row.reason:
+            raise RuntimeError(f"{row.method} did not run: {row.reason}.")
+    return {row.method: row.score for row in comparison}
 
 
 def draw_split(
@@ -161,20 +180,20 @@ def load_pair(source: str, target: str, edition: str, home: Path) -> tuple[Revie
     """Both domains, the source without any review that the target has too (as dvd and video do)."""
     if source == target:
         raise ValueError(f"The source and the target must differ; both are {source!r}.")
-    theirs, ours = _load(source, edition, home), _load(target, edition, home)
+    theirs, ours = load_reviews(source, edition, home), load_reviews(target, edition, home)
     kept = find_originals([*ours.texts, *ours.unlabeled, *theirs.texts])[-len(theirs.texts) :]
     return Reviews(theirs.texts[kept], theirs.labels[kept], _as_texts([])), ours
 
 
 @cache
-def _load(domain: str, edition: str, home: Path) -> Reviews:
+def load_reviews(domain: str, edition: str, home: Path) -> Reviews:
     if edition != "all":
         reviews = fetch_amazon_reviews(domain, edition=edition, data_home=home)
         return Reviews(_as_texts(reviews.data), reviews.target, _as_texts(reviews.unlabeled))
     if has_full_collection(domain, home) or domain not in DOMAINS["fdu"]:
         return _load_full_collection(domain, home)
     return _merge(
-        [_load(domain, name, home) for name in ("hatn", "fdu") if domain in DOMAINS[name]]
+        [load_reviews(domain, name, home) for name in ("hatn", "fdu") if domain in DOMAINS[name]]
     )
 
 

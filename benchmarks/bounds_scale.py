@@ -14,7 +14,7 @@ from sklearn.metrics.pairwise import linear_kernel
 from sklearn.utils import gen_batches
 
 from benchmarks._common import RESULTS, make_vectorizer, write_table
-from benchmarks._protocols import _load
+from benchmarks._protocols import load_reviews
 from easyadapt import stack_domains
 from easyadapt.bounds import rademacher_complexity
 from easyadapt.datasets._download import find_data_home
@@ -81,7 +81,7 @@ def _dense_kernel(X: Any, Y: Any) -> np.ndarray:
 
 
 def _pool(domains: Sequence[str], data_home: Path) -> np.ndarray:
-    reviews = [_load(domain, "all", data_home) for domain in domains]
+    reviews = [load_reviews(domain, "all", data_home) for domain in domains]
     return np.concatenate([part for each in reviews for part in (each.texts, each.unlabeled)])
 
 

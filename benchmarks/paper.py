@@ -24,10 +24,9 @@ from benchmarks._common import (
     result_path,
     write_table,
 )
-from benchmarks._protocols import PAPER_SIZES, NotEnoughData, Split, paper_split
+from benchmarks._protocols import PAPER_SIZES, NotEnoughData, Split, paper_split, score_methods
 from easyadapt import EasyAdaptClassifier
 from easyadapt.baselines import Pooled, SourceOnly, TargetOnly
-from easyadapt.model_selection import compare_methods
 
 PAIRS = (("dvd", "books"), ("kitchen", "apparel"))
 #: One size below the paper's, so that every curve has two points even on the smallest domain.
@@ -63,7 +62,7 @@ def measure(pair: str, n: int, seed: int, split: Split, intercept: str) -> list[
     }
     # One call for both learners, so that the reviews are vectorised once.
     pipeline = make_pipeline(_make_features(intercept), learners["LinearSVC"])
-    errors = _test_errors(pipeline, methods, split)
+    errors = {name: 100 * (1 - a) for name, a in score_methods(pipeline, methods, split).items()}
     records = []
     for name, learner in learners.items():
         if split.X_full is not None:
@@ -84,23 +83,6 @@ def _make_models(learner: Any, fit_intercept: bool) -> dict[str, Any]:
         "EA": EasyAdaptClassifier(learner, unlabeled_weight=0, fit_intercept=fit_intercept),
         "EA++": EasyAdaptClassifier(learner, unlabeled_weight=1, fit_intercept=fit_intercept),
     }
-
-
-def _test_errors(pipeline: Any, methods: dict[str, Any], split: Split) -> dict[str, float]:
-    """Append the test rows as labelled target rows, and hold them out."""
-    n_train, n_test = len(split.y), len(split.y_test)
-    comparison = compare_methods(
-        pipeline,
-        [*split.X, *split.X_test],
-        np.concatenate([split.y, split.y_test]),
-        np.concatenate([split.sample_domain, ["target"] * n_test]),
-        methods=methods,
-        cv=[(np.arange(n_train), n_train + np.arange(n_test))],
-    )
-    for row in comparison:
-        if row.reason:
-            raise RuntimeError(f"{row.method} did not run: {row.reason}.")
-    return {row.method: 100 * (1 - row.score) for row in comparison}
 
 
 def _make_features(intercept: str) -> Any:

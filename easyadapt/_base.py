@@ -46,7 +46,7 @@ class DomainReader(BaseEstimator):
     def _split_first_input(self, X: Any, sample_domain: Any) -> tuple[Any, Any]:
         check_option("handle_unknown", self.handle_unknown, ("error", "shared"))
         X = as_rows(X)
-        vars(self).pop("n_features_in_", None)  # texts have no columns to overwrite it with
+        self.__dict__.pop("n_features_in_", None)  # texts have no columns to overwrite it with
         validate_data(self, X, skip_check_array=True)
         self._domain_position = (
             None if self.domain_column is None else locate_domain_column(X, self.domain_column)
@@ -168,7 +168,7 @@ class DomainEstimator(DomainReader):
         check_is_fitted(self)
         X, sample_domain = self._split_later_input(X, sample_domain)
         if self.preprocessor_ is not None:
-            X = self.preprocessor_.transform(_input_for(self.preprocessor_, X))
+            X = self.preprocessor_.transform(input_for(self.preprocessor_, X))
         return self._check_features(X), sample_domain
 
     def _read_new_rows(self, X: Any, sample_domain: Any) -> tuple[Any, np.ndarray]:
@@ -187,7 +187,10 @@ class DomainEstimator(DomainReader):
         if not hasattr(self.preprocessor, "transform"):
             raise ValueError(f"preprocessor must be a transformer; got {self.preprocessor!r}.")
         self.preprocessor_ = clone(self.preprocessor)
-        return as_rows(self.preprocessor_.fit_transform(_input_for(self.preprocessor_, X), y))
+        X = input_for(self.preprocessor_, X)
+        if hasattr(self.preprocessor_, "fit_transform"):
+            return as_rows(self.preprocessor_.fit_transform(X, y))
+        return as_rows(self.preprocessor_.fit(X, y).transform(X))  # as a FrozenEstimator must
 
     def _model_feature_names(self, n_features: int) -> np.ndarray:
         """The names of the features that ``coef_`` refers to."""
@@ -216,7 +219,12 @@ class DomainEstimator(DomainReader):
         score : float
         """
         predicted = self.predict(X, sample_domain=sample_domain)
-        labeled, labels = read_labels(y, len(predicted), self._task, self.unlabeled_label)
+        return self._score_predictions(predicted, y, sample_weight, self.unlabeled_label)
+
+    def _score_predictions(
+        self, predicted: np.ndarray, y: Any, sample_weight: Any, unlabeled_label: Any
+    ) -> float:
+        labeled, labels = read_labels(y, len(predicted), self._task, unlabeled_label)
         if not labeled.any():
             raise ValueError("Every label in y is missing, so there is nothing to score.")
         weights = check_sample_weight(sample_weight, len(predicted))[labeled]
@@ -330,7 +338,7 @@ def _check_unchanged(name: str, given: np.ndarray, declared: np.ndarray) -> None
         )
 
 
-def _input_for(preprocessor: Any, X: Any) -> Any:
+def input_for(preprocessor: Any, X: Any) -> Any:
     """Hand a text vectoriser its column: given a frame, it would read the column names."""
     first = preprocessor
     while isinstance(first, Pipeline):

@@ -21,9 +21,9 @@ def check_number(
     integer: bool = False,
 ) -> None:
     """Require a finite number within the given limits."""
+    is_number = isinstance(value, Integral if integer else Real) and not isinstance(value, bool)
     valid = (
-        isinstance(value, Integral if integer else Real)
-        and not isinstance(value, bool)
+        is_number
         and abs(value) < np.inf
         and (at_least is None or value >= at_least)
         and (above is None or value > above)

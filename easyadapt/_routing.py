@@ -40,7 +40,7 @@ def fit_model(
     """Fit in place. Domains go to each step that takes them, weights to the last step."""
     arguments = {} if sample_domain is None else _domain_arguments(estimator, sample_domain)
     if sample_weight is not None and np.any(np.asarray(sample_weight) != 1):
-        arguments[_weight_argument(estimator)] = sample_weight
+        arguments[weight_argument(estimator)] = sample_weight
     # Addressing steps by name needs no set_fit_request calls on the user's objects.
     with config_context(enable_metadata_routing=False):
         estimator.fit(X, y, **arguments)
@@ -87,12 +87,12 @@ def _domain_arguments(estimator: Any, sample_domain: Any) -> dict[str, Any]:
     return {"sample_domain": sample_domain} if takes(estimator.fit, "sample_domain") else {}
 
 
-def _weight_argument(estimator: Any) -> str:
+def weight_argument(estimator: Any) -> str:
     if isinstance(estimator, Pipeline):
         name, step = estimator.steps[-1]
-        return f"{name}__{_weight_argument(step)}"
+        return f"{name}__{weight_argument(step)}"
     if _is_search(estimator):
-        return _weight_argument(estimator.estimator)
+        return weight_argument(estimator.estimator)
     if not takes(estimator.fit, "sample_weight"):
         raise ValueError(
             f"{type(estimator).__name__}.fit takes no sample_weight, but these rows have unequal "

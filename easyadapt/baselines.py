@@ -75,7 +75,7 @@ class _Baseline(MetaEstimatorMixin, ScoreRequests, DomainEstimator):
         raise NotImplementedError
 
     def _respond(self, method: str, X: Any) -> np.ndarray:
-        return self._ask(self.estimator_, method, X)  # type: ignore[attr-defined]
+        return self._ask(self.estimator_, method, X)
 
     def _read(self, X: Any, sample_domain: Any) -> Any:
         X, sample_domain = self._read_features(X, sample_domain)

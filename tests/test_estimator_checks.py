@@ -20,19 +20,24 @@ ESTIMATORS = [
         for loss in ("squared_hinge", "hinge", "log_loss")
     ),
     easyadapt.CoRegularizedRegressor(),
+    easyadapt.AutoAdaptClassifier(),
+    easyadapt.AutoAdaptRegressor(),
     *(baseline(LogisticRegression(tol=1e-10, max_iter=1000)) for baseline in BASELINES),
     *(baseline(Ridge(tol=1e-12)) for baseline in BASELINES),
 ]
 
 
 def expected_failures(estimator):
+    """The only exceptions: where a weight of 2 is not the same as a repeated row."""
     if isinstance(getattr(estimator, "estimator", None), SGDClassifier | SGDRegressor):
-        reason = "stochastic descent itself treats a weight of 2 and a repeated row differently"
-        return {
-            "check_sample_weight_equivalence_on_dense_data": reason,
-            "check_sample_weight_equivalence_on_sparse_data": reason,
-        }
-    return {}
+        reason = "stochastic descent itself takes one long step for the one, and two for the other"
+    elif isinstance(estimator, easyadapt.AutoAdaptClassifier | easyadapt.AutoAdaptRegressor):
+        reason = "it cross-validates, and the copies of a row fall into different folds"
+    else:
+        return {}
+    return {
+        f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")
+    }
 
 
 @pytest.mark.filterwarnings("ignore:No sample_domain", "ignore:There are no source rows")

@@ -66,7 +66,7 @@ class Adaptation:
     def _search_labeled_rows(self) -> Search:
         rows = self.labeled.rows
         sources = tuple(np.unique(rows.codes[~rows.is_target]).tolist())
-        default = plain = Recipe(self.labeled.scalings[0], sources)
+        default = plain = self.labeled.default_recipe(sources)
         evidence = np.zeros(rows.n_sources)
         if sources and self.n_target:
             evidence = screen_sources(self.labeled, plain)
@@ -79,14 +79,14 @@ class Adaptation:
                 f"With {self.n_target} labelled target rows, models were judged on held-out rows "
                 "of all domains, which may flatter them."
             )
-            return self._climb(~np.isin(rows.codes, harmful), kept)
+            # Less sharing would suit the sources, and leave the target little to go on.
+            return self._climb(~np.isin(rows.codes, harmful), kept, rows.target is None)
         if sources and self.n_target < _ENOUGH_TO_TUNE:
-            default = self._climb(np.ones(len(rows.y), dtype=bool), plain).best.recipe
-            if len(sources) == 1:  # its rows say little about how far the target departs
-                default = default._replace(domain_scale=plain.domain_scale)
+            # How far several sources depart from each other is a guide for the target too.
+            default = self._climb(rows.labeled, plain, len(sources) > 1).best.recipe
 
         self.decisions.append(f"Models were judged on {self.n_target} held-out target rows.")
-        search = self._climb(rows.is_target, default)
+        search = self._climb(rows.is_target, default, True)
         useful = tuple(s for s in sources if evidence[s] > _CLEAR_EVIDENCE)
         self._note_sources(
             np.setdiff1d(sources, useful).astype(int),
@@ -98,10 +98,11 @@ class Adaptation:
             search.climb(plain._replace(sources=()))
         return search
 
-    def _climb(self, eligible: np.ndarray, default: Recipe) -> Search:
+    def _climb(self, eligible: np.ndarray, default: Recipe, tunes_sharing: bool) -> Search:
         if eligible.sum() < 2:
             raise ValueError("There is only 1 sample with a label; at least 2 are needed.")
-        search = Search(Validation(self.labeled, eligible, self.class_prior, self.rng), default)
+        validation = Validation(self.labeled, eligible, self.class_prior, self.rng)
+        search = Search(validation, default, tunes_sharing)
         search.climb(default)
         return search
 
@@ -182,8 +183,8 @@ class Adaptation:
         weights[1:] *= weights[1:] >= _SMALLEST_WEIGHT
         self.weights = weights / weights.sum()
         chosen = [(w, c) for w, c in zip(self.weights, self.candidates, strict=True) if w]
-        scores = sum(weight * candidate.verdict.scores for weight, candidate in chosen)
-        model = sum(
+        scores: Any = sum(weight * candidate.verdict.scores for weight, candidate in chosen)
+        model: Any = sum(
             w * candidate.verdict.calibration.of_weights(candidate.fit()) for w, candidate in chosen
         )
         # A mean of calibrated models is a little too modest, so set the temperature once more.

@@ -61,8 +61,9 @@ def compare_pool(
 
 def guess_pool(pool_proba: np.ndarray, pool_weights: np.ndarray, shares: np.ndarray) -> Pool:
     """Without target labels, a shift of shares looks like any other shift: trust only none."""
-    predicted = np.bincount(pool_proba.argmax(axis=1), pool_weights, len(shares))
-    predicted /= predicted.sum()
+    predicted = np.bincount(
+        pool_proba.argmax(axis=1), pool_weights / pool_weights.sum(), len(shares)
+    )
     is_lopsided = bool(np.abs(predicted - shares).sum() / 2 > _BLIND_TOLERANCE)
     return Pool(predicted if is_lopsided else shares, is_lopsided)
 

@@ -16,14 +16,18 @@ AS_GIVEN, EQUALIZED, NAIVE_BAYES = "as given", "equalised", "naive Bayes"
 _SPARSE_DENSITY = 0.35
 _MANY_FEATURES = 100
 #: Candidates need only be solved well enough to predict well.
-_CLASSIFIER_TOL, _REGRESSOR_TOL, _MAX_ITER = 0.05, 1e-3, 100
+_ACCURACY: dict[str, dict[str, Any]] = {
+    "squared_hinge": {"tol": 0.05, "solver": "cd first"},
+    "squared": {"tol": 3e-3},
+}
+_MAX_ITER = 300
 
 
 class Recipe(NamedTuple):
     scaling: str
     sources: tuple[int, ...]  # the codes of those that are used
+    domain_scale: float
     C: float = 1.0  # for rows of unit mean square length
-    domain_scale: float = 0.35
     unlabeled_weight: float = 0.0
 
 
@@ -48,6 +52,12 @@ class Problem:
         if self.is_like_text:
             return [NAIVE_BAYES, AS_GIVEN, EQUALIZED]
         return [AS_GIVEN, EQUALIZED] if self.X.shape[1] > _MANY_FEATURES else [EQUALIZED, AS_GIVEN]
+
+    def default_recipe(self, sources: tuple[int, ...]) -> Recipe:
+        # With few features, a few target rows soon overfit their own block, so share more.
+        return Recipe(
+            self.scalings[0], sources, domain_scale=0.35 / (1 if self.is_like_text else 3)
+        )
 
     def subset(self, chosen: np.ndarray) -> "Problem":
         if chosen.all():
@@ -105,14 +115,9 @@ def fit_recipe(problem: Problem, recipe: Recipe, held_out: np.ndarray | None = N
     terms = make_terms(rows, weights * recipe.C / (1 + recipe.domain_scale**2))
     if rows.classes is None:
         offset = mean_outcome(rows, weights)
-        outcomes, loss, tol = [rows.y - offset], "squared", _REGRESSOR_TOL
+        outcomes, loss = [rows.y - offset], "squared"
     else:
-        offset = 0.0
-        outcomes, loss, tol = (
-            binary_outcomes(rows.y, rows.classes),
-            "squared_hinge",
-            _CLASSIFIER_TOL,
-        )
+        offset, outcomes, loss = 0.0, binary_outcomes(rows.y, rows.classes), "squared_hinge"
 
     hypotheses, X = [], None
     for outcome in outcomes:
@@ -121,7 +126,7 @@ def fit_recipe(problem: Problem, recipe: Recipe, held_out: np.ndarray | None = N
             X = _scale_columns(problem.X, scales)
         labels = label_terms(terms, rows, outcome)
         data = DataTerm(X, terms, labels, basis, loss=loss, agreement="copies", fit_intercept=True)
-        result = solve(data, tol=tol, max_iter=_MAX_ITER, rng=np.random.default_rng(0))
+        result = solve(data, max_iter=_MAX_ITER, rng=np.random.default_rng(0), **_ACCURACY[loss])
         hypotheses.append(basis.hypotheses(result.solution.W) * np.r_[scales, 1])
     fitted = np.stack(hypotheses, axis=1)
     fitted[..., -1] += offset

@@ -14,7 +14,9 @@ from easyadapt.linear._model import score_rows
 #: Held-out likelihood overstates the evidence, since the folds share their training rows.
 _TRUST = 0.5
 # What each departure from the default must earn, in trusted log-likelihood.
-_STEP_COST, _STEP_COST_ON_TEXT, _SCALING_COST, _DROPPING_COST = 0.25, 1.0, 1.0, 1.0
+_STEP_COST, _STEP_COST_ON_TEXT, _SCALING_COST, _DROPPING_COST = 0.4, 1.0, 1.0, 1.0
+#: A gain in log-likelihood too small to follow further.
+_PLATEAU = 0.2
 _LADDERS = {
     "C": 4.0 ** np.arange(-6, 13),
     "domain_scale": 0.35 * 3.0 ** np.arange(-3, 3),
@@ -37,7 +39,8 @@ class Candidate(NamedTuple):
 class Search:
     """Climbs one setting at a time, remembering every recipe that it has judged."""
 
-    def __init__(self, validation: Validation, default: Recipe) -> None:
+    def __init__(self, validation: Validation, default: Recipe, tunes_sharing: bool) -> None:
+        self.tunes_sharing = tunes_sharing
         self.validation, self.default, self.problem = validation, default, validation.labeled
         self.candidates: dict[Recipe, Candidate] = {}
 
@@ -47,14 +50,13 @@ class Search:
 
     def climb(self, recipe: Recipe) -> None:
         """Move from ``recipe`` to one that no change of a single setting improves."""
-        shares_weights = recipe.sources and len(self.problem.rows.domains) > 1
         while True:
             start = recipe
             recipe = min(
                 (recipe._replace(scaling=s) for s in self.problem.scalings), key=self._cost
             )
             recipe = self._walk(recipe, "C")
-            if shares_weights:
+            if self.tunes_sharing and recipe.sources:
                 recipe = self._walk(recipe, "domain_scale")
             if recipe == start:
                 return
@@ -62,15 +64,20 @@ class Search:
     def _walk(self, recipe: Recipe, setting: str) -> Recipe:
         ladder, rung = _LADDERS[setting].tolist(), _rung(recipe, setting)
         for onward in ladder[rung + 1 :], ladder[:rung][::-1]:
-            start = recipe
+            start = previous = recipe
             for value in onward:
-                step = recipe._replace(**{setting: value})
-                if self._cost(step) >= self._cost(recipe):
+                step = recipe._replace(**{setting: value})  # type: ignore[arg-type]
+                recipe = min(recipe, step, key=self._cost)
+                # Go on while the fit improves at all, since a later step may repay this one.
+                if self._loss(step) > self._loss(previous) - _PLATEAU:
                     break
-                recipe = step
+                previous = step
             if recipe != start:
                 break
         return recipe
+
+    def _loss(self, recipe: Recipe) -> float:
+        return self.candidates[recipe].verdict.loss
 
     def _cost(self, recipe: Recipe) -> float:
         if recipe not in self.candidates:

@@ -5,14 +5,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import MetaEstimatorMixin, clone
-from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
 from easyadapt._base import DomainClassifier
-from easyadapt._checks import check_number, check_option, check_sample_weight, list_values
+from easyadapt._checks import check_number, check_option, list_values
 from easyadapt._containers import as_rows, count_rows, take_rows
-from easyadapt._domains import Domain, Rows, read_labels
+from easyadapt._domains import Domain, Rows
 from easyadapt._routing import call_model, takes_domains
 from easyadapt.bootstrap._inference import most_confident
 from easyadapt.bootstrap._inputs import read_class_shares, read_prior, read_roles, sort_classes
@@ -350,11 +349,7 @@ class CWBPPClassifier(MetaEstimatorMixin, DomainClassifier):
         """Return the weighted accuracy of ``predict`` on the rows whose ``y`` is not missing."""
         predicted = self.predict(X, sample_domain=sample_domain, sequence_id=sequence_id)
         _, marker = share_convention(self, clone(self.estimator))
-        labeled, labels = read_labels(y, len(predicted), "classification", marker)
-        if not labeled.any():
-            raise ValueError("Every label in y is missing, so there is nothing to score.")
-        weights = check_sample_weight(sample_weight, len(predicted))[labeled]
-        return float(accuracy_score(labels, predicted[labeled], sample_weight=weights))
+        return self._score_predictions(predicted, y, sample_weight, marker)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -25,11 +25,10 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call, and that is cached as part of them."""
-    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return numba.njit(forceinline=True, **_OPTIONS)(function)
 
 
-@intrinsic
-def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     """Ask the processor to fetch ``array[index]`` ahead of its use. A hint: it cannot fault."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -45,3 +44,6 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
         builder.call(instruction, [address, for_reading, keep_in_all_caches, data_cache])
 
     return numba.void(array, index), generate
+
+
+prefetch: Any = intrinsic(_prefetch)

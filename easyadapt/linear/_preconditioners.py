@@ -43,7 +43,7 @@ def factorize(parts: dict[int, np.ndarray], basis: Basis, width: int) -> Precond
     hubs = {0: slice(0, width), n_spokes + 1: slice(width, 2 * width)}
     core = np.eye(2 * width)
     spokes = np.tile(np.eye(width), (n_spokes, 1, 1))
-    links = np.zeros((n_spokes, width, 2 * width))
+    links: np.ndarray = np.zeros((n_spokes, width, 2 * width))
     for kind, part in parts.items():
         mixture = list(zip(basis.blocks[kind], basis.factors[kind], strict=True))
         for (a, from_a), (b, from_b) in product(mixture, repeat=2):

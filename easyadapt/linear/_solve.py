@@ -39,9 +39,12 @@ def solve(
     pulls: np.ndarray | None = None,
     interrupted: Event | None = None,
 ) -> Result:
-    """Minimise ½‖W‖² + ``data``, starting from earlier weights and pulls if there are any."""
+    """Minimise ½‖W‖² + ``data``, starting from earlier weights and pulls if there are any.
+
+    ``solver="cd first"`` is ``"auto"`` for callers who know their rows to be well scaled.
+    """
     relative_gap, n_iter, interrupted = relative_gap_for(tol), 0, interrupted or Event()
-    if solver == "cd" or (solver == "auto" and _suits_coordinate_descent(data)):
+    if solver in ("cd", "cd first") or (solver == "auto" and _suits_coordinate_descent(data)):
         pulls = _starting_pulls(data, W, pulls)
         patience = _PATIENCE_WITH_HINGE if data.has_kinks else _PATIENCE
         solution = descend(
@@ -94,7 +97,7 @@ def _starting_pulls(data: DataTerm, W: np.ndarray | None, pulls: np.ndarray | No
 def _minimize_hinge(
     newton: Newton, data: DataTerm, W: np.ndarray, relative_gap: float, max_iter: int
 ) -> Solution:
-    """The augmented Lagrangian method: solve with rounded kinks, then re-centre and sharpen them."""
+    """Augmented Lagrangian: solve with rounded kinks, then re-centre and sharpen them."""
     n_iter, inner_gap = 0, 1e-2
     while True:
         W, n_steps, solved = newton.minimize(W, inner_gap, max_iter - n_iter)

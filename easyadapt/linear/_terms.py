@@ -55,7 +55,7 @@ class Terms(NamedTuple):
 
 
 def make_basis(scales: np.ndarray) -> Basis:
-    """The blocks of the feature maps Φˢ, Φᵗ and Φᵘ; for two domains, two blocks instead of three."""
+    """The blocks of Φˢ, Φᵗ and Φᵘ; for two domains, two blocks instead of three."""
     n_domains = len(scales)
     maps = labeled_map(np.r_[:n_domains, -1], scales), unlabeled_map(np.r_[: n_domains - 1], scales)
     blocks, factors = (np.vstack(parts) for parts in zip(*maps, strict=True))
@@ -71,7 +71,7 @@ def make_basis(scales: np.ndarray) -> Basis:
 
 def make_terms(rows: Rows, costs: np.ndarray) -> Terms:
     """List the terms, given the cost of each row."""
-    n_agreements = rows.n_sources * np.count_nonzero(costs[~rows.labeled])
+    n_agreements = rows.n_sources * int(np.count_nonzero(costs[~rows.labeled]))
     check_array_size(
         f"The {n_agreements:,} pairs of a source and an unlabelled row",
         n_agreements * _BYTES_PER_TERM,

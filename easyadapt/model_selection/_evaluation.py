@@ -16,7 +16,7 @@ from easyadapt._routing import fit_model
 from easyadapt.model_selection._experiment import Experiment
 from easyadapt.model_selection._features import make_features, needs_labels
 from easyadapt.model_selection._intervals import Scores, deal_groups
-from easyadapt.model_selection._scoring import _RESPONSES
+from easyadapt.model_selection._scoring import RESPONSES
 
 #: A method's scores, or the reason why it has none.
 Outcome = Scores | str
@@ -122,7 +122,7 @@ class _Remembered:
 
     def __getattr__(self, name: str) -> Any:
         attribute = getattr(self._model, name)
-        if name not in _RESPONSES:
+        if name not in RESPONSES:
             return attribute
 
         def respond(X: Any, **arguments: Any) -> np.ndarray:

@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from easyadapt._base import _input_for
+from easyadapt._base import input_for
 from easyadapt._containers import as_rows, stack_rows, take_rows
 from easyadapt._domains import read_labels
 
@@ -43,7 +43,7 @@ def make_features(
     """Fit clones of the steps on the training rows, and transform both sets of rows."""
     labeled, labels = read_labels(y_train, len(y_train), task)
     for step in map(clone, steps):
-        X_train, X_test = _input_for(step, X_train), _input_for(step, X_test)
+        X_train, X_test = input_for(step, X_train), input_for(step, X_test)
         if labeled.all():
             X_train = _fit_transform(step, X_train, labels)
         elif not needs_labels(step):

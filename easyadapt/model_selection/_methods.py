@@ -9,7 +9,7 @@ from sklearn.svm import LinearSVC
 
 from easyadapt._checks import check_option, list_values
 from easyadapt._domains import Rows
-from easyadapt._routing import _weight_argument, convention_of, final_step, takes_domains
+from easyadapt._routing import convention_of, final_step, takes_domains, weight_argument
 from easyadapt.augmentation import EasyAdaptClassifier, EasyAdaptRegressor
 from easyadapt.augmentation._learners import obstacle_to_copies
 from easyadapt.auto import AutoAdaptClassifier, AutoAdaptRegressor
@@ -166,6 +166,6 @@ def _plain_learner(last: Any) -> Any:
 
 def _takes_weights(learner: Any) -> bool:
     try:
-        return bool(_weight_argument(learner))
+        return bool(weight_argument(learner))
     except ValueError:
         return False

@@ -15,7 +15,7 @@ from easyadapt._domains import encode_domains, read_labels, split_domain_column
 from easyadapt._routing import call_model, convention_of
 from easyadapt.model_selection._validation import take_domains
 
-_RESPONSES = ("predict", "predict_proba", "predict_log_proba", "decision_function")
+RESPONSES = ("predict", "predict_proba", "predict_log_proba", "decision_function")
 
 
 def make_domain_scorer(scoring: Any = None, *, target_only: bool = False) -> Callable[..., float]:
@@ -101,7 +101,7 @@ class _InDomains:
 
     def __getattr__(self, name: str) -> Any:
         attribute = getattr(self._estimator, name)
-        if name not in _RESPONSES:
+        if name not in RESPONSES:
             return attribute
 
         def respond(X: Any) -> np.ndarray:

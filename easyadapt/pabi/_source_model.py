@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.dummy import DummyClassifier
 
-from easyadapt._base import _input_for
+from easyadapt._base import input_for
 from easyadapt._domains import Domain
 from easyadapt._routing import call_model, fit_model
 
@@ -65,7 +65,7 @@ class SourceModel(ClassifierMixin, BaseEstimator):
         return np.asarray(call_model(self.model_, method, self._input(X), self.target))
 
     def _input(self, X: Any) -> Any:
-        return _input_for(getattr(self.estimator, "estimator", self.estimator), X)
+        return input_for(getattr(self.estimator, "estimator", self.estimator), X)
 
     def _configure(self) -> Any:
         model = clone(self.estimator)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.feature_extraction.text import HashingVectorizer, TfidfVectorizer
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import SGDClassifier, SGDRegressor
 from sklearn.naive_bayes import MultinomialNB
 
@@ -77,6 +78,8 @@ def test_refuses_what_needs_all_rows_at_once():
         return model.partial_fit(["bad", "good"], [0, 1], [0, 1], sample_domain=DOMAINS)
 
     assert stream(SGDClassifier(), HashingVectorizer(n_features=64)).predict(["good"]) == [1]
+    frozen = FrozenEstimator(TfidfVectorizer().fit(["bad", "good"]))
+    assert stream(SGDClassifier(), frozen).predict(["good"]) == [1]
     with pytest.raises(ValueError, match="first batch alone"):
         stream(SGDClassifier(), TfidfVectorizer())
     with pytest.raises(ValueError, match="all labels at once"):

@@ -57,6 +57,8 @@ def test_weights_and_domains_travel_together_through_a_search(routing):
     weights = np.random.default_rng(0).random(len(y))
     search = GridSearchCV(text_model(), {"adapt__domain_scale": [1.0]}, cv=TargetKFold(2))
     if routing:
+        if hasattr(search.estimator, "set_score_request"):  # scikit-learn 1.6 wants to be told
+            search.estimator.set_score_request(sample_weight=True)
         search.fit(X, y, sample_domain=domain, sample_weight=weights)
     else:
         search.fit(X, y, groups=domain, adapt__sample_domain=domain, adapt__sample_weight=weights)

@@ -1,0 +1,34 @@
+# Each target sets up what it needs, in a virtual environment of its own.
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+
+.PHONY: demo test lint docs reproduce
+
+demo: $(VENV)/has-core
+	$(BIN)/python examples/demo.py
+
+# One thread for each test process, or they compete for the cores.
+test: $(VENV)/has-test
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --dist loadfile
+
+lint: $(VENV)/has-test $(VENV)/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+docs: $(VENV)/has-docs
+	$(BIN)/sphinx-build -q -W --keep-going docs docs/_build
+
+reproduce: $(VENV)/has-benchmarks
+	$(BIN)/python -m data_scripts.fetch
+	$(BIN)/python -m benchmarks.paper
+
+$(VENV)/has-core: setup.cfg
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -q $(PIP_FLAGS) -e .
+	touch $@
+
+$(VENV)/has-%: $(VENV)/has-core
+	$(BIN)/pip install -q $(PIP_FLAGS) -e ".[$*]"
+	touch $@

@@ -1,0 +1,1 @@
+"""Scripts that other libraries' own environments run; they import nothing of ours."""

@@ -11,20 +11,18 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from easyadapt._checks import check_option, check_sample_weight, list_values
+from easyadapt._columns import Domain, locate_domain_column, split_domain_column
 from easyadapt._containers import as_rows, count_rows, is_frame, split_column
 from easyadapt._domains import (
-    Domain,
     Rows,
     encode_domains,
     find_domains,
-    locate_domain_column,
     no_target_message,
     order_domains,
     read_batch,
     read_classes,
     read_labels,
     read_rows,
-    split_domain_column,
 )
 
 _DOMAINS = {"sample_domain": True}

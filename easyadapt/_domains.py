@@ -1,6 +1,5 @@
 """Who is source, who is target and who is unlabelled: decided here and nowhere else."""
 
-import sys
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -8,8 +7,6 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from sklearn.utils.validation import column_or_1d
 
 from easyadapt._checks import (
     check_length,
@@ -18,9 +15,15 @@ from easyadapt._checks import (
     check_sample_weight,
     list_values,
 )
-from easyadapt._containers import is_frame, split_column
-
-Domain = str | int
+from easyadapt._columns import (
+    Domain,
+    as_array,
+    as_domain,
+    as_label_column,
+    factorize_domains,
+    is_missing,
+    narrow_labels,
+)
 
 SOURCE, TARGET = "source", "target"
 #: The code of a row whose domain was not seen in ``fit``; it uses the shared weights.
@@ -182,7 +185,7 @@ def order_domains(names: Any, target_domain: Domain | None) -> tuple[np.ndarray,
     if target_domain is not None:
         if np.ndim(target_domain) != 0:
             raise ValueError(f"target_domain must be one domain name; got {target_domain!r}.")
-        target = _as_domain(target_domain, "target_domain")
+        target = as_domain(target_domain, "target_domain")
         if any(type(name) is not type(target) for name in names):
             raise ValueError(
                 f"target_domain={target!r} is not of the same type as the domains "
@@ -237,39 +240,6 @@ def read_domain_scales(domain_scale: Any, domains: np.ndarray) -> np.ndarray:
     return np.array([domain_scale.get(name, 1.0) for name in names], dtype=float)
 
 
-def split_domain_column(X: Any, column: str | int | None, sample_domain: Any) -> tuple[Any, Any]:
-    """Return ``X`` without its domain column, and the rows' domains from either route."""
-    if column is None:
-        return X, sample_domain
-    if isinstance(X, list):
-        X = np.array(X, dtype=object)
-    X, values = split_column(X, locate_domain_column(X, column))
-    if sample_domain is not None:
-        given, found = (factorize_domains(d, len(values)) for d in (sample_domain, values))
-        if not np.array_equal(np.array(given[0])[given[1]], np.array(found[0])[found[1]]):
-            raise ValueError(
-                f"sample_domain disagrees with domain_column={column!r}. Give only one of them."
-            )
-    return X, values
-
-
-def locate_domain_column(X: Any, column: str | int) -> int:
-    if isinstance(column, str):
-        names = list(X.columns) if is_frame(X) else []
-        if names.count(column) != 1:
-            found = f"has the columns {list_values(names)}" if names else "has no column names"
-            raise ValueError(
-                f"domain_column={column!r} must name one column, but X {found}. After a step "
-                "that drops the column, such as a vectoriser, pass that step as preprocessor=."
-            )
-        return names.index(column)
-    shape = X.shape if hasattr(X, "shape") else np.array(X, dtype=object).shape
-    if len(shape) != 2:
-        raise ValueError("domain_column needs a two-dimensional X; use sample_domain instead.")
-    check_number("domain_column", column, at_least=-shape[1], below=shape[1], integer=True)
-    return column % shape[1]
-
-
 def no_target_message(needed_by: str, domains: np.ndarray) -> str:
     return (
         f"{needed_by} needs a target domain, and none of {list_values(domains)} is marked as "
@@ -284,41 +254,6 @@ def warn_no_domains() -> None:
         "<step>__sample_domain=) or set domain_column=.",
         stacklevel=3,
     )
-
-
-def factorize_domains(sample_domain: Any, n_rows: int) -> tuple[list[Domain], np.ndarray]:
-    """Return the domain names in order of appearance, and each row's position among them."""
-    values = _as_array(sample_domain)
-    if values.ndim == 0:
-        return [_as_domain(values.item(), "sample_domain")], np.zeros(n_rows, dtype=np.intp)
-    if values.ndim != 1:
-        raise ValueError(f"sample_domain must be one-dimensional; got shape {values.shape}.")
-    check_length("sample_domain", len(values), n_rows)
-    # Rows mostly come grouped by domain, so only the first row of each run needs a look-up.
-    starts = np.arange(n_rows)
-    if values.dtype != object and n_rows:
-        starts = np.flatnonzero(np.r_[True, values[1:] != values[:-1]])
-    seen: dict[Any, int] = {}
-    try:
-        run_codes = [seen.setdefault(value, len(seen)) for value in values[starts].tolist()]
-    except TypeError as error:
-        raise ValueError(f"sample_domain must hold strings or integers: {error}.") from error
-    names = [_as_domain(value, "sample_domain") for value in seen]
-    if len(set(map(type, names))) > 1:
-        raise ValueError(
-            f"sample_domain mixes strings and integers ({list_values(names)}). Use one kind."
-        )
-    return names, np.repeat(np.array(run_codes, dtype=np.intp), np.diff(starts, append=n_rows))
-
-
-def _as_domain(value: Any, argument: str) -> Domain:
-    if _is_missing(value) or (isinstance(value, str) and not value.strip()):
-        raise ValueError(f"{argument} has a missing value ({value!r}). Every row needs a domain.")
-    if isinstance(value, str):
-        return str(value)
-    if isinstance(value, Real) and not isinstance(value, bool) and float(value).is_integer():
-        return int(value)  # type: ignore[call-overload]
-    raise ValueError(f"{argument} must hold strings or integers; found {value!r}.")
 
 
 def _positions(names: list[Domain], domains: np.ndarray) -> np.ndarray:
@@ -350,12 +285,12 @@ def _warn_about_domains(names: list[Domain], target: Domain | None) -> None:
 
 def find_labeled(y: Any, unlabeled_label: Any = None) -> np.ndarray:
     """Mark the entries of ``y`` that hold a label."""
-    values = _as_array(y)
+    values = as_array(y)
     if values.dtype == object:
-        missing = np.frompyfunc(_is_missing, 1, 1)(values).astype(bool)
+        missing = np.frompyfunc(is_missing, 1, 1)(values).astype(bool)
     else:
         missing = values != values
-    if not _is_missing(unlabeled_label):
+    if not is_missing(unlabeled_label):
         if not isinstance(unlabeled_label, str | Real):
             raise ValueError(
                 f"unlabeled_label must be one string or number; got {unlabeled_label!r}."
@@ -373,7 +308,7 @@ def read_labels(
     values = as_label_column(y)
     check_length("y", len(values), n_rows)
     labeled = find_labeled(values, unlabeled_label)
-    labels = _narrow_labels(values[labeled])
+    labels = narrow_labels(values[labeled])
     if labels.dtype.kind == "f" and not np.isfinite(labels).all():
         raise ValueError("Input y contains infinity. Use NaN to mark an unlabelled row.")
     if task == "regression":
@@ -388,18 +323,6 @@ def read_labels(
             )
         labels = labels.astype(np.int64)
     return labeled, labels
-
-
-def as_label_column(y: Any) -> np.ndarray:
-    if y is None:
-        raise ValueError("This call requires y to be passed, but the target y is None.")
-    if sparse.issparse(y):
-        raise ValueError("y must be a dense column of labels, not a sparse matrix.")
-    values = _as_array(y)
-    if values.ndim == 1:
-        return values
-    # Let scikit-learn word the warning about a column vector, or the error about other shapes.
-    return values.ravel()[: len(column_or_1d(np.empty(values.shape), warn=True))]
 
 
 def read_classes(classes: Any) -> np.ndarray:
@@ -434,49 +357,6 @@ def check_unlabeled_are_target(rows: Rows, counts: np.ndarray | None = None) -> 
             f"{found}. Label them, {fix}drop them: keep = pandas.notna(y) | (sample_domain == "
             f"{'<target>' if rows.target is None else repr(rows.target)})."
         )
-
-
-def _as_array(values: Any) -> np.ndarray:
-    # Left to itself, NumPy would turn the list ["a", -1, nan] into three strings.
-    return (
-        np.array(values, dtype=object) if isinstance(values, list | tuple) else np.asarray(values)
-    )
-
-
-def _is_missing(value: Any) -> bool:
-    if value is None:
-        return True
-    if isinstance(value, float | np.floating):
-        return bool(value != value)
-    pandas = sys.modules.get("pandas")
-    return pandas is not None and (value is pandas.NA or value is pandas.NaT)
-
-
-def _narrow_labels(labels: np.ndarray) -> np.ndarray:
-    if labels.dtype.kind in "OT":
-        items = labels.tolist()
-        kinds = set(map(type, items))
-        numeric = all(issubclass(kind, Real | np.bool_) for kind in kinds)
-        if not numeric and not all(issubclass(kind, str) for kind in kinds):
-            examples = {type(item): item for item in items}.values()
-            raise ValueError(
-                f"Unknown label type: y must hold only strings or only numbers, but it mixes "
-                f"types or holds others ({list_values(examples)}). Mark unlabelled rows with "
-                "None or NaN, or name your marker, as in unlabeled_label=-1."
-            )
-        labels = np.array(items)
-    if labels.dtype.kind == "c":
-        raise ValueError("Complex data not supported in y.")
-    if labels.dtype.kind not in "biufU":
-        raise ValueError(f"Unknown label type: y holds {labels.dtype}, not strings or numbers.")
-    if labels.dtype.kind == "U":
-        n_blank = np.count_nonzero(np.char.strip(labels) == "")
-        if n_blank:
-            raise ValueError(
-                f"{n_blank} rows have an empty string as their label. Mark unlabelled rows with "
-                "None or NaN, or set unlabeled_label=''."
-            )
-    return labels
 
 
 def _warn_about_classes(rows: Rows, classes: np.ndarray) -> None:

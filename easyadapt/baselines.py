@@ -17,8 +17,9 @@ from sklearn.utils.metaestimators import available_if
 
 from easyadapt._base import DomainEstimator, ScoreRequests, check_numeric
 from easyadapt._checks import check_number
+from easyadapt._columns import Domain
 from easyadapt._containers import count_rows, take_rows
-from easyadapt._domains import Domain, Rows
+from easyadapt._domains import Rows
 from easyadapt._routing import fit_model
 
 __all__ = ["LinInt", "Pooled", "Pred", "SourceOnly", "TargetOnly", "Weighted"]

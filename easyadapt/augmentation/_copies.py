@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from easyadapt._columns import Domain
 from easyadapt._containers import as_rows, count_rows, take_rows
-from easyadapt._domains import Domain, Rows, read_rows
+from easyadapt._domains import Rows, read_rows
 
 
 class Layout(NamedTuple):

@@ -8,7 +8,8 @@ from sklearn.utils.metaestimators import available_if
 
 from easyadapt._base import DomainClassifier, DomainRegressor
 from easyadapt._checks import check_option
-from easyadapt._domains import Domain, Rows
+from easyadapt._columns import Domain
+from easyadapt._domains import Rows
 from easyadapt._objective import mean_outcome, normalize_one_vs_rest
 from easyadapt.augmentation._copies import Layout, label_copies
 from easyadapt.augmentation._learners import needs_raw_outcome

@@ -8,7 +8,8 @@ from scipy.special import log_softmax
 
 from easyadapt._base import DomainRegressor
 from easyadapt._checks import list_values, make_rng
-from easyadapt._domains import Domain, Rows
+from easyadapt._columns import Domain
+from easyadapt._domains import Rows
 from easyadapt._objective import check_model_size
 from easyadapt.auto._adaptation import Adaptation
 from easyadapt.auto._calibration import per_class

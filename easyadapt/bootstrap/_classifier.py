@@ -10,8 +10,9 @@ from sklearn.utils.metaestimators import available_if
 
 from easyadapt._base import DomainClassifier
 from easyadapt._checks import check_number, check_option, list_values
+from easyadapt._columns import Domain
 from easyadapt._containers import as_rows, count_rows, take_rows
-from easyadapt._domains import Domain, Rows
+from easyadapt._domains import Rows
 from easyadapt._routing import call_model, takes_domains
 from easyadapt.bootstrap._inference import most_confident
 from easyadapt.bootstrap._inputs import read_class_shares, read_prior, read_roles, sort_classes

@@ -7,16 +7,9 @@ import numpy as np
 
 from easyadapt._base import check_numeric
 from easyadapt._checks import list_values
+from easyadapt._columns import Domain, as_label_column, split_domain_column
 from easyadapt._containers import as_rows, count_rows
-from easyadapt._domains import (
-    Domain,
-    Rows,
-    as_label_column,
-    encode_domains,
-    read_labels,
-    read_rows,
-    split_domain_column,
-)
+from easyadapt._domains import Rows, encode_domains, read_labels, read_rows
 from easyadapt.bounds._kernels import read_blocks, read_kernel
 from easyadapt.bounds._penalty import Penalty
 from easyadapt.bounds._records import Complexity

@@ -11,8 +11,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from easyadapt._base import check_numeric
 from easyadapt._checks import check_number
+from easyadapt._columns import Domain
 from easyadapt._containers import count_rows
-from easyadapt._domains import Domain, Rows, read_batch, read_domain_scales
+from easyadapt._domains import Rows, read_batch, read_domain_scales
 from easyadapt._objective import weigh_rows
 from easyadapt._routing import call_model, final_step
 from easyadapt.bounds._blocks import linear_blocks

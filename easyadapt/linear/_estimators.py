@@ -8,7 +8,8 @@ from sklearn.utils.metaestimators import available_if
 
 from easyadapt._base import DomainRegressor
 from easyadapt._checks import check_number, check_option
-from easyadapt._domains import Domain, Rows
+from easyadapt._columns import Domain
+from easyadapt._domains import Rows
 from easyadapt._objective import mean_outcome, normalize_one_vs_rest
 from easyadapt.linear._fitting import CoRegularizedModel
 from easyadapt.linear._model import LinearClassifier, binary_outcomes

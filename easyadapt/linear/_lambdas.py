@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from easyadapt._checks import check_number
-from easyadapt._domains import Domain, as_label_column, read_rows
+from easyadapt._columns import Domain, as_label_column
+from easyadapt._domains import read_rows
 
 
 def parameters_from_lambdas(

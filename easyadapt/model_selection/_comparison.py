@@ -6,7 +6,7 @@ from math import nan
 from typing import Any
 
 from easyadapt._checks import check_option, list_values
-from easyadapt._domains import Domain
+from easyadapt._columns import Domain
 from easyadapt.model_selection._intervals import Noise, Scores
 from easyadapt.model_selection._tables import Report, choose_decimals
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from easyadapt._checks import check_number, check_option, list_values
-from easyadapt._domains import Domain, Rows
+from easyadapt._columns import Domain
+from easyadapt._domains import Rows
 from easyadapt.model_selection._evaluation import Outcome, evaluate
 from easyadapt.model_selection._experiment import read_experiment
 from easyadapt.model_selection._intervals import Noise, Scores

@@ -10,8 +10,9 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from easyadapt._checks import check_flag, check_sample_weight
+from easyadapt._columns import split_domain_column
 from easyadapt._containers import as_rows, count_rows, take_rows
-from easyadapt._domains import encode_domains, read_labels, split_domain_column
+from easyadapt._domains import encode_domains, read_labels
 from easyadapt._routing import call_model, convention_of
 from easyadapt.model_selection._validation import take_domains
 

@@ -7,8 +7,9 @@ import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
 from easyadapt._checks import check_flag, check_number, make_rng
+from easyadapt._columns import Domain, split_domain_column
 from easyadapt._containers import as_rows, count_rows
-from easyadapt._domains import Domain, read_rows, split_domain_column
+from easyadapt._domains import read_rows
 from easyadapt._folds import deal_folds
 
 

@@ -11,8 +11,9 @@ from sklearn.utils import get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
 from easyadapt._checks import check_array_size, check_number, list_values, make_rng
+from easyadapt._columns import Domain, split_domain_column
 from easyadapt._containers import as_rows, count_rows, take_rows
-from easyadapt._domains import Domain, Rows, read_rows, split_domain_column
+from easyadapt._domains import Rows, read_rows
 from easyadapt._routing import convention_of
 from easyadapt.bounds import proxy_a_distance
 from easyadapt.pabi._evidence import score_with_resamples

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 from easyadapt._checks import list_values
-from easyadapt._domains import Domain
+from easyadapt._columns import Domain
 
 #: With fewer gold rows outside the commonest class, resampling understates the doubt.
 MIN_MINORITY_ROWS = 10

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.dummy import DummyClassifier
 
 from easyadapt._base import input_for
-from easyadapt._domains import Domain
+from easyadapt._columns import Domain
 from easyadapt._routing import call_model, fit_model
 
 #: Added to probabilities before their logarithm, so that one wrong 0 does not outweigh all else.

@@ -5,8 +5,10 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone, is_classifier
 from sklearn.exceptions import NotFittedError
+from sklearn.feature_extraction import FeatureHasher
+from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.metrics import accuracy_score, r2_score
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
@@ -135,7 +137,11 @@ class DomainEstimator(DomainReader):
     ) -> tuple[Any, Rows]:
         """Like ``_read_training_set``, for one batch of a stream that ``first`` declares."""
         if first:
-            _check_stateless(self.preprocessor)
+            if needs_fitting(self.preprocessor):
+                raise ValueError(
+                    "partial_fit would fit the preprocessor on the first batch alone. Use one that "
+                    "needs no fitting (HashingVectorizer), or a fitted one in FrozenEstimator."
+                )
             X, sample_domain = self._split_first_input(X, sample_domain)
             X = self._check_features(self._fit_preprocessor(X, None))
             if domains is None:
@@ -148,7 +154,9 @@ class DomainEstimator(DomainReader):
         else:
             X, sample_domain = self._read_features(X, sample_domain)
             if domains is not None:
-                _check_unchanged("domains", order_domains(domains, None)[0], self.domains_)
+                _check_unchanged(
+                    "domains", order_domains(domains, self.target_domain_)[0], self.domains_
+                )
             if classes is not None:
                 _check_unchanged("classes", read_classes(classes), self.classes_)
         return X, read_batch(
@@ -317,15 +325,19 @@ def check_numeric(X: Any, estimator: Any = None, *, allow_nan: bool = False) -> 
         ) from error
 
 
-def _check_stateless(preprocessor: Any) -> None:
+def needs_fitting(transformer: Any) -> bool:
+    if isinstance(transformer, Pipeline):  # which would answer for its last step alone
+        return any(needs_fitting(step) for _, step in transformer.steps)
+    if isinstance(transformer, FeatureUnion):
+        return any(needs_fitting(part) for _, part in transformer.transformer_list)
+    if isinstance(transformer, HashingVectorizer | FeatureHasher):
+        return False  # scikit-learn 1.6 takes them for unfitted
     try:
-        if preprocessor is not None:
-            check_is_fitted(clone(preprocessor))
+        if hasattr(transformer, "fit"):
+            check_is_fitted(clone(transformer))
     except NotFittedError:
-        raise ValueError(
-            "partial_fit would fit the preprocessor on the first batch alone. Use one that needs "
-            "no fitting, such as HashingVectorizer, or a fitted one in FrozenEstimator."
-        ) from None
+        return True
+    return False
 
 
 def _check_unchanged(name: str, given: np.ndarray, declared: np.ndarray) -> None:

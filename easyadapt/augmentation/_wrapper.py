@@ -121,6 +121,8 @@ class AugmentingEstimator(MetaEstimatorMixin, TargetHypothesis, DomainEstimator,
         weights = weigh_rows(rows, self.target_weight, self.unlabeled_weight, class_weight)
         if not (weights[rows.labeled].any() or _has_copies(rows, weights)):
             return
+        # Stochastic learners keep their weights in the type of the first rows that they saw.
+        X = X.astype(self._dtype, copy=False)
         X, outcomes, weights = self._training_set(X, rows, weights)
         arguments: dict[str, Any] = {} if (weights == 1).all() else {"sample_weight": weights}
         if rows.classes is not None:
@@ -150,7 +152,7 @@ class AugmentingEstimator(MetaEstimatorMixin, TargetHypothesis, DomainEstimator,
         n_learners = self._count_learners(with_copies)
         check_model_size(len(self.domains_), X.shape[1], n_learners)
         self.estimators_ = [clone(learner) for _ in range(n_learners)]
-        self._has_constant = self.fit_intercept
+        self._has_constant, self._dtype = self.fit_intercept, X.dtype.name
         self._is_sparse = self.sparse_output
         if self.sparse_output == "auto":
             n_domains = len(self.domains_)

@@ -8,12 +8,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 from dask.delayed import Delayed
 from sklearn.base import clone
-from sklearn.exceptions import NotFittedError
-from sklearn.feature_extraction import FeatureHasher
-from sklearn.feature_extraction.text import HashingVectorizer
-from sklearn.pipeline import FeatureUnion, Pipeline
-from sklearn.utils.validation import check_is_fitted
 
+from easyadapt._base import needs_fitting
 from easyadapt._domains import Rows, read_batch, read_domain_scales
 from easyadapt._objective import (
     check_model_size,
@@ -109,26 +105,11 @@ def _check_estimator(estimator: Any) -> None:
         raise ValueError(
             "solver='cd' visits one row at a time and cannot be distributed. Use solver='auto'."
         )
-    if _needs_fitting(estimator.preprocessor):
+    if needs_fitting(estimator.preprocessor):
         raise ValueError(
             "The preprocessor would be fitted on each block apart. Use one that needs no fitting, "
             "such as HashingVectorizer, or fit it on a sample and wrap it in FrozenEstimator."
         )
-
-
-def _needs_fitting(transformer: Any) -> bool:
-    if isinstance(transformer, Pipeline):  # which would answer for its last step alone
-        return any(_needs_fitting(step) for _, step in transformer.steps)
-    if isinstance(transformer, FeatureUnion):
-        return any(_needs_fitting(part) for _, part in transformer.transformer_list)
-    if isinstance(transformer, HashingVectorizer | FeatureHasher):
-        return False  # scikit-learn 1.6 takes them for unfitted
-    try:
-        if hasattr(transformer, "fit"):
-            check_is_fitted(clone(transformer))
-    except NotFittedError:
-        return True
-    return False
 
 
 def _describe_input(estimator: CoRegularizedModel, census: Census, groups: Rows) -> None:

@@ -5,6 +5,8 @@ from sklearn.feature_extraction.text import HashingVectorizer, TfidfVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import SGDClassifier, SGDRegressor
 from sklearn.naive_bayes import MultinomialNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import Normalizer
 
 from easyadapt import EasyAdaptClassifier, EasyAdaptRegressor
 
@@ -72,6 +74,14 @@ def test_later_batches_must_keep_to_the_declaration(batch, message):
         model.partial_fit([[0], [1]], **batch)
 
 
+def test_batches_may_repeat_the_declaration_and_change_their_float_type():
+    model = EasyAdaptClassifier(SGDClassifier(**STEADY), target_domain="new")
+    for dtype in np.float32, np.float64:
+        X = np.array([[-1], [1]], dtype=dtype)
+        model.partial_fit(X, [0, 1], [0, 1], sample_domain="old", domains=["old"])
+    assert model.predict(X).tolist() == [0, 1]
+
+
 def test_refuses_what_needs_all_rows_at_once():
     def stream(learner, preprocessor):
         model = EasyAdaptClassifier(learner, preprocessor=preprocessor)
@@ -80,7 +90,8 @@ def test_refuses_what_needs_all_rows_at_once():
     assert stream(SGDClassifier(), HashingVectorizer(n_features=64)).predict(["good"]) == [1]
     frozen = FrozenEstimator(TfidfVectorizer().fit(["bad", "good"]))
     assert stream(SGDClassifier(), frozen).predict(["good"]) == [1]
-    with pytest.raises(ValueError, match="first batch alone"):
-        stream(SGDClassifier(), TfidfVectorizer())
+    for preprocessor in TfidfVectorizer(), make_pipeline(TfidfVectorizer(), Normalizer()):
+        with pytest.raises(ValueError, match="first batch alone"):
+            stream(SGDClassifier(), preprocessor)
     with pytest.raises(ValueError, match="all labels at once"):
         stream(SGDClassifier(class_weight="balanced"), HashingVectorizer())

@@ -91,7 +91,7 @@ def draw(runs: pd.DataFrame) -> Figure:
     seeds = seeds[seeds.mean().sort_values().index]
     means, errors = np.transpose([mean_and_error(seeds[method]) for method in seeds])
     colours = {"auto": "#D55E00", "EA++": "#0072B2", "EA": "#0072B2", REFERENCE: "#DDDDDD"}
-    names = {"auto": "AutoAdaptClassifier", REFERENCE: "(with 2,000 target labels)"}
+    names = {"auto": "AutoAdaptClassifier", REFERENCE: "target only, 2,000 labels"}
     figure = Figure(figsize=(7, 3), layout="constrained", dpi=130)
     ax = figure.subplots()
     bars = ax.barh(
@@ -102,6 +102,7 @@ def draw(runs: pd.DataFrame) -> Figure:
     )
     ax.bar_label(bars, fmt="%.1f", padding=4)
     ax.set(xlabel="Test error (%), mean over pairs", title="Amazon reviews, 200 target labels")
+    ax.margins(x=0.1)
     ax.spines[["top", "right"]].set_visible(False)
     return figure
 

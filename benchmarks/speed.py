@@ -223,9 +223,10 @@ def against_adapt(python: Path, data: Data) -> Iterator[tuple[str, str]]:
     for label, rows in ("dense", X), ("sparse", sparse.csr_matrix(X)):
         seconds, fitted = timed_fit(native, (rows, y, domain), 2)
         same = np.mean(fitted.predict(X[domain == "target"]) == theirs["predicted"])
+        ratio = theirs["seconds"] / seconds
         yield (
             f"ADAPT's FA on {X.shape[0]:,} × {X.shape[1]:,}, against native on {label} input",
-            f"{theirs['seconds']:.2f} s against {seconds:.2f} s, {theirs['seconds'] / seconds:.1f}×; "
+            f"{theirs['seconds']:.2f} s against {seconds:.2f} s, {ratio:.1f}×; "
             f"{same:.1%} of predictions alike",
         )
 

@@ -18,7 +18,7 @@ model = make_pipeline(TfidfVectorizer(), EasyAdaptClassifier(LinearSVC(), unlabe
 ranking = rank_sources(model, *stack_domains(source=sources, target=books))
 print(ranking)
 
-print("\nAccuracy on new book reviews, after training on the 100 and one source:")
+print("\nAccuracy on new generated book reviews, after training on the 100 and one source:")
 test = make_reviews(3000, domain="books", random_state=1)
 for source in ranking:
     X, y, sample_domain = stack_domains(source=sources[source.domain], target=books)

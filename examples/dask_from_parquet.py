@@ -43,7 +43,7 @@ def main() -> None:
 
     # The cluster is gone; the model is an ordinary estimator.
     texts, labels = make_reviews(1000, domain="kitchen", random_state=1000)
-    print(f"{model.score(texts, labels):.1%} right on new kitchen reviews")
+    print(f"{model.score(texts, labels):.1%} right on new generated kitchen reviews")
 
 
 if __name__ == "__main__":  # the workers import this file

@@ -56,7 +56,7 @@ def main() -> None:
             )
             if number in (2, 10, 40):
                 accuracy = model.score(test_texts, test_labels)
-                print(f"After {number:2} batches: {accuracy:.1%} right on new kitchen reviews")
+                print(f"After {number:2} batches: {accuracy:.1%} right on new generated reviews")
 
 
 if __name__ == "__main__":

@@ -145,7 +145,7 @@ def main() -> None:
     if options.part == "time":
         timed = {
             "→".join(p): time_and_calibrate(_protocols.twelve_pairs_split(*p, 0))
-            for p in pairs[::4]
+            for p in pairs[::6]
         }
         table = pd.DataFrame(timed).T.round(1).reset_index(names="Pair")
     elif options.part == "skada":

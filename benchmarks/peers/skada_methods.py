@@ -11,7 +11,6 @@ from sklearn.svm import LinearSVC
 ADAPTERS = {
     "CORAL": lambda: skada.CORALAdapter(reg=0.5),
     "subspace alignment": lambda: skada.SubspaceAlignmentAdapter(n_components=200, random_state=0),
-    "entropic OT": lambda: skada.EntropicOTMappingAdapter(reg_e=0.01),
     "discriminator reweighting": lambda: skada.DiscriminatorReweightAdapter(LogisticRegression()),
     "KMM": lambda: skada.KMMReweightAdapter(solver="frank-wolfe"),
     "KLIEP": lambda: skada.KLIEPReweightAdapter(gamma=1.0, random_state=0),

@@ -30,6 +30,8 @@ _CLEAR_EVIDENCE = 2.0
 _BOOTSTRAPPING_CREDIT_ON_TEXT = 3.0
 #: Labels held to the right class shares already put the threshold in place.
 _LITTLE_DOUBT = 0.1
+#: With many sources and a large pool, agreement would take most of the time for little gain.
+_MOST_EXTRA_AGREEMENTS = 500_000
 _SMALLEST_WEIGHT = 0.03
 
 
@@ -116,7 +118,9 @@ class Adaptation:
         best, validation = search.best, search.validation
         masks = [self._among_all_rows(fold) for fold in validation.folds]
         # Agreement is with every source, so it makes sense only if all of them are in use.
-        if len(best.recipe.sources) == self.problem.rows.n_sources > 0:
+        n_sources, n_unlabeled = self.problem.rows.n_sources, np.sum(~self.problem.rows.labeled)
+        is_affordable = (n_sources - 1) * n_unlabeled <= _MOST_EXTRA_AGREEMENTS
+        if len(best.recipe.sources) == n_sources > 0 and is_affordable:
             self._add_agreement(best, validation, masks)
         if self.shares is not None:
             # Tuning for the labelled rows alone says little about what will bootstrap best.

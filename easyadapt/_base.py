@@ -1,5 +1,7 @@
 """What every estimator shares: reading ``X`` and its domains, and scoring."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,7 +15,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from easyadapt._checks import check_option, check_sample_weight, list_values
-from easyadapt._columns import Domain, locate_domain_column, split_domain_column
+from easyadapt._columns import Domain, check_comparable, locate_domain_column, split_domain_column
 from easyadapt._containers import as_rows, count_rows, is_frame, split_column
 from easyadapt._domains import (
     Rows,
@@ -42,6 +44,20 @@ class DomainReader(BaseEstimator):
     handle_unknown: str
     domains_: np.ndarray
     target_domain_: Domain | None
+
+    @contextmanager
+    def _unfitted_on_failure(self) -> Iterator[None]:
+        """Guard a fit, so that old weights are never read with new domains or classes."""
+        try:
+            yield
+        except BaseException:
+            # Not rolled back, since the earlier steps of a Pipeline have been refitted by now.
+            self._forget_fit()
+            raise
+
+    def _forget_fit(self) -> None:
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
 
     def _split_first_input(self, X: Any, sample_domain: Any) -> tuple[Any, Any]:
         check_option("handle_unknown", self.handle_unknown, ("error", "shared"))
@@ -234,6 +250,10 @@ class DomainEstimator(DomainReader):
         if not labeled.any():
             raise ValueError("Every label in y is missing, so there is nothing to score.")
         weights = check_sample_weight(sample_weight, len(predicted))[labeled]
+        if not weights.any():
+            raise ValueError("sample_weight is zero on all labelled rows; one must be non-zero.")
+        if is_classifier(self):
+            check_comparable(labels, self.classes_)
         metric = accuracy_score if is_classifier(self) else r2_score
         return float(metric(labels, predicted[labeled], sample_weight=weights))
 
@@ -316,6 +336,13 @@ def check_numeric(X: Any, estimator: Any = None, *, allow_nan: bool = False) -> 
             estimator=estimator,
             input_name="X",
         )
+    except TypeError as error:
+        if "NAType" not in str(error):
+            raise
+        raise ValueError(
+            "X holds pandas.NA in a column of objects. Fill the gaps, or make them NaN with "
+            "X.astype('Float64')."
+        ) from error
     except ValueError as error:
         if "could not convert string" not in str(error):
             raise
@@ -348,9 +375,9 @@ def _check_unchanged(name: str, given: np.ndarray, declared: np.ndarray) -> None
         )
 
 
-def input_for(preprocessor: Any, X: Any) -> Any:
+def input_for(estimator: Any, X: Any) -> Any:
     """Hand a text vectoriser its column: given a frame, it would read the column names."""
-    first = preprocessor
+    first = estimator
     while isinstance(first, Pipeline):
         first = first[0]
     if not hasattr(first, "__sklearn_tags__") or len(getattr(X, "shape", ())) != 2:

@@ -47,6 +47,11 @@ def check_flag(name: str, value: Any) -> None:
     check_option(name, value, (True, False))
 
 
+def check_n_jobs(n_jobs: Any) -> None:
+    if n_jobs is not None:
+        check_number("n_jobs", n_jobs, integer=True)
+
+
 def check_length(name: str, n_values: int, n_rows: int) -> None:
     if n_values != n_rows:
         raise ValueError(
@@ -55,11 +60,22 @@ def check_length(name: str, n_values: int, n_rows: int) -> None:
         )
 
 
+def as_floats(name: str, values: Any) -> np.ndarray:
+    """Return real numbers of any shape as a new array."""
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind == "c":
+            raise TypeError("they are complex")
+        return array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be an array of real numbers: {error}.") from error
+
+
 def check_sample_weight(sample_weight: Any, n_rows: int) -> np.ndarray:
     """Return one finite, non-negative weight per row, as a new array."""
     if sample_weight is None:
         return np.ones(n_rows)
-    weights = np.asarray(sample_weight, dtype=np.float64).copy()
+    weights = as_floats("sample_weight", sample_weight)
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     if weights.ndim != 1:

@@ -121,6 +121,15 @@ def narrow_labels(labels: np.ndarray) -> np.ndarray:
     return labels
 
 
+def check_comparable(labels: np.ndarray, classes: Any) -> None:
+    """Refuse to score strings against numbers, which would never be equal."""
+    if isinstance(labels[0], str) != isinstance(classes[0], str):
+        raise ValueError(
+            f"y holds {list_values(labels[:1])}, but the classes are {list_values(classes)}. "
+            "Use strings in both, or numbers in both."
+        )
+
+
 def as_array(values: Any) -> np.ndarray:
     # Left to itself, NumPy would turn the list ["a", -1, nan] into three strings.
     return (

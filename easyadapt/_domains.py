@@ -316,7 +316,7 @@ def read_labels(
             raise ValueError(f"Regression needs numbers in y; found {list_values(labels[:1])}.")
         return labeled, labels.astype(np.float64)
     if labels.dtype.kind == "f":
-        if (labels != np.round(labels)).any():
+        if ((labels != np.round(labels)) | (np.abs(labels) >= 2.0**63)).any():
             raise ValueError(
                 "Unknown label type: continuous. Class labels must be whole numbers or strings; "
                 "for a numeric outcome use a regressor (or task='regression')."
@@ -351,10 +351,10 @@ def check_unlabeled_are_target(rows: Rows, counts: np.ndarray | None = None) -> 
             f"{total:.0f} in {name!r}"
             for name, total in zip(rows.domains[codes[:20]].tolist(), totals[codes], strict=False)
         )
-        fix = "name the target with target_domain=, or " if rows.target is None else ""
+        fix = "name the target with target_domain=, " if rows.target is None else ""
         raise ValueError(
             f"Only target rows may be unlabelled, but other domains have rows without a label: "
-            f"{found}. Label them, {fix}drop them: keep = pandas.notna(y) | (sample_domain == "
+            f"{found}. Label them, {fix}or drop them: keep = pandas.notna(y) | (sample_domain == "
             f"{'<target>' if rows.target is None else repr(rows.target)})."
         )
 

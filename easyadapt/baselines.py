@@ -15,7 +15,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
-from easyadapt._base import DomainEstimator, ScoreRequests, check_numeric
+from easyadapt._base import DomainEstimator, ScoreRequests, check_numeric, input_for
 from easyadapt._checks import check_number
 from easyadapt._columns import Domain
 from easyadapt._containers import count_rows, take_rows
@@ -51,11 +51,12 @@ class _Baseline(MetaEstimatorMixin, ScoreRequests, DomainEstimator):
         self, X: Any, y: Any, sample_weight: Any = None, *, sample_domain: Any = None
     ) -> "_Baseline":
         """Fit on stacked rows; see :meth:`easyadapt.EasyAdaptClassifier.fit`."""
-        if not (is_classifier(self) or is_regressor(self)):
-            raise ValueError(
-                f"estimator must be a classifier or regressor; got {self.estimator!r}."
-            )
-        self._fit(*self._read_training_set(X, y, sample_domain, sample_weight))
+        with self._unfitted_on_failure():
+            if not (is_classifier(self) or is_regressor(self)):
+                raise ValueError(
+                    f"estimator must be a classifier or regressor; got {self.estimator!r}."
+                )
+            self._fit(*self._read_training_set(X, y, sample_domain, sample_weight))
         return self
 
     def predict(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
@@ -85,7 +86,7 @@ class _Baseline(MetaEstimatorMixin, ScoreRequests, DomainEstimator):
         return X
 
     def _check_features(self, X: Any) -> Any:
-        return X  # the learner may be a Pipeline that takes raw text
+        return input_for(self.estimator, X)  # the learner may be a Pipeline that takes raw text
 
     def _fit_on(self, X: Any, rows: Rows, chosen: np.ndarray, factor: Any = 1.0) -> Any:
         """Fit a clone of the learner on the chosen labelled rows; None if there are none."""

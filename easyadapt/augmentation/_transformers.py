@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from easyadapt._base import DomainReader, check_numeric
 from easyadapt._checks import check_flag, check_length
 from easyadapt._columns import Domain
+from easyadapt._containers import as_rows
 from easyadapt._domains import find_domains, find_labeled, read_domain_scales
 from easyadapt.augmentation._copies import CopyMarker, read_markers
 from easyadapt.augmentation._feature_maps import augment
@@ -44,7 +45,7 @@ class EasyAdapt(TransformerMixin, DomainReader):
         The scale of each domain's block.
     n_features_in_ : int
         Number of columns seen in ``fit``, with the domain column.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of str
         Their names, if ``X`` had any.
 
     Examples
@@ -97,21 +98,24 @@ class EasyAdapt(TransformerMixin, DomainReader):
         -------
         self
         """
-        check_flag("add_constant", self.add_constant)
-        check_flag("sparse_output", self.sparse_output)
-        sample_domain, _, markers = self._read_markers(sample_domain)
-        X, sample_domain = self._split_first_input(X, sample_domain)
-        n_rows, self._n_features = check_numeric(X, self, allow_nan=True).shape
-        if y is not None:
-            labeled = find_labeled(y, self.unlabeled_label)
-            check_length("y", len(labeled), n_rows)
-            if not labeled.all():
-                raise ValueError(
-                    f"y has {(~labeled).sum()} missing labels. {self._unlabeled_advice}"
-                )
-        target = markers[0].target if markers and self.target_domain is None else self.target_domain
-        self.domains_, self.target_domain_, _ = find_domains(sample_domain, n_rows, target)
-        self.domain_scales_ = read_domain_scales(self.domain_scale, self.domains_)
+        with self._unfitted_on_failure():
+            check_flag("add_constant", self.add_constant)
+            check_flag("sparse_output", self.sparse_output)
+            sample_domain, _, markers = self._read_markers(sample_domain)
+            X, sample_domain = self._split_first_input(X, sample_domain)
+            n_rows, self._n_features = check_numeric(X, self, allow_nan=True).shape
+            if y is not None:
+                labeled = find_labeled(as_rows(y, "y"), self.unlabeled_label)
+                check_length("y", len(labeled), n_rows)
+                if not labeled.all():
+                    raise ValueError(
+                        f"y has {(~labeled).sum()} missing labels. {self._unlabeled_advice}"
+                    )
+            target = (
+                markers[0].target if markers and self.target_domain is None else self.target_domain
+            )
+            self.domains_, self.target_domain_, _ = find_domains(sample_domain, n_rows, target)
+            self.domain_scales_ = read_domain_scales(self.domain_scale, self.domains_)
         return self
 
     def transform(self, X: Any, *, sample_domain: Any = None) -> Any:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, ClassVar
 
 import numpy as np
@@ -89,22 +90,38 @@ class AugmentingEstimator(MetaEstimatorMixin, TargetHypothesis, DomainEstimator,
         -------
         self
         """
-        self._check_parameters()
-        X, rows = self._read_training_set(X, y, sample_domain, sample_weight)
-        learner, class_weight = prepare_learner(self._learner)
-        weights = weigh_rows(rows, self.target_weight, self.unlabeled_weight, class_weight)
-        check_some_weight(rows, weights)
-        with_copies = _has_copies(rows, weights)
-        self._start(learner, X, with_copies)
-        X, outcomes, weights = self._training_set(X, rows, weights)
-        for learner, outcome in zip(self.estimators_, outcomes, strict=True):
-            fit_model(learner, X, outcome, sample_weight=weights)
-        if with_copies:
-            warn_if_offset(self.estimators_[0], X)
+        with self._unfitted_on_failure():
+            self._check_parameters()
+            X, rows = self._read_training_set(X, y, sample_domain, sample_weight)
+            learner, class_weight = prepare_learner(self._learner)
+            weights = weigh_rows(rows, self.target_weight, self.unlabeled_weight, class_weight)
+            check_some_weight(rows, weights)
+            with_copies = _has_copies(rows, weights)
+            self._start(learner, X, with_copies)
+            X, outcomes, weights = self._training_set(X, rows, weights)
+            for learner, outcome in zip(self.estimators_, outcomes, strict=True):
+                fit_model(learner, X, outcome, sample_weight=weights)
+            if with_copies:
+                warn_if_offset(self.estimators_[0], X)
         return self
 
     def _partial_fit(
         self, X: Any, y: Any, sample_weight: Any, sample_domain: Any, domains: Any, classes: Any
+    ) -> None:
+        first = not hasattr(self, "estimators_")
+        # A later batch is checked before anything is learnt from it, so the stream can go on.
+        with self._unfitted_on_failure() if first else nullcontext():
+            self._learn_batch(X, y, sample_weight, sample_domain, domains, classes, first)
+
+    def _learn_batch(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        sample_domain: Any,
+        domains: Any,
+        classes: Any,
+        first: bool,
     ) -> None:
         self._check_parameters()
         learner, class_weight = prepare_learner(self._learner)
@@ -113,7 +130,6 @@ class AugmentingEstimator(MetaEstimatorMixin, TargetHypothesis, DomainEstimator,
                 "class_weight='balanced' needs all labels at once. For partial_fit, give the "
                 "learner a dict of class weights."
             )
-        first = not hasattr(self, "estimators_")
         X, rows = self._read_batch(X, y, sample_domain, sample_weight, domains, classes, first)
         if first:
             copies_may_come = bool(self.unlabeled_weight and 0 < rows.n_sources < len(rows.domains))

@@ -4,10 +4,11 @@ import warnings
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.special import log_softmax
 
 from easyadapt._base import DomainRegressor
-from easyadapt._checks import list_values, make_rng
+from easyadapt._checks import as_floats, list_values, make_rng
 from easyadapt._columns import Domain
 from easyadapt._domains import Rows
 from easyadapt._objective import check_model_size
@@ -23,6 +24,8 @@ class _AutoAdapt(LinearModel):
     def _adapt(self, X: Any, rows: Rows, class_prior: np.ndarray | None) -> Adaptation:
         n_outputs = 1 if rows.classes is None else len(rows.classes)
         check_model_size(len(rows.domains), X.shape[1], n_outputs)
+        if sparse.issparse(X) and not X.has_canonical_format:
+            X = X.copy()  # SciPy sorts and merges entries in place when it takes statistics
         adaptation = Adaptation(X, rows, class_prior, make_rng(self.random_state))
         self._weights = adaptation.run()
         self.candidates_ = list_candidates(adaptation)
@@ -99,8 +102,9 @@ class AutoAdaptClassifier(LinearClassifier, _AutoAdapt):
         self, X: Any, y: Any, sample_weight: Any = None, *, sample_domain: Any = None
     ) -> "AutoAdaptClassifier":
         """Choose and fit a model; the arguments are those of :meth:`EasyAdaptClassifier.fit`."""
-        X, rows = self._read_training_set(X, y, sample_domain, sample_weight)
-        adaptation = self._adapt(X, rows, _read_class_prior(self.class_prior, self.classes_))
+        with self._unfitted_on_failure():
+            X, rows = self._read_training_set(X, y, sample_domain, sample_weight)
+            adaptation = self._adapt(X, rows, _read_class_prior(self.class_prior, self.classes_))
         pool = adaptation.pool
         self.class_prior_ = adaptation.shares
         self.pool_shares_ = None if pool is None else pool.shares
@@ -172,7 +176,8 @@ class AutoAdaptRegressor(DomainRegressor, _AutoAdapt):
         self, X: Any, y: Any, sample_weight: Any = None, *, sample_domain: Any = None
     ) -> "AutoAdaptRegressor":
         """Choose and fit a model; the arguments are those of :meth:`EasyAdaptClassifier.fit`."""
-        self._adapt(*self._read_training_set(X, y, sample_domain, sample_weight), None)
+        with self._unfitted_on_failure():
+            self._adapt(*self._read_training_set(X, y, sample_domain, sample_weight), None)
         return self
 
     def predict(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
@@ -187,7 +192,7 @@ def _read_class_prior(class_prior: Any, classes: np.ndarray) -> np.ndarray | Non
     if hasattr(shares, "items"):  # a dict, or a Series such as value_counts gives
         by_class = dict(shares.items())
         shares = [by_class.pop(label, np.nan) for label in classes.tolist()] + [0] * len(by_class)
-    shares = np.asarray(shares, dtype=float)
+    shares = as_floats("class_prior", shares)
     if shares.shape != classes.shape or not (shares > 0).all() or abs(shares.sum() - 1) > 0.011:
         raise ValueError(
             f"class_prior must give each of the classes {list_values(classes)} a share above 0, "

@@ -8,7 +8,7 @@ from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
-from easyadapt._base import DomainClassifier
+from easyadapt._base import DomainClassifier, input_for
 from easyadapt._checks import check_number, check_option, list_values
 from easyadapt._columns import Domain
 from easyadapt._containers import as_rows, count_rows, take_rows
@@ -175,30 +175,37 @@ class CWBPPClassifier(MetaEstimatorMixin, DomainClassifier):
         -------
         self : CWBPPClassifier
         """
-        self._check_parameters()
-        learner = clone(self.estimator)
-        X, sample_domain = self._split_first_input(X, sample_domain)
-        classes = self.classes if classes is None else classes
-        if classes is not None:
-            classes = sort_classes(classes, orders=None if label_prior is None else "label_prior")
-        target, marker = share_convention(self, learner)
-        rows = read_roles(
-            count_rows(X),
-            y,
-            sample_domain,
-            classes=classes,
-            target_domain=target,
-            warn=not takes_domains(learner),  # else the learner warns
-            unlabeled_label=marker,
-            sample_weight=sample_weight,
-        )
-        self.domains_, self.target_domain_ = rows.domains, rows.target
-        self.classes_ = np.asarray(rows.classes)
-        prior = read_prior(label_prior, rows, self.classes_)
-        chain = self._read_chain(sequence_id, count_rows(X))
-        X = self._check_features(self._fit_preprocessor(X, rows.y if rows.labeled.all() else None))
-        domains = None if sample_domain is None else rows.domains[rows.codes]
-        self.estimator_, self.history_ = self._bootstrap(learner, X, domains, rows, prior, chain)
+        with self._unfitted_on_failure():
+            self._check_parameters()
+            learner = clone(self.estimator)
+            X, sample_domain = self._split_first_input(X, sample_domain)
+            classes = self.classes if classes is None else classes
+            if classes is not None:
+                classes = sort_classes(
+                    classes, orders=None if label_prior is None else "label_prior"
+                )
+            target, marker = share_convention(self, learner)
+            rows = read_roles(
+                count_rows(X),
+                y,
+                sample_domain,
+                classes=classes,
+                target_domain=target,
+                warn=not takes_domains(learner),  # else the learner warns
+                unlabeled_label=marker,
+                sample_weight=sample_weight,
+            )
+            self.domains_, self.target_domain_ = rows.domains, rows.target
+            self.classes_ = np.asarray(rows.classes)
+            prior = read_prior(label_prior, rows, self.classes_)
+            chain = self._read_chain(sequence_id, count_rows(X))
+            X = self._check_features(
+                self._fit_preprocessor(X, rows.y if rows.labeled.all() else None)
+            )
+            domains = None if sample_domain is None else rows.domains[rows.codes]
+            self.estimator_, self.history_ = self._bootstrap(
+                learner, X, domains, rows, prior, chain
+            )
         return self
 
     def _bootstrap(
@@ -286,7 +293,7 @@ class CWBPPClassifier(MetaEstimatorMixin, DomainClassifier):
         return None
 
     def _check_features(self, X: Any) -> Any:
-        return as_rows(X)  # the learner knows best what it can take
+        return as_rows(input_for(self.estimator, X))  # the learner knows best what it can take
 
     def _read_features(self, X: Any, sample_domain: Any) -> tuple[Any, Any]:
         X, sample_domain = super()._read_features(X, sample_domain)

@@ -57,6 +57,7 @@ def read_distributions(
     shape = np.shape(table)
     if (
         len(shape) != 2
+        or shape[0] == 0
         or shape[1] != len(classes)
         or (ignored is not None and shape[0] != len(ignored))
     ):

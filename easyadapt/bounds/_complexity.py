@@ -7,7 +7,7 @@ import numpy as np
 
 from easyadapt._base import check_numeric
 from easyadapt._checks import list_values
-from easyadapt._columns import Domain, as_label_column, split_domain_column
+from easyadapt._columns import Domain, as_domain, as_label_column, split_domain_column
 from easyadapt._containers import as_rows, count_rows
 from easyadapt._domains import Rows, encode_domains, read_labels, read_rows
 from easyadapt.bounds._kernels import read_blocks, read_kernel
@@ -176,6 +176,7 @@ def choose_source(rows: Rows, source_domain: Domain | None) -> int:
         return 0
     if np.ndim(source_domain) != 0:
         raise ValueError(f"source_domain must be one domain name; got {source_domain!r}.")
+    source_domain = as_domain(source_domain, "source_domain")
     code = encode_domains(source_domain, 1, sources, None, handle_unknown="shared")[0]
     if code < 0:
         raise ValueError(

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.parallel import Parallel, delayed
 
-from easyadapt._checks import check_flag, check_number, check_option, make_rng
+from easyadapt._checks import check_flag, check_n_jobs, check_number, check_option, make_rng
 from easyadapt._domains import Rows, read_domain_scales
 from easyadapt._objective import (
     check_model_size,
@@ -62,8 +62,9 @@ class CoRegularizedModel(LinearModel):
         -------
         self
         """
-        self._check_parameters()
-        self._fit_rows(*self._read_training_set(X, y, sample_domain, sample_weight))
+        with self._unfitted_on_failure():
+            self._check_parameters()
+            self._fit_rows(*self._read_training_set(X, y, sample_domain, sample_weight))
         return self
 
     def _check_parameters(self) -> None:
@@ -73,6 +74,7 @@ class CoRegularizedModel(LinearModel):
         check_number("tol", self.tol, at_least=0)
         check_number("max_iter", self.max_iter, at_least=1, integer=True)
         check_flag("warm_start", self.warm_start)
+        check_n_jobs(getattr(self, "n_jobs", None))
 
     def _fit_rows(self, X: Any, rows: Rows) -> None:
         from easyadapt.linear._data_term import DataTerm  # numba takes a while to import

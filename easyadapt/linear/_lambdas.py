@@ -65,6 +65,8 @@ def parameters_from_lambdas(
     check_number("lambda_unlabeled", lambda_unlabeled, at_least=0)
     check_number("alpha", alpha, above=0, at_most=1)
     y = as_label_column(y)
+    if not len(y) or sample_domain is None:
+        raise ValueError("y and sample_domain must give each training row's label and domain.")
     rows = read_rows(
         len(y),
         y,

@@ -24,6 +24,10 @@ class LinearModel(TargetHypothesis, DomainEstimator):
     def _linear_scores(self, X: Any, sample_domain: Any) -> np.ndarray:
         return score_rows(*self._read_new_rows(X, sample_domain), self._weights)
 
+    def _forget_fit(self) -> None:
+        super()._forget_fit()
+        self.__dict__.pop("_weights", None)
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_weights")
 

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
+from easyadapt._checks import check_n_jobs, check_number
 from easyadapt._containers import take_rows
 from easyadapt._routing import fit_model
 from easyadapt.model_selection._experiment import Experiment
@@ -35,6 +36,9 @@ def evaluate(
     experiment: Experiment, hidden: Sequence[Sequence[np.ndarray]], n_jobs: int | None, verbose: int
 ) -> list[dict[str, Outcome]]:
     """Score the methods once for each set of rows in ``hidden[fold]``, without their labels."""
+    check_n_jobs(n_jobs)
+    if not isinstance(verbose, bool):
+        check_number("verbose", verbose, at_least=0, integer=True)
     tests = [test for _, test in experiment.splits]
     groups = deal_groups(tests, len(experiment.y), np.random.default_rng(experiment.seed))
     folds = Parallel(n_jobs=n_jobs, verbose=verbose)(

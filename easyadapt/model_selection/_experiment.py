@@ -11,7 +11,7 @@ from sklearn.base import is_classifier
 from sklearn.metrics import get_scorer
 from sklearn.preprocessing import FunctionTransformer
 
-from easyadapt._checks import make_rng
+from easyadapt._checks import check_number, make_rng
 from easyadapt._columns import split_domain_column
 from easyadapt._containers import as_rows, count_rows
 from easyadapt._domains import Rows, read_rows
@@ -82,6 +82,7 @@ def read_experiment(
     y[rows.labeled] = rows.y
 
     if isinstance(cv, Integral):
+        check_number("cv", cv, at_least=2, integer=True)
         cv = TargetKFold(int(cv), shuffle=True)
     if isinstance(cv, TargetKFold):
         cv = _with_our_settings(cv, rows, task, seed).split(X, y, rows.domains[rows.codes])

@@ -10,7 +10,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from easyadapt._checks import check_flag, check_sample_weight
-from easyadapt._columns import split_domain_column
+from easyadapt._columns import check_comparable, split_domain_column
 from easyadapt._containers import as_rows, count_rows, take_rows
 from easyadapt._domains import encode_domains, read_labels
 from easyadapt._routing import call_model, convention_of
@@ -73,6 +73,8 @@ class _DomainScorer:
         if not scored.any():
             which = "labelled target" if self.target_only else "labelled"
             raise ValueError(f"There are no {which} rows to score. Split with TargetKFold.")
+        if classifies and hasattr(estimator, "classes_"):
+            check_comparable(labels, estimator.classes_)
         weights = {}
         if sample_weight is not None:
             weights["sample_weight"] = check_sample_weight(sample_weight, n_rows)[scored]

@@ -6,9 +6,16 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.utils.parallel import Parallel, delayed
 
-from easyadapt._checks import check_length, check_option, check_sample_weight
+from easyadapt._checks import (
+    check_length,
+    check_n_jobs,
+    check_number,
+    check_option,
+    check_sample_weight,
+)
 from easyadapt._containers import as_rows, count_rows, take_rows
 from easyadapt._routing import call_model, convention_of, fit_model
+from easyadapt.model_selection._methods import check_predictor
 from easyadapt.model_selection._split import TargetKFold
 
 
@@ -54,6 +61,8 @@ def cross_val_predict_target(
     >>> cross_val_predict_target(EasyAdaptClassifier(), X, y, domain, cv=2)
     (array([2, 3, 4, 5]), array([0, 1, 0, 1]))
     """
+    check_predictor("estimator", estimator)
+    check_n_jobs(n_jobs)
     check_option("method", method, ("predict", "predict_proba", "decision_function"))
     if not hasattr(estimator, method):
         raise ValueError(f"The estimator has no method {method!r}.")
@@ -79,6 +88,7 @@ def target_splitter(cv: Any, estimator: Any, **settings: Any) -> Any:
     """``cv`` itself, or for an integer a ``TargetKFold`` with the estimator's own settings."""
     if hasattr(cv, "split") and not isinstance(cv, str):
         return cv
+    check_number("cv, unless a splitter,", cv, at_least=2, integer=True)
     model = convention_of(estimator)
     for name in ("target_domain", "domain_column", "unlabeled_label"):
         settings.setdefault(name, getattr(model, name, None))

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils import get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
-from easyadapt._checks import check_array_size, check_number, list_values, make_rng
+from easyadapt._checks import check_array_size, check_n_jobs, check_number, list_values, make_rng
 from easyadapt._columns import Domain, split_domain_column
 from easyadapt._containers import as_rows, count_rows, take_rows
 from easyadapt._domains import Rows, read_rows
@@ -100,8 +100,7 @@ def rank_sources(
     check_number("confidence", confidence, above=0, below=1)
     check_count("n_splits", n_splits, 2)
     check_count("n_resamples", n_resamples, 20)
-    if n_jobs is not None:
-        check_number("n_jobs", n_jobs, integer=True)
+    check_n_jobs(n_jobs)
     X, rows = _read_data(
         estimator, X, y, sample_domain, target_domain, unlabeled_label, domain_column
     )

@@ -281,7 +281,7 @@ def test_names_stay_text_and_results_pickle(make_problem, tmp_path):
         ({"scoring": accuracy_score}, "make_scorer"),
         ({"scoring": make_scorer(lambda *_: np.nan)}, "undefined"),
         ({"confidence": 95}, "confidence"),
-        ({"cv": 1}, "n_splits"),
+        ({"cv": 1}, "cv must be"),
         ({"cv": 25}, "Lower n_splits"),
         ({"cv": "5"}, "cv must be"),
         ({"cv": []}, "no splits"),

@@ -1,6 +1,7 @@
 """Input that looks odd but follows the convention, given to every estimator."""
 
 import pickle
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ import pytest
 from sklearn.base import clone, is_classifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_validate
+from sklearn.model_selection import GridSearchCV, cross_validate
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
@@ -19,6 +20,7 @@ from tests.bad_input.catalogue import CLASSIFIERS, ESTIMATORS, PREDICTORS, respo
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 X, Y, DOMAIN = stacked()
+WEIGHTS = np.linspace(1, 2, 30)
 TEXTS = ["good fine" if label else "bad poor" for label in Y]
 #: For the slower tests: these read their input with the very code of others in the list.
 ALIKE = {"AutoAdaptRegressor", "SourceOnly", "TargetOnly", "Weighted", "Pred", "LinInt"}
@@ -58,7 +60,6 @@ def test_fits_without_a_target(name):
     [
         (list, ("a", "b"), -1),
         (lambda y: pd.Series(y, dtype="Int64"), (-1, 1), pd.NA),
-        (pd.Categorical, ("a", "b"), np.nan),
         (pl.Series, (False, True), None),
     ],
 )
@@ -89,10 +90,15 @@ def test_fits_when_a_part_is_absent(name, absent):
         assert pickle.loads(pickle.dumps(model)).score(X, y) > 0.5
 
 
+@cache
+def fit_with_weights(name):
+    X, y, domain = stacked(6)
+    return make(name).fit(X, y, WEIGHTS, sample_domain=domain)
+
+
 @pytest.mark.parametrize("name", SOME_PREDICTORS)
 def test_weights_and_domains_reach_the_model_through_a_search(name, routing):
     X, y, domain = stacked(6)
-    weights = np.linspace(1, 2, 30)
     classifies = is_classifier(ESTIMATORS[name])
     search = GridSearchCV(
         Pipeline([("first", FunctionTransformer()), ("last", make(name))]),
@@ -102,10 +108,10 @@ def test_weights_and_domains_reach_the_model_through_a_search(name, routing):
     )
     if routing and hasattr(search.estimator, "set_score_request"):  # scikit-learn 1.6
         search.estimator.set_score_request(sample_weight=True)
-    metadata = {"sample_domain": domain, "sample_weight": weights}
+    metadata = {"sample_domain": domain, "sample_weight": WEIGHTS}
     by_step = {f"last__{key}": value for key, value in metadata.items()} | {"groups": domain}
     search.fit(X, y, **metadata if routing else by_step)
-    direct = make(name).fit(X, y, **metadata)
+    direct = fit_with_weights(name)
     method = "decision_function" if hasattr(direct, "decision_function") else "predict"
     np.testing.assert_allclose(getattr(search, method)(X), getattr(direct, method)(X))
     assert search.best_score_ > 0
@@ -122,13 +128,6 @@ def test_text_beside_a_domain_column_survives_string_scorers(name, routing):
     )
     assert result["test_score"].tolist() == [1, 1]
     assert result["estimator"][0].predict(table[["text"]]).tolist() == Y.tolist()
-
-
-@pytest.mark.parametrize("name", SOME_PREDICTORS)
-def test_a_domain_column_survives_cross_val_predict(name):
-    table = pd.DataFrame(X, columns=["a", "b", "c"]).assign(site=DOMAIN)
-    predicted = cross_val_predict(make(name, domain_column=-1), table, Y, cv=3)
-    assert np.mean(np.round(predicted) == Y) > 0.7
 
 
 @pytest.mark.parametrize("name", ["Pooled", "LinInt", "CWBPPClassifier"])

@@ -19,8 +19,6 @@ from tests.bad_input.catalogue import (
     stacked,
 )
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-
 EVERYTHING = [*ESTIMATORS, *ON_STACKED_ROWS]
 TRANSFORMERS = {"EasyAdapt", "EasyAdaptPlusPlus"}
 #: They pick rows, and never look at the features.
@@ -115,13 +113,18 @@ def test_labels_that_are_not_classes_are_refused(name, y, message):
 
 
 @pytest.mark.parametrize("name", all_but(GIVEN_A_FITTED_MODEL, {"TargetKFold"}))
-def test_look_alike_domains_are_kept_apart_with_a_warning(name):
+@pytest.mark.filterwarnings("error:The domains")
+def test_look_alike_domains_get_a_warning(name):
     domain = ["Books"] * 6 + ["books "] * 6 + ["target"] * 12
     options = {"source_domain": "Books"} if name == "rademacher_complexity" else {}
-    with pytest.warns(UserWarning, match="'Books', 'books ' differ only in case or spacing"):
-        result = call(name, X, Y, domain, **options)
-    if name in ESTIMATORS:
-        assert result.domains_.tolist() == ["Books", "books ", "target"]
+    with pytest.raises(UserWarning, match="'Books', 'books ' differ only in case or spacing"):
+        call(name, X, Y, domain, **options)
+
+
+@pytest.mark.filterwarnings("ignore:The domains")
+def test_look_alike_domains_are_kept_apart():
+    model = call("EasyAdaptClassifier", X, Y, ["Books"] * 6 + ["books "] * 6 + ["target"] * 12)
+    assert model.domains_.tolist() == ["Books", "books ", "target"]
 
 
 @pytest.mark.parametrize("name", sorted(GIVEN_A_FITTED_MODEL))

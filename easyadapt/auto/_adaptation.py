@@ -17,7 +17,7 @@ from easyadapt.auto._pool import (
     to_proba,
 )
 from easyadapt.auto._recipes import Recipe, fit_recipe, make_problem
-from easyadapt.auto._search import Candidate, Search, screen_sources
+from easyadapt.auto._search import LEAST_SHARING, Candidate, Search, screen_sources
 from easyadapt.auto._validation import MUCH_DOUBT, Validation
 from easyadapt.linear._model import score_rows
 
@@ -28,6 +28,8 @@ _FEWEST_TO_JUDGE, _ENOUGH_TO_TUNE = 10, 100
 _CLEAR_EVIDENCE = 2.0
 #: Bootstrapping nearly always helps on text, so there it has this head start.
 _BOOTSTRAPPING_CREDIT_ON_TEXT = 3.0
+#: A model whose cost is within this of the best may yet overtake it by bootstrapping.
+_CLOSE_BEHIND = 3.0
 #: Labels held to the right class shares already put the threshold in place.
 _LITTLE_DOUBT = 0.1
 #: With many sources and a large pool, agreement would take most of the time for little gain.
@@ -67,45 +69,55 @@ class Adaptation:
 
     def _search_labeled_rows(self) -> Search:
         rows = self.labeled.rows
-        sources = tuple(np.unique(rows.codes[~rows.is_target]).tolist())
-        default = plain = self.labeled.default_recipe(sources)
-        evidence = np.zeros(rows.n_sources)
-        if sources and self.n_target:
-            evidence = screen_sources(self.labeled, plain)
-
+        sources, useful = self._screen()
+        kept = rows.is_target | np.isin(rows.codes, sources)
+        plain = self.labeled.default_recipe(sources)
         if self.n_target < _FEWEST_TO_JUDGE:
-            harmful = np.flatnonzero(evidence < -_CLEAR_EVIDENCE)
-            self._note_sources(harmful, "contradicts the labelled target rows, and is left out")
-            kept = default._replace(sources=tuple(s for s in sources if s not in harmful))
             self.decisions.append(
                 f"With {self.n_target} labelled target rows, models were judged on held-out rows "
                 "of all domains, which may flatter them."
             )
             # Less sharing would suit the sources, and leave the target little to go on.
-            return self._climb(~np.isin(rows.codes, harmful), kept, rows.target is None)
+            return self._climb(kept, [plain], tunes_sharing=rows.target is None)
+
+        defaults = [plain]
         if sources and self.n_target < _ENOUGH_TO_TUNE:
             # How far several sources depart from each other is a guide for the target too.
-            default = self._climb(rows.labeled, plain, len(sources) > 1).best.recipe
-
+            defaults.insert(0, self._climb(kept, [plain], len(sources) > 1).best.recipe)
         self.decisions.append(f"Models were judged on {self.n_target} held-out target rows.")
-        search = self._climb(rows.is_target, default, True)
-        useful = tuple(s for s in sources if evidence[s] > _CLEAR_EVIDENCE)
+        search = self._climb(rows.is_target, defaults, tunes_sharing=True)
+        doubtful = np.setdiff1d(sources, useful).astype(int)
         self._note_sources(
-            np.setdiff1d(sources, useful).astype(int),
-            "predicts the labelled target rows no better than chance could",
+            doubtful, "predicts the labelled target rows no better than chance could"
         )
         if useful and useful != sources:
             search.climb(plain._replace(sources=useful))
         if sources:
             search.climb(plain._replace(sources=()))
+        if sources and not self.problem.is_like_text:
+            # Strong regularisation with much sharing, and the reverse, can both be local optima.
+            search.climb(plain._replace(domain_scale=LEAST_SHARING))
         return search
 
-    def _climb(self, eligible: np.ndarray, default: Recipe, tunes_sharing: bool) -> Search:
+    def _screen(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """The sources that do not contradict the target, and those that clearly predict it."""
+        rows = self.labeled.rows
+        present = np.unique(rows.codes[~rows.is_target])
+        evidence = np.zeros(len(present))
+        if len(present) and self.n_target:
+            evidence = screen_sources(self.labeled, self.labeled.default_recipe(()))[present]
+        harmful = evidence < -_CLEAR_EVIDENCE
+        self._note_sources(present[harmful], "contradicts the labelled target rows, so is left out")
+        return tuple(present[~harmful].tolist()), tuple(
+            present[evidence > _CLEAR_EVIDENCE].tolist()
+        )
+
+    def _climb(self, eligible: np.ndarray, defaults: list[Recipe], tunes_sharing: bool) -> Search:
         if eligible.sum() < 2:
             raise ValueError("There is only 1 sample with a label; at least 2 are needed.")
         validation = Validation(self.labeled, eligible, self.class_prior, self.rng)
-        search = Search(validation, default, tunes_sharing)
-        search.climb(default)
+        search = Search(validation, defaults, tunes_sharing)
+        search.climb(defaults[0])
         return search
 
     def _note_sources(self, codes: np.ndarray, finding: str) -> None:
@@ -123,14 +135,17 @@ class Adaptation:
         if len(best.recipe.sources) == n_sources > 0 and is_affordable:
             self._add_agreement(best, validation, masks)
         if self.shares is not None:
-            # Tuning for the labelled rows alone says little about what will bootstrap best.
-            default = search.candidates[search.default]
-            if (
-                self.problem.is_like_text
-                and default.cost < best.cost + _BOOTSTRAPPING_CREDIT_ON_TEXT
-            ):
-                best = default
-            self._add_bootstrapping(best, validation, masks, self.shares)
+            for start in self._starts_for_bootstrapping(search):
+                self._add_bootstrapping(start, validation, masks, self.shares)
+
+    def _starts_for_bootstrapping(self, search: Search) -> list[Candidate]:
+        """The best model on the labelled rows alone need not be the one that bootstraps best."""
+        best, default = search.best, search.candidates[search.defaults[0]]
+        contenders = [c for c in search.candidates.values() if c.cost < best.cost + _CLOSE_BEHIND]
+        if self.problem.is_like_text:
+            return [default if default.cost < best.cost + _CLOSE_BEHIND else best]
+        others = [c for c in contenders if c.recipe.favours_target != best.recipe.favours_target]
+        return [best, *sorted(others, key=lambda candidate: candidate.cost)[:1]]
 
     def _add_agreement(self, best: Candidate, validation: Validation, masks: list[Any]) -> None:
         rows = self.problem.rows
@@ -159,13 +174,13 @@ class Adaptation:
         on_text = self.problem.is_like_text
         prior_cost = best.prior_cost - on_text * _BOOTSTRAPPING_CREDIT_ON_TEXT
         if self.n_target < _FEWEST_TO_JUDGE:
-            pool = self.pool = guess_pool(proba, weights, shares)
+            pool = self.pool = self.pool or guess_pool(proba, weights, shares)
             if on_text and not pool.is_lopsided:
                 # Source rows cannot show what the target gains, so the credit decides.
                 self.candidates.append(Candidate(recipe, best.verdict, prior_cost, fit, True))
             return
         held_out_proba, known = to_proba(best.verdict.scores), self.class_prior is not None
-        pool = self.pool = compare_pool(
+        pool = self.pool = self.pool or compare_pool(
             proba, weights, held_out_proba, validation.weights, shares, known
         )
         verdict = validation.judge(

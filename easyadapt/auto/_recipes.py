@@ -30,6 +30,10 @@ class Recipe(NamedTuple):
     C: float = 1.0  # for rows of unit mean square length
     unlabeled_weight: float = 0.0
 
+    @property
+    def favours_target(self) -> bool:
+        return not self.sources or self.domain_scale > 1
+
 
 @dataclass(frozen=True)
 class Problem:

@@ -21,6 +21,7 @@ _LADDERS = {
     "C": 4.0 ** np.arange(-6, 13),
     "domain_scale": 0.35 * 3.0 ** np.arange(-3, 3),
 }
+LEAST_SHARING = float(_LADDERS["domain_scale"][-1])
 
 
 class Candidate(NamedTuple):
@@ -39,9 +40,9 @@ class Candidate(NamedTuple):
 class Search:
     """Climbs one setting at a time, remembering every recipe that it has judged."""
 
-    def __init__(self, validation: Validation, default: Recipe, tunes_sharing: bool) -> None:
+    def __init__(self, validation: Validation, defaults: list[Recipe], tunes_sharing: bool) -> None:
         self.tunes_sharing = tunes_sharing
-        self.validation, self.default, self.problem = validation, default, validation.labeled
+        self.validation, self.defaults, self.problem = validation, defaults, validation.labeled
         self.candidates: dict[Recipe, Candidate] = {}
 
     @property
@@ -66,7 +67,7 @@ class Search:
         for onward in ladder[rung + 1 :], ladder[:rung][::-1]:
             start = previous = recipe
             for value in onward:
-                step = recipe._replace(**{setting: value})  # type: ignore[arg-type]
+                step = recipe._replace(**{setting: value})
                 recipe = min(recipe, step, key=self._cost)
                 # Go on while the fit improves at all, since a later step may repay this one.
                 if self._loss(step) > self._loss(previous) - _PLATEAU:
@@ -83,15 +84,17 @@ class Search:
         if recipe not in self.candidates:
             fit, folds = partial(fit_recipe, self.problem, recipe), self.validation.folds
             verdict = self.validation.judge(lambda fold: fit(folds[fold]))
-            self.candidates[recipe] = Candidate(recipe, verdict, self._prior_cost(recipe), fit)
+            prior_cost = min(self._prior_cost(recipe, default) for default in self.defaults)
+            self.candidates[recipe] = Candidate(recipe, verdict, prior_cost, fit)
         return self.candidates[recipe].cost
 
-    def _prior_cost(self, recipe: Recipe) -> float:
-        steps = sum(abs(_rung(recipe, name) - _rung(self.default, name)) for name in _LADDERS)
+    def _prior_cost(self, recipe: Recipe, default: Recipe) -> float:
+        settings = _LADDERS if recipe.sources else ["C"]  # without a source, nothing is shared
+        steps = sum(abs(_rung(recipe, name) - _rung(default, name)) for name in settings)
         return (
             steps * (_STEP_COST_ON_TEXT if self.problem.is_like_text else _STEP_COST)
-            + (recipe.scaling != self.default.scaling) * _SCALING_COST
-            + (recipe.sources != self.default.sources) * _DROPPING_COST
+            + (recipe.scaling != default.scaling) * _SCALING_COST
+            + (recipe.sources != default.sources) * _DROPPING_COST
         )
 
 

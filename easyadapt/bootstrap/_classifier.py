@@ -27,7 +27,8 @@ class CWBPPClassifier(MetaEstimatorMixin, DomainClassifier):
     Rows with a ``y`` are gold. The others are weak: what is known of their labels is a row of
     ``label_prior``. The learner is fitted on the gold rows; then each round infers a label and a
     confidence for the weak rows from the model and the prior, and refits on both kinds, with the
-    confidence as weight. This is Algorithm 1 of [1]_. Without a prior it is self-training.
+    confidence as weight. This is Algorithm 1 of He, Zhang, Ning and Roth (2021). Without a
+    prior it is self-training.
 
     Parameters
     ----------
@@ -82,12 +83,8 @@ class CWBPPClassifier(MetaEstimatorMixin, DomainClassifier):
         The fitted preprocessor.
     n_features_in_ : int
         Number of columns of ``X``, if it has columns.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of str
         Their names, if ``X`` is a data frame.
-
-    References
-    ----------
-    .. [1] He, Zhang, Ning and Roth, "Foreseeing the Benefits of Incidental Supervision", 2021.
 
     Examples
     --------

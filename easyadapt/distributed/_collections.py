@@ -10,8 +10,8 @@ from dask.delayed import Delayed
 from scipy import sparse
 
 from easyadapt._checks import check_length
+from easyadapt._columns import as_label_column
 from easyadapt._containers import as_rows, count_rows
-from easyadapt._domains import as_label_column
 from easyadapt.distributed._graphs import share, task
 
 

@@ -74,18 +74,19 @@ def fit(
     [1]
     """
     _check_estimator(estimator)
-    with sending_models():
-        blocks, census = read_blocks(estimator, X, y, sample_domain, sample_weight)
-    groups = read_groups(estimator, census)
-    _describe_input(estimator, census, groups)
-    class_weight = _weigh_classes(estimator, groups)
-    outcomes = _list_outcomes(estimator, groups, class_weight)
-    check_model_size(len(groups.domains), census.n_features, len(outcomes))
-    with sending_models():
-        settings = share(partial(_make_shard, clone(estimator), groups, class_weight))
-        # Rebinding the name lets the workers forget the blocks as they were first read.
-        blocks = keep(settings(block, pure=False) for block in blocks)
-    _solve(estimator, blocks, outcomes, census)
+    with estimator._unfitted_on_failure():
+        with sending_models():
+            blocks, census = read_blocks(estimator, X, y, sample_domain, sample_weight)
+        groups = read_groups(estimator, census)
+        _describe_input(estimator, census, groups)
+        class_weight = _weigh_classes(estimator, groups)
+        outcomes = _list_outcomes(estimator, groups, class_weight)
+        check_model_size(len(groups.domains), census.n_features, len(outcomes))
+        with sending_models():
+            settings = share(partial(_make_shard, clone(estimator), groups, class_weight))
+            # Rebinding the name lets the workers forget the blocks as they were first read.
+            blocks = keep(settings(block, pure=False) for block in blocks)
+        _solve(estimator, blocks, outcomes, census)
     return estimator
 
 

@@ -87,7 +87,7 @@ def test_a_flipped_source_is_named_and_left_out():
     sources = {"good": logistic_rows(rng, 400), "flipped": logistic_rows(rng, 1200, sign=-1)}
     X, y, domain = stack_domains(source=sources, target=logistic_rows(rng, 60))
     model, test = fit(X, y, domain), logistic_rows(rng, 4000)
-    assert any("'flipped' predicts" in sentence for sentence in model.decisions_)
+    assert any("'flipped' contradicts" in sentence for sentence in model.decisions_)
     assert "flipped" not in model.candidates_[0]["sources"]
     target_only = TargetOnly(LogisticRegression()).fit(X, y, sample_domain=domain)
     assert model.score(*test) > target_only.score(*test) - 0.01

@@ -327,3 +327,12 @@ def test_without_dask_the_import_says_how_to_install_it(monkeypatch):
     monkeypatch.delitem(sys.modules, "easyadapt.distributed")
     with pytest.raises(ImportError, match=r'pip install "\.\[dask\]"$'):
         importlib.import_module("easyadapt.distributed")
+
+
+def test_a_failed_refit_leaves_the_model_unfitted():
+    X, domain = da.from_array(np.array([[-1.0], [1.0]] * 2)), [1, 1, -1, -1]
+    model = distributed.fit(CoRegularizedClassifier(), X, [0, 1] * 2, sample_domain=domain)
+    with pytest.raises(ValueError, match="unknown domain"):
+        distributed.fit(model.set_params(domain_scale={7: 1}), X, [5, 6] * 2, sample_domain=domain)
+    with pytest.raises(NotFittedError):
+        model.predict([[1.0]])

@@ -1,6 +1,7 @@
 # Each target sets up what it needs, in a virtual environment of its own.
 PYTHON ?= python3
 VENV ?= .venv
+PYTEST_FLAGS ?= -n auto --dist loadfile
 BIN = $(VENV)/bin
 
 .PHONY: demo test lint docs reproduce
@@ -10,7 +11,7 @@ demo: $(VENV)/has-core
 
 # One thread for each test process, or they compete for the cores.
 test: $(VENV)/has-test
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --dist loadfile
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q $(PYTEST_FLAGS)
 
 lint: $(VENV)/has-test $(VENV)/has-dev
 	$(BIN)/ruff check .

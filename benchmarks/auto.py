@@ -143,11 +143,8 @@ def main() -> None:
     splits = [(*pair, seed) for pair in pairs for seed in range(options.seeds)]
 
     if options.part == "time":
-        timed = {
-            "→".join(p): time_and_calibrate(_protocols.twelve_pairs_split(*p, 0))
-            for p in pairs[::6]
-        }
-        table = pd.DataFrame(timed).T.round(1).reset_index(names="Pair")
+        timed = time_and_calibrate(_protocols.twelve_pairs_split("books", "kitchen", 0))
+        table = pd.DataFrame([timed]).round(1)
     elif options.part == "skada":
         if not options.skada_python:
             parser.error("skada needs --skada-python")

@@ -36,10 +36,8 @@ from easyadapt.datasets import fetch_amazon_reviews, fetch_office_caltech, fetch
 Data = tuple[Any, np.ndarray, np.ndarray]
 
 #: Every solver gets the loosest of these that brings its objective this near the minimum.
-TOLERANCES, EQUAL_OBJECTIVE = (
-    (0.3, 0.1, 0.03, 0.01, 3e-3, 1e-3, 3e-4, 1e-4, 3e-5, 1e-5, 3e-6, 1e-6, 3e-7, 1e-7, 1e-8),
-    1e-5,
-)
+TOLERANCES = [float(f"{digit}e{power}") for power in range(0, -9, -1) for digit in (3, 1)]
+EQUAL_OBJECTIVE = 1e-5
 SVMS = {
     "LinearSVC, dual": LinearSVC(dual=True, random_state=0),
     "LinearSVC, primal": LinearSVC(dual=False),
@@ -115,29 +113,39 @@ def race(name: str, data: Data, native: Any, learners: dict[str, Any]) -> Iterat
     loss = getattr(native, "loss", "squared")
     minimum = objective(timed_fit(clone(native).set_params(tol=1e-5), data)[1], data, loss)
     wrap = EasyAdaptClassifier if is_classifier(native) else EasyAdaptRegressor
-    routes = {"native": (native, "tol")}
-    routes |= {label: (wrap(learner), "estimator__tol") for label, learner in learners.items()}
+    routes = {"native": native} | {label: wrap(learner) for label, learner in learners.items()}
     results, fastest = [], np.inf
-    for label, (model, setting) in routes.items():
-        for tol in TOLERANCES:
-            seconds, fitted = timed_fit(clone(model).set_params(**{setting: tol}), data)
+    for label, model in routes.items():
+        # This one overshoots at any tolerance, so it is stopped by a count of passes instead.
+        setting, ladder = (
+            ("max_iter", range(6, 100)) if label == "liblinear, dual" else ("tol", TOLERANCES)
+        )
+        parameter = setting if label == "native" else f"estimator__{setting}"
+        for value in ladder:
+            seconds, fitted = timed_fit(clone(model).set_params(**{parameter: value}), data)
             excess = objective(fitted, data, loss) / minimum - 1
             if excess <= EQUAL_OBJECTIVE or seconds > fastest:  # there, or already beaten
                 break
         if excess <= EQUAL_OBJECTIVE:
             seconds = min(seconds, timed_fit(fitted, data, 2)[0])
             fastest = fastest if label == "native" else min(fastest, seconds)
-        results.append((label, tol, seconds, excess))
+        results.append((label, f"{setting}={value:g}", seconds, excess))
     seconds, fitted = timed_fit(native, data, 3)
     results.insert(
-        1, ("native, default", native.tol, seconds, objective(fitted, data, loss) / minimum - 1)
+        1,
+        (
+            "native, default",
+            f"tol={native.tol:g}",
+            seconds,
+            objective(fitted, data, loss) / minimum - 1,
+        ),
     )
-    for label, tol, seconds, excess in results:
+    for label, stop, seconds, excess in results:
         unfinished = "over " * (excess > EQUAL_OBJECTIVE)
         yield {
             "Problem": name,
             "Route": label,
-            "tol": f"{tol:g}",
+            "Stopped by": stop,
             "Objective above minimum": f"{max(excess, 0):.0e}",
             "Seconds": f"{unfinished}{seconds:.3g}",
             "Speed-up": f"{fastest / seconds:.1f}×" if label.startswith("native") else "",

@@ -1,6 +1,6 @@
 """Semi-supervised domain adaptation for scikit-learn."""
 
-from easyadapt._stacking import stack_domains
+from easyadapt._core import stack_domains
 from easyadapt.augmentation import (
     EasyAdapt,
     EasyAdaptClassifier,

@@ -15,12 +15,18 @@ from sklearn.dummy import DummyClassifier
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
-from easyadapt._base import DomainEstimator, ScoreRequests, check_numeric, input_for
-from easyadapt._checks import check_number
-from easyadapt._columns import Domain
-from easyadapt._containers import count_rows, take_rows
-from easyadapt._domains import Rows
-from easyadapt._routing import fit_model
+from easyadapt._core import (
+    Domain,
+    DomainEstimator,
+    Rows,
+    ScoreRequests,
+    check_number,
+    check_numeric,
+    count_rows,
+    input_for,
+    take_rows,
+)
+from easyadapt._core.meta import fit_model
 
 __all__ = ["LinInt", "Pooled", "Pred", "SourceOnly", "TargetOnly", "Weighted"]
 

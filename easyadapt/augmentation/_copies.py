@@ -1,21 +1,11 @@
 """The copies of unlabelled rows that turn agreement into an ordinary loss (section 3.3)."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from easyadapt._columns import Domain
-from easyadapt._containers import as_rows, count_rows, take_rows
-from easyadapt._domains import Rows, read_rows
-
-
-class Layout(NamedTuple):
-    """The rows of an EA++ training set: the labelled ones, then the copies."""
-
-    positions: np.ndarray  # in the original X
-    codes: np.ndarray  # a labelled row's domain, or the source that a copy stands for
-    is_copy: np.ndarray
+from easyadapt._core import Domain, Layout, as_rows, count_rows, lay_out, read_rows, take_rows
 
 
 @dataclass(frozen=True)
@@ -24,18 +14,6 @@ class CopyMarker:
 
     source: Domain
     target: Domain | None
-
-
-def lay_out(rows: Rows, copies_per_source: int) -> Layout:
-    """Follow the labelled rows with copies of each unlabelled row, for each source."""
-    labeled, unlabeled = np.flatnonzero(rows.labeled), np.flatnonzero(~rows.labeled)
-    copied = np.tile(np.repeat(unlabeled, copies_per_source), rows.n_sources)
-    sources = np.repeat(np.arange(rows.n_sources), len(unlabeled) * copies_per_source)
-    return Layout(
-        np.r_[labeled, copied],
-        np.r_[rows.codes[labeled], sources],
-        np.arange(len(labeled) + len(copied)) >= len(labeled),
-    )
 
 
 def label_copies(y: np.ndarray, layout: Layout, copy_labels: np.ndarray) -> np.ndarray:

@@ -6,12 +6,17 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.utils.metaestimators import available_if
 
-from easyadapt._base import DomainClassifier, DomainRegressor
-from easyadapt._checks import check_option
-from easyadapt._columns import Domain
-from easyadapt._domains import Rows
-from easyadapt._objective import mean_outcome, normalize_one_vs_rest
-from easyadapt.augmentation._copies import Layout, label_copies
+from easyadapt._core import (
+    Domain,
+    DomainClassifier,
+    DomainRegressor,
+    Layout,
+    Rows,
+    check_option,
+    mean_outcome,
+    normalize_one_vs_rest,
+)
+from easyadapt.augmentation._copies import label_copies
 from easyadapt.augmentation._learners import needs_raw_outcome
 from easyadapt.augmentation._wrapper import AugmentingEstimator, learner_has
 

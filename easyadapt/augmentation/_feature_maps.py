@@ -1,30 +1,11 @@
-"""The feature maps Φˢ, Φᵗ and Φᵘ of Daumé, Kumar and Saha (2010), sections 2.2 and 3.2.
-
-Each map puts a multiple of x into two blocks of columns, so a row is described by two block
-numbers and two factors. Block 0 is shared, and domain j has block j + 1.
-"""
+"""Writing the augmented matrix out, dense or sparse."""
 
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from easyadapt._checks import check_array_size
-from easyadapt._domains import UNKNOWN
-
-
-def labeled_map(codes: np.ndarray, scales: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Φˢ(x) = ⟨x, sx, 0⟩ and Φᵗ(x) = ⟨x, 0, sx⟩; an unknown domain has only the shared block."""
-    blocks = np.column_stack([np.zeros_like(codes), codes + 1])
-    factors = np.column_stack([np.ones(len(codes)), np.where(codes == UNKNOWN, 0, scales[codes])])
-    return blocks, factors
-
-
-def unlabeled_map(sources: np.ndarray, scales: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Φᵘ(x) = ⟨0, sx, −sx⟩ of Eq. 3.1, between each given source and the target."""
-    blocks = np.column_stack([sources + 1, np.full_like(sources, len(scales))])
-    factors = np.column_stack([scales[sources], np.full(len(sources), -scales[-1])])
-    return blocks, factors
+from easyadapt._core import check_array_size, labeled_map, unlabeled_map
 
 
 def augment(

@@ -10,7 +10,7 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from easyadapt._routing import final_step, takes
+from easyadapt._core.meta import final_step, takes
 
 _TREE_PARAMETERS = {"max_depth", "n_estimators"}
 _LOG_LINKS = ("poisson", "gamma", "log")

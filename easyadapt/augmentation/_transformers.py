@@ -7,11 +7,17 @@ from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from easyadapt._base import DomainReader, check_numeric
-from easyadapt._checks import check_flag, check_length
-from easyadapt._columns import Domain
-from easyadapt._containers import as_rows
-from easyadapt._domains import find_domains, find_labeled, read_domain_scales
+from easyadapt._core import (
+    Domain,
+    DomainReader,
+    as_rows,
+    check_flag,
+    check_length,
+    check_numeric,
+    find_domains,
+    find_labeled,
+    read_domain_scales,
+)
 from easyadapt.augmentation._copies import CopyMarker, read_markers
 from easyadapt.augmentation._feature_maps import augment
 

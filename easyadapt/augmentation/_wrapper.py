@@ -11,17 +11,22 @@ from sklearn.base import MetaEstimatorMixin, clone, is_classifier, is_regressor
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from easyadapt._base import DomainEstimator, TargetHypothesis, check_numeric
-from easyadapt._checks import MAX_ARRAY_BYTES, check_option
-from easyadapt._domains import Rows, read_domain_scales
-from easyadapt._objective import (
+from easyadapt._core import (
+    MAX_ARRAY_BYTES,
+    DomainEstimator,
+    Layout,
+    Rows,
+    TargetHypothesis,
     check_model_size,
+    check_numeric,
+    check_option,
     check_shared_parameters,
     check_some_weight,
+    lay_out,
+    read_domain_scales,
     weigh_rows,
 )
-from easyadapt._routing import fit_model
-from easyadapt.augmentation._copies import Layout, lay_out
+from easyadapt._core.meta import fit_model
 from easyadapt.augmentation._feature_maps import augment
 from easyadapt.augmentation._learners import (
     check_takes_copies,

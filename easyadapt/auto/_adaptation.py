@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from easyadapt._checks import list_values
-from easyadapt._domains import Rows
+from easyadapt._core import Rows, list_values, score_rows
 from easyadapt.auto._pool import (
     Pool,
     bootstrap,
@@ -19,7 +18,6 @@ from easyadapt.auto._pool import (
 from easyadapt.auto._recipes import Recipe, fit_recipe, make_problem
 from easyadapt.auto._search import LEAST_SHARING, Candidate, Search, screen_sources
 from easyadapt.auto._validation import MUCH_DOUBT, Validation
-from easyadapt.linear._model import score_rows
 
 #: Fewer labelled target rows than the first cannot judge a model; with fewer than the second,
 #: the sources help to set the default.

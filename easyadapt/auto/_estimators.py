@@ -7,15 +7,20 @@ import numpy as np
 from scipy import sparse
 from scipy.special import log_softmax
 
-from easyadapt._base import DomainRegressor
-from easyadapt._checks import as_floats, list_values, make_rng
-from easyadapt._columns import Domain
-from easyadapt._domains import Rows
-from easyadapt._objective import check_model_size
+from easyadapt._core import (
+    Domain,
+    DomainRegressor,
+    LinearClassifier,
+    LinearModel,
+    Rows,
+    as_floats,
+    check_model_size,
+    list_values,
+    make_rng,
+    per_class,
+)
 from easyadapt.auto._adaptation import Adaptation
-from easyadapt.auto._calibration import per_class
 from easyadapt.auto._report import explain, list_candidates
-from easyadapt.linear._model import LinearClassifier, LinearModel
 
 
 class _AutoAdapt(LinearModel):

@@ -7,9 +7,8 @@ import numpy as np
 from scipy.special import softmax
 from scipy.stats import norm
 
-from easyadapt.auto._calibration import per_class
+from easyadapt._core import match_class_shares, most_confident, per_class
 from easyadapt.auto._recipes import Problem, Recipe, fit_recipe
-from easyadapt.bootstrap._inference import match_class_shares, most_confident
 
 #: The most confident part of each class that each round learns from. The last tenth is mostly
 #: noise, which the model would only memorise.

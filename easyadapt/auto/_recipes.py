@@ -6,10 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from easyadapt._domains import Rows
-from easyadapt._objective import mean_outcome
-from easyadapt.linear._model import binary_outcomes
-from easyadapt.linear._terms import label_terms, make_basis, make_terms
+from easyadapt._core import Rows, binary_outcomes, mean_outcome
 
 AS_GIVEN, EQUALIZED, NAIVE_BAYES = "as given", "equalised", "naive Bayes"
 #: Below this share of non-zeros, features are handled as sparse, whatever holds them.
@@ -106,8 +103,7 @@ def make_problem(X: Any, rows: Rows) -> Problem:
 
 def fit_recipe(problem: Problem, recipe: Recipe, held_out: np.ndarray | None = None) -> np.ndarray:
     """Return the weights of a ``LinearModel`` for ``problem.X``, leaving out a mask of rows."""
-    from easyadapt.linear._data_term import DataTerm  # numba takes a while to import
-    from easyadapt.linear._solve import solve
+    from easyadapt._solver import DataTerm, label_terms, make_basis, make_terms, solve
 
     rows = problem.rows
     weights = rows.weights * (rows.is_target | np.isin(rows.codes, recipe.sources))

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from easyadapt._checks import list_values
+from easyadapt._core import list_values
 from easyadapt.auto._adaptation import Adaptation
 
 

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from easyadapt.auto._calibration import per_class
+from easyadapt._core import per_class, score_rows
 from easyadapt.auto._recipes import Problem, Recipe, fit_recipe
 from easyadapt.auto._validation import Validation, Verdict
-from easyadapt.linear._model import score_rows
 
 #: Held-out likelihood overstates the evidence, since the folds share their training rows.
 _TRUST = 0.5

@@ -5,10 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from easyadapt._folds import deal_folds
-from easyadapt.auto._calibration import Calibration, calibrate, per_class
+from easyadapt._core import Calibration, calibrate, deal_folds, per_class, score_rows
 from easyadapt.auto._recipes import Problem
-from easyadapt.linear._model import score_rows
 
 _N_FOLDS = 5
 #: Further folds are skipped once this many rows have been held out.

@@ -8,13 +8,20 @@ from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
-from easyadapt._base import DomainClassifier, input_for
-from easyadapt._checks import check_number, check_option, list_values
-from easyadapt._columns import Domain
-from easyadapt._containers import as_rows, count_rows, take_rows
-from easyadapt._domains import Rows
-from easyadapt._routing import call_model, takes_domains
-from easyadapt.bootstrap._inference import most_confident
+from easyadapt._core import (
+    Domain,
+    DomainClassifier,
+    Rows,
+    as_rows,
+    check_number,
+    check_option,
+    count_rows,
+    input_for,
+    list_values,
+    most_confident,
+    take_rows,
+)
+from easyadapt._core.meta import call_model, takes_domains
 from easyadapt.bootstrap._inputs import read_class_shares, read_prior, read_roles, sort_classes
 from easyadapt.bootstrap._learner import class_probabilities, fit_learner, share_convention
 from easyadapt.bootstrap._rules import LEAST_PROBABILITY, RULES, infer_labels

@@ -8,10 +8,18 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_array
 
-from easyadapt._checks import check_array_size, list_values
-from easyadapt._columns import Domain
-from easyadapt._containers import is_frame
-from easyadapt._domains import TARGET, Rows, find_domains, read_batch, read_classes, read_rows
+from easyadapt._core import (
+    TARGET,
+    Domain,
+    Rows,
+    check_array_size,
+    find_domains,
+    is_frame,
+    list_values,
+    read_batch,
+    read_classes,
+    read_rows,
+)
 
 
 def sort_classes(classes: Any, *, orders: str | None = None) -> np.ndarray:

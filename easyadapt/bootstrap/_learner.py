@@ -5,10 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from easyadapt._base import DomainReader
-from easyadapt._checks import list_values
-from easyadapt._containers import count_rows, take_rows
-from easyadapt._routing import call_model, final_step, fit_model, takes
+from easyadapt._core import DomainReader, count_rows, list_values, take_rows
+from easyadapt._core.meta import call_model, final_step, fit_model, takes
 
 _CONVENTION_DEFAULTS = {"target_domain": None, "unlabeled_label": None, "handle_unknown": "error"}
 

@@ -6,9 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from easyadapt._checks import check_length, check_number
-from easyadapt._containers import as_rows, count_rows
-from easyadapt._domains import find_labeled, read_labels
+from easyadapt._core import (
+    as_rows,
+    check_length,
+    check_number,
+    count_rows,
+    find_labeled,
+    read_labels,
+)
 from easyadapt.bootstrap._inputs import check_table_size, columns_of, sort_classes
 from easyadapt.bootstrap._sequences import Sentences, require_bio_tags
 

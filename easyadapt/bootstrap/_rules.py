@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import softmax
 
-from easyadapt.bootstrap._inference import match_class_shares
+from easyadapt._core import match_class_shares
 from easyadapt.bootstrap._sequences import BioChain
 
 #: Only the prior may forbid a label: a model's zero is raised to this.

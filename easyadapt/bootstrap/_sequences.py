@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from easyadapt._checks import check_length, list_values
-from easyadapt._domains import find_labeled
+from easyadapt._core import check_length, find_labeled, list_values
 from easyadapt.bootstrap._inputs import read_distributions, sort_classes
 
 _BIO_TAG = re.compile(r"O|[BI](-.+)?")

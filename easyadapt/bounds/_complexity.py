@@ -5,11 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from easyadapt._base import check_numeric
-from easyadapt._checks import list_values
-from easyadapt._columns import Domain, as_domain, as_label_column, split_domain_column
-from easyadapt._containers import as_rows, count_rows
-from easyadapt._domains import Rows, encode_domains, read_labels, read_rows
+from easyadapt._core import (
+    Domain,
+    Rows,
+    as_domain,
+    as_label_column,
+    as_rows,
+    check_numeric,
+    count_rows,
+    encode_domains,
+    list_values,
+    read_labels,
+    read_rows,
+    split_domain_column,
+)
 from easyadapt.bounds._kernels import read_blocks, read_kernel
 from easyadapt.bounds._penalty import Penalty
 from easyadapt.bounds._records import Complexity

@@ -10,8 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.validation import check_array
 
-from easyadapt._checks import check_number, make_rng
-from easyadapt._containers import as_rows, count_rows, stack_rows, take_rows
+from easyadapt._core import as_rows, check_number, count_rows, make_rng, stack_rows, take_rows
 
 _N_FOLDS = 5
 

@@ -9,7 +9,7 @@ from scipy import linalg
 from sklearn.metrics.pairwise import kernel_metrics
 from sklearn.utils.validation import check_array
 
-from easyadapt._checks import check_option
+from easyadapt._core import check_option
 from easyadapt.bounds._blocks import (
     Block,
     Kernel,

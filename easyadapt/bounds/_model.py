@@ -9,13 +9,17 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from easyadapt._base import check_numeric
-from easyadapt._checks import check_number
-from easyadapt._columns import Domain
-from easyadapt._containers import count_rows
-from easyadapt._domains import Rows, read_batch, read_domain_scales
-from easyadapt._objective import weigh_rows
-from easyadapt._routing import call_model, final_step
+from easyadapt._core import (
+    Domain,
+    Rows,
+    check_number,
+    check_numeric,
+    count_rows,
+    read_batch,
+    read_domain_scales,
+    weigh_rows,
+)
+from easyadapt._core.meta import call_model, final_step
 from easyadapt.bounds._blocks import linear_blocks
 from easyadapt.bounds._complexity import choose_source, split_rows
 from easyadapt.bounds._objectives import read_objective

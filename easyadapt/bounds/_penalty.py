@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from easyadapt._checks import check_number
+from easyadapt._core import check_number
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg, sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from easyadapt._checks import check_array_size
+from easyadapt._core import check_array_size
 from easyadapt.bounds._blocks import CHUNK_ENTRIES, Block, LinearBlock, row_batches
 
 #: ``method="auto"`` factorises a system of up to this many equations, and estimates beyond it.

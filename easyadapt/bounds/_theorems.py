@@ -2,7 +2,7 @@
 
 from math import log, sqrt
 
-from easyadapt._checks import check_number
+from easyadapt._core import check_number
 from easyadapt.bounds._records import Bound
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import gen_batches
 
-from easyadapt._checks import check_number, check_option, make_rng
+from easyadapt._core import check_number, check_option, make_rng
 from easyadapt.bounds._blocks import CHUNK_ENTRIES, Block, KernelBlocks
 from easyadapt.bounds._kernels import not_definite
 from easyadapt.bounds._penalty import Penalty

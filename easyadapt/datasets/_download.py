@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sklearn.datasets import fetch_file
 
-from easyadapt._checks import check_flag
+from easyadapt._core import check_flag
 from easyadapt.datasets._manifest import MANIFEST
 
 PathLike = str | os.PathLike[str]

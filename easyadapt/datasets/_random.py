@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from easyadapt._checks import check_number
+from easyadapt._core import check_number
 
 
 def make_generator(random_state: Any, stream: int = 0) -> np.random.Generator:

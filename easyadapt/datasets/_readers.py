@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from easyadapt._checks import check_option
+from easyadapt._core import check_option
 from easyadapt.datasets._download import PathLike
 
 _PROCESSED_LABELS = {"#label#:negative": 0, "#label#:positive": 1, "#label#:unlabeled": None}

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from easyadapt._checks import check_array_size, check_number, check_option
+from easyadapt._core import check_array_size, check_number, check_option
 from easyadapt.datasets._random import make_generator
 
 

@@ -4,9 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from easyadapt._checks import check_array_size, check_number, check_option
-from easyadapt._domains import SOURCE
-from easyadapt._stacking import stack_domains
+from easyadapt._core import SOURCE, check_array_size, check_number, check_option, stack_domains
 from easyadapt.datasets._random import make_generator
 
 

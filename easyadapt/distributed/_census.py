@@ -14,9 +14,14 @@ from dask.sizeof import sizeof
 from scipy import sparse
 from sklearn.base import clone, is_classifier
 
-from easyadapt._checks import check_sample_weight, list_values
-from easyadapt._columns import factorize_domains
-from easyadapt._domains import Rows, read_labels, read_rows
+from easyadapt._core import (
+    Rows,
+    check_sample_weight,
+    factorize_domains,
+    list_values,
+    read_labels,
+    read_rows,
+)
 from easyadapt.distributed._collections import measure, regroup, split_rows, split_values
 from easyadapt.distributed._graphs import keep, merge_in_tree, share, task
 from easyadapt.linear._fitting import CoRegularizedModel

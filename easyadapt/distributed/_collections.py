@@ -9,9 +9,7 @@ import numpy as np
 from dask.delayed import Delayed
 from scipy import sparse
 
-from easyadapt._checks import check_length
-from easyadapt._columns import as_label_column
-from easyadapt._containers import as_rows, count_rows
+from easyadapt._core import as_label_column, as_rows, check_length, count_rows
 from easyadapt.distributed._graphs import share, task
 
 

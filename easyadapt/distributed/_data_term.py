@@ -13,10 +13,9 @@ import numpy as np
 from dask.delayed import Delayed
 from dask.sizeof import sizeof
 
-from easyadapt._domains import Rows
+from easyadapt._core import Rows
+from easyadapt._solver import Basis, DataTerm, Terms, label_terms
 from easyadapt.distributed._graphs import keep, merge_in_tree, share, task
-from easyadapt.linear._data_term import DataTerm
-from easyadapt.linear._terms import Basis, Terms, label_terms
 
 
 @dataclass(frozen=True)

@@ -9,21 +9,23 @@ import numpy as np
 from dask.delayed import Delayed
 from sklearn.base import clone
 
-from easyadapt._base import needs_fitting
-from easyadapt._domains import Rows, read_batch, read_domain_scales
-from easyadapt._objective import (
+from easyadapt._core import (
+    Rows,
+    binary_outcome,
     check_model_size,
     check_some_weight,
     class_totals,
+    needs_fitting,
+    positive_classes,
+    read_batch,
+    read_domain_scales,
     weigh_classes,
     weigh_rows,
 )
+from easyadapt._solver import Newton, make_basis, make_terms
 from easyadapt.distributed._census import INPUT_ATTRIBUTES, Block, Census, read_blocks, read_groups
 from easyadapt.distributed._graphs import keep, sending_models, share
 from easyadapt.linear._fitting import CoRegularizedModel
-from easyadapt.linear._model import binary_outcome, positive_classes
-from easyadapt.linear._newton import Newton
-from easyadapt.linear._terms import make_basis, make_terms
 
 if TYPE_CHECKING:
     from easyadapt.distributed._data_term import Shard
@@ -167,8 +169,8 @@ def _make_shard(
 def _solve(
     estimator: CoRegularizedModel, shards: list[Delayed], outcomes: list[Outcome], census: Census
 ) -> None:
+    from easyadapt._solver import relative_gap_for
     from easyadapt.distributed._data_term import BlockwiseDataTerm  # numba takes a while to import
-    from easyadapt.linear._solve import relative_gap_for
 
     _, settings = estimator._loss_settings()
     basis = make_basis(read_domain_scales(estimator.domain_scale, estimator.domains_))

@@ -9,8 +9,7 @@ from dask.delayed import Delayed
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from easyadapt._checks import check_option
-from easyadapt._containers import count_rows
+from easyadapt._core import check_option, count_rows
 from easyadapt.distributed._collections import (
     declared_sizes,
     measure,

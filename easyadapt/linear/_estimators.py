@@ -6,13 +6,18 @@ import numpy as np
 from scipy.special import log_expit
 from sklearn.utils.metaestimators import available_if
 
-from easyadapt._base import DomainRegressor
-from easyadapt._checks import check_number, check_option
-from easyadapt._columns import Domain
-from easyadapt._domains import Rows
-from easyadapt._objective import mean_outcome, normalize_one_vs_rest
+from easyadapt._core import (
+    Domain,
+    DomainRegressor,
+    LinearClassifier,
+    Rows,
+    binary_outcomes,
+    check_number,
+    check_option,
+    mean_outcome,
+    normalize_one_vs_rest,
+)
 from easyadapt.linear._fitting import CoRegularizedModel
-from easyadapt.linear._model import LinearClassifier, binary_outcomes
 
 
 def _is_logistic(classifier: "CoRegularizedClassifier") -> bool:

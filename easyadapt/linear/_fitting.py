@@ -9,16 +9,20 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.parallel import Parallel, delayed
 
-from easyadapt._checks import check_flag, check_n_jobs, check_number, check_option, make_rng
-from easyadapt._domains import Rows, read_domain_scales
-from easyadapt._objective import (
+from easyadapt._core import (
+    LinearModel,
+    Rows,
+    check_flag,
     check_model_size,
+    check_n_jobs,
+    check_number,
+    check_option,
     check_shared_parameters,
     check_some_weight,
+    make_rng,
+    read_domain_scales,
     weigh_rows,
 )
-from easyadapt.linear._model import LinearModel
-from easyadapt.linear._terms import Basis, label_terms, make_basis, make_terms
 
 
 class CoRegularizedModel(LinearModel):
@@ -77,8 +81,7 @@ class CoRegularizedModel(LinearModel):
         check_n_jobs(getattr(self, "n_jobs", None))
 
     def _fit_rows(self, X: Any, rows: Rows) -> None:
-        from easyadapt.linear._data_term import DataTerm  # numba takes a while to import
-        from easyadapt.linear._solve import Result, solve
+        from easyadapt._solver import DataTerm, Result, label_terms, make_basis, make_terms, solve
 
         C, settings = self._loss_settings()
         class_weight = getattr(self, "class_weight", None)
@@ -117,7 +120,7 @@ class CoRegularizedModel(LinearModel):
         self.solver_ = "cd" if all(result.solver == "cd" for result in results) else "newton"
         self._pulls = [result.pulls if self.warm_start else None for result in results]
 
-    def _starting_points(self, basis: Basis, n_outputs: int, n_features: int) -> list[Any]:
+    def _starting_points(self, basis: Any, n_outputs: int, n_features: int) -> list[Any]:
         if not (self.warm_start and hasattr(self, "_weights")):
             return [(None, None)] * n_outputs
         if self._weights.shape != (basis.n_domains + 1, n_outputs, n_features + 1):
@@ -131,7 +134,7 @@ class CoRegularizedModel(LinearModel):
             for output, pulls in enumerate(self._pulls)
         ]
 
-    def _keep(self, basis: Basis, solutions: list[Any]) -> None:
+    def _keep(self, basis: Any, solutions: list[Any]) -> None:
         """Store the solution of each output as the fitted model."""
         n_columns = solutions[0].W.shape[1]
         weights = np.empty((basis.n_domains + 1, len(solutions), n_columns))

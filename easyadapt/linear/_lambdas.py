@@ -4,9 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from easyadapt._checks import check_number
-from easyadapt._columns import Domain, as_label_column
-from easyadapt._domains import read_rows
+from easyadapt._core import Domain, as_label_column, check_number, read_rows
 
 
 def parameters_from_lambdas(

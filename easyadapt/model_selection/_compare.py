@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from easyadapt._checks import check_number, check_option
-from easyadapt._columns import Domain
+from easyadapt._core import Domain, check_number, check_option
 from easyadapt.model_selection._comparison import MethodComparison
 from easyadapt.model_selection._evaluation import Outcome, evaluate
 from easyadapt.model_selection._experiment import Experiment, read_experiment

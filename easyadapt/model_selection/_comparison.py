@@ -5,8 +5,7 @@ from dataclasses import asdict, dataclass, field
 from math import nan
 from typing import Any
 
-from easyadapt._checks import check_option, list_values
-from easyadapt._columns import Domain
+from easyadapt._core import Domain, check_option, list_values
 from easyadapt.model_selection._intervals import Noise, Scores
 from easyadapt.model_selection._tables import Report, choose_decimals
 

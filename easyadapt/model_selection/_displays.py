@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from easyadapt._checks import check_option
+from easyadapt._core import check_option
 from easyadapt.model_selection._compare import compare_methods
 from easyadapt.model_selection._comparison import MethodComparison
 from easyadapt.model_selection._learning_curve import TargetLearningCurve, target_learning_curve

@@ -11,9 +11,8 @@ from sklearn.base import clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
-from easyadapt._checks import check_n_jobs, check_number
-from easyadapt._containers import take_rows
-from easyadapt._routing import fit_model
+from easyadapt._core import check_n_jobs, check_number, take_rows
+from easyadapt._core.meta import fit_model
 from easyadapt.model_selection._experiment import Experiment
 from easyadapt.model_selection._features import make_features, needs_labels
 from easyadapt.model_selection._intervals import Scores, deal_groups

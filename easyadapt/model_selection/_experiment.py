@@ -11,11 +11,16 @@ from sklearn.base import is_classifier
 from sklearn.metrics import get_scorer
 from sklearn.preprocessing import FunctionTransformer
 
-from easyadapt._checks import check_number, make_rng
-from easyadapt._columns import split_domain_column
-from easyadapt._containers import as_rows, count_rows
-from easyadapt._domains import Rows, read_rows
-from easyadapt._routing import takes, takes_domains
+from easyadapt._core import (
+    Rows,
+    as_rows,
+    check_number,
+    count_rows,
+    make_rng,
+    read_rows,
+    split_domain_column,
+)
+from easyadapt._core.meta import takes, takes_domains
 from easyadapt.model_selection._features import flatten_steps
 from easyadapt.model_selection._methods import (
     build_methods,

@@ -8,9 +8,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from easyadapt._base import input_for
-from easyadapt._containers import as_rows, stack_rows, take_rows
-from easyadapt._domains import read_labels
+from easyadapt._core import as_rows, input_for, read_labels, stack_rows, take_rows
 
 
 def flatten_steps(estimator: Any) -> list[Any]:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from easyadapt._domains import Rows
+from easyadapt._core import Rows
 
 _MAX_GROUPS = 50
 

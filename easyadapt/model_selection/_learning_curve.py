@@ -5,9 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from easyadapt._checks import check_number, check_option, list_values
-from easyadapt._columns import Domain
-from easyadapt._domains import Rows
+from easyadapt._core import Domain, Rows, check_number, check_option, list_values
 from easyadapt.model_selection._evaluation import Outcome, evaluate
 from easyadapt.model_selection._experiment import read_experiment
 from easyadapt.model_selection._intervals import Noise, Scores

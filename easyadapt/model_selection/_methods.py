@@ -7,9 +7,8 @@ from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.svm import LinearSVC
 
-from easyadapt._checks import check_option, list_values
-from easyadapt._domains import Rows
-from easyadapt._routing import convention_of, final_step, takes_domains, weight_argument
+from easyadapt._core import Rows, check_option, list_values
+from easyadapt._core.meta import convention_of, final_step, takes_domains, weight_argument
 from easyadapt.augmentation import EasyAdaptClassifier, EasyAdaptRegressor
 from easyadapt.augmentation._learners import obstacle_to_copies
 from easyadapt.auto import AutoAdaptClassifier, AutoAdaptRegressor

@@ -9,11 +9,18 @@ from sklearn.metrics import get_scorer
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from easyadapt._checks import check_flag, check_sample_weight
-from easyadapt._columns import check_comparable, split_domain_column
-from easyadapt._containers import as_rows, count_rows, take_rows
-from easyadapt._domains import encode_domains, read_labels
-from easyadapt._routing import call_model, convention_of
+from easyadapt._core import (
+    as_rows,
+    check_comparable,
+    check_flag,
+    check_sample_weight,
+    count_rows,
+    encode_domains,
+    read_labels,
+    split_domain_column,
+    take_rows,
+)
+from easyadapt._core.meta import call_model, convention_of
 from easyadapt.model_selection._validation import take_domains
 
 RESPONSES = ("predict", "predict_proba", "predict_log_proba", "decision_function")

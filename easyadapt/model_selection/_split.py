@@ -6,11 +6,17 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
-from easyadapt._checks import check_flag, check_number, make_rng
-from easyadapt._columns import Domain, split_domain_column
-from easyadapt._containers import as_rows, count_rows
-from easyadapt._domains import read_rows
-from easyadapt._folds import deal_folds
+from easyadapt._core import (
+    Domain,
+    as_rows,
+    check_flag,
+    check_number,
+    count_rows,
+    deal_folds,
+    make_rng,
+    read_rows,
+    split_domain_column,
+)
 
 
 class TargetKFold(BaseCrossValidator):

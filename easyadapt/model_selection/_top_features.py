@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from easyadapt._checks import check_number, list_values
-from easyadapt._columns import Domain
+from easyadapt._core import Domain, check_number, list_values
 from easyadapt.model_selection._plotting import (
     BLACK,
     BLUE,

@@ -6,15 +6,17 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.utils.parallel import Parallel, delayed
 
-from easyadapt._checks import (
+from easyadapt._core import (
+    as_rows,
     check_length,
     check_n_jobs,
     check_number,
     check_option,
     check_sample_weight,
+    count_rows,
+    take_rows,
 )
-from easyadapt._containers import as_rows, count_rows, take_rows
-from easyadapt._routing import call_model, convention_of, fit_model
+from easyadapt._core.meta import call_model, convention_of, fit_model
 from easyadapt.model_selection._methods import check_predictor
 from easyadapt.model_selection._split import TargetKFold
 

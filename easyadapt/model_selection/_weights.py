@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from easyadapt._routing import convention_of, takes_domains
+from easyadapt._core.meta import convention_of, takes_domains
 from easyadapt.model_selection._features import flatten_steps
 
 

@@ -2,7 +2,7 @@
 
 import math
 
-from easyadapt._checks import check_number
+from easyadapt._core import check_number
 from easyadapt.pabi._forms import check_count, check_rate
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import entr, rel_entr
 
-from easyadapt._checks import check_flag, check_number
+from easyadapt._core import check_flag, check_number
 
 #: Differences this small are rounding, which a square root would blow up into a false sign.
 ROUNDING = 1e-13

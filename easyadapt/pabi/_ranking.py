@@ -10,11 +10,21 @@ from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils import get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
-from easyadapt._checks import check_array_size, check_n_jobs, check_number, list_values, make_rng
-from easyadapt._columns import Domain, split_domain_column
-from easyadapt._containers import as_rows, count_rows, take_rows
-from easyadapt._domains import Rows, read_rows
-from easyadapt._routing import convention_of
+from easyadapt._core import (
+    Domain,
+    Rows,
+    as_rows,
+    check_array_size,
+    check_n_jobs,
+    check_number,
+    count_rows,
+    list_values,
+    make_rng,
+    read_rows,
+    split_domain_column,
+    take_rows,
+)
+from easyadapt._core.meta import convention_of
 from easyadapt.bounds import proxy_a_distance
 from easyadapt.pabi._evidence import score_with_resamples
 from easyadapt.pabi._forms import check_count

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-from easyadapt._checks import list_values
-from easyadapt._columns import Domain
+from easyadapt._core import Domain, list_values
 
 #: With fewer gold rows outside the commonest class, resampling understates the doubt.
 MIN_MINORITY_ROWS = 10

@@ -5,9 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from easyadapt._checks import list_values
-from easyadapt._containers import is_frame
-from easyadapt._domains import find_labeled
+from easyadapt._core import find_labeled, is_frame, list_values
 from easyadapt.pabi._forms import check_count, log_n_tags, reduction_score
 
 #: A tag as its prefix and entity type. The prefix of an unknown tag is None.

@@ -7,9 +7,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.dummy import DummyClassifier
 
-from easyadapt._base import input_for
-from easyadapt._columns import Domain
-from easyadapt._routing import call_model, fit_model
+from easyadapt._core import Domain, input_for
+from easyadapt._core.meta import call_model, fit_model
 
 #: Added to probabilities before their logarithm, so that one wrong 0 does not outweigh all else.
 _PROBABILITY_FLOOR = 0.01

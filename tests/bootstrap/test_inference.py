@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy.optimize import linear_sum_assignment
 
-from easyadapt.bootstrap._inference import match_class_shares, most_confident
+from easyadapt._core._shares import match_class_shares, most_confident
 
 
 def labels_at(scores, shares, weights=None):

@@ -15,7 +15,7 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from easyadapt import EasyAdapt, EasyAdaptClassifier, EasyAdaptRegressor
-from easyadapt._routing import fit_model
+from easyadapt._core.meta import fit_model
 from easyadapt.auto import AutoAdaptClassifier
 from easyadapt.baselines import Pooled
 from easyadapt.model_selection import (

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from easyadapt.linear._compile import helper, kernel, prefetch
-from easyadapt.linear._losses import best_pull, conjugate, distance_to_kink, value
+from easyadapt._solver._compile import helper, kernel, prefetch
+from easyadapt._solver._losses import best_pull, conjugate, distance_to_kink, value
 
 #: Entries of the next row to prefetch; beyond them the processor sees the pattern itself.
 _PREFETCHED_ENTRIES = 96

@@ -8,8 +8,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy.optimize import brentq
 
-from easyadapt.linear._preconditioners import Preconditioner, factorize, scale_features
-from easyadapt.linear._terms import Basis
+from easyadapt._solver._preconditioners import Preconditioner, factorize, scale_features
+from easyadapt._solver._terms import Basis
 
 #: Relative changes of the objective below this are rounding error.
 PRECISION = 1e-15

@@ -9,10 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from easyadapt._checks import check_array_size
-from easyadapt._domains import Rows
-from easyadapt.augmentation._copies import lay_out
-from easyadapt.augmentation._feature_maps import labeled_map, unlabeled_map
+from easyadapt._core import Rows, check_array_size, labeled_map, lay_out, unlabeled_map
 
 #: What a solver holds for each term: about a dozen arrays of 8-byte numbers.
 _BYTES_PER_TERM = 100

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from easyadapt._checks import check_length
-from easyadapt._columns import as_label_column
-from easyadapt._containers import as_rows, count_rows, stack_rows
-from easyadapt._domains import SOURCE, TARGET, find_labeled
+from easyadapt._core._checks import check_length
+from easyadapt._core._columns import as_label_column
+from easyadapt._core._containers import as_rows, count_rows, stack_rows
+from easyadapt._core._domains import SOURCE, TARGET, find_labeled
 
 _LARGEST_EXACT_FLOAT_INTEGER = 2**53
 

@@ -14,10 +14,15 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from easyadapt._checks import check_option, check_sample_weight, list_values
-from easyadapt._columns import Domain, check_comparable, locate_domain_column, split_domain_column
-from easyadapt._containers import as_rows, count_rows, is_frame, split_column
-from easyadapt._domains import (
+from easyadapt._core._checks import check_option, check_sample_weight, list_values
+from easyadapt._core._columns import (
+    Domain,
+    check_comparable,
+    locate_domain_column,
+    split_domain_column,
+)
+from easyadapt._core._containers import as_rows, count_rows, is_frame, split_column
+from easyadapt._core._domains import (
     Rows,
     encode_domains,
     find_domains,

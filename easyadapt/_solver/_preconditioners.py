@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 from scipy import linalg
 
-from easyadapt.linear._terms import Basis
+from easyadapt._solver._terms import Basis
 
 Preconditioner = Callable[[np.ndarray], np.ndarray]
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from easyadapt._checks import check_array_size, check_flag, check_number, list_values
-from easyadapt._domains import Rows
+from easyadapt._core._checks import check_array_size, check_flag, check_number, list_values
+from easyadapt._core._domains import Rows
 
 
 def check_shared_parameters(estimator: Any) -> None:

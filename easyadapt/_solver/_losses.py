@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from easyadapt.linear._compile import helper, kernel
+from easyadapt._solver._compile import helper, kernel
 
 SQUARED, SQUARED_HINGE, HINGE, LOGISTIC = range(4)
 LOSSES = {"squared": SQUARED, "squared_hinge": SQUARED_HINGE, "hinge": HINGE, "log_loss": LOGISTIC}

@@ -4,9 +4,9 @@ from threading import Event
 
 import numpy as np
 
-from easyadapt.linear._data_term import DataTerm
-from easyadapt.linear._kernels import sweep
-from easyadapt.linear._newton import Solution, inner
+from easyadapt._solver._data_term import DataTerm
+from easyadapt._solver._kernels import sweep
+from easyadapt._solver._newton import Solution, inner
 
 # The constant column is in every row, and on unit-length rows it triples the number of passes.
 # So the intercepts follow their dual value only at this rate: a proximal step, whose centre

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from easyadapt._base import DomainClassifier, DomainEstimator, TargetHypothesis
+from easyadapt._core._base import DomainClassifier, DomainEstimator, TargetHypothesis
 
 
 class LinearModel(TargetHypothesis, DomainEstimator):

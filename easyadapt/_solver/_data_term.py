@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from easyadapt.linear import _kernels
-from easyadapt.linear._losses import HINGE, LOSSES, SQUARED, differentiate
-from easyadapt.linear._terms import Basis, Terms
+from easyadapt._solver import _kernels
+from easyadapt._solver._losses import HINGE, LOSSES, SQUARED, differentiate
+from easyadapt._solver._terms import Basis, Terms
 
 #: Entries of X that are converted to a dense float64 block at a time.
 _CHUNK_ENTRIES = 2**19

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from easyadapt._checks import (
+from easyadapt._core._checks import (
     check_length,
     check_number,
     check_option,
     check_sample_weight,
     list_values,
 )
-from easyadapt._columns import (
+from easyadapt._core._columns import (
     Domain,
     as_array,
     as_domain,

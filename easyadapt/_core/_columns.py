@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import column_or_1d
 
-from easyadapt._checks import check_length, check_number, list_values
-from easyadapt._containers import is_frame, split_column
+from easyadapt._core._checks import check_length, check_number, list_values
+from easyadapt._core._containers import is_frame, split_column
 
 Domain = str | int
 

@@ -1,0 +1,1 @@
+"""The self-tuning estimators against their strongest rivals, on real tables and texts."""

@@ -27,10 +27,12 @@ from easyadapt._core._checks import (
 )
 from easyadapt._core._columns import (
     Domain,
+    as_array,
     as_domain,
     as_label_column,
     check_comparable,
     factorize_domains,
+    is_missing,
     split_domain_column,
 )
 from easyadapt._core._containers import as_rows, count_rows, is_frame, stack_rows, take_rows
@@ -86,6 +88,7 @@ __all__ = [
     "Rows",
     "ScoreRequests",
     "TargetHypothesis",
+    "as_array",
     "as_domain",
     "as_floats",
     "as_label_column",
@@ -114,6 +117,7 @@ __all__ = [
     "find_labeled",
     "input_for",
     "is_frame",
+    "is_missing",
     "labeled_map",
     "lay_out",
     "list_values",

@@ -1,0 +1,209 @@
+"""Pretrained sentence vectors, with each distinct text encoded once."""
+
+import re
+import sys
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from easyadapt._features._strings import read_texts
+from easyadapt._features._vector_store import VectorStore, alike
+
+#: A model is recognised by its vector for this text.
+_PROBE = "Order 66 arrived late; the café was lovely!"
+#: No model reads further than this, and its tokeniser would be slow to find out.
+_MOST_CHARACTERS = 50_000
+#: Texts of like length are encoded together, about this many characters at a time.
+_BATCH_CHARACTERS, _BATCH_CHARACTERS_ON_GPU = 3000, 60_000
+
+
+class SentenceEncoder(TransformerMixin, BaseEstimator):
+    """Turn texts into the vectors of a pretrained model.
+
+    ``encoder="name"`` on a self-tuning estimator stands for ``SentenceEncoder("name")``. Build
+    one yourself to keep the vectors on disk, or to choose the prompt or the device. Each distinct
+    text is encoded once in a process, whichever estimator, fold or clone asks for it.
+
+    Parameters
+    ----------
+    model : str, path or object
+        The name or folder of a sentence-transformers model, or an object with
+        ``encode(list_of_str)``. A named model's own code is never run, and its weights are not
+        saved with the estimator. An object is saved with it, and shared by clones.
+    prompt : str, default=None
+        Put before each text. By default the model's own for classification or queries, and
+        ``"query: "`` for the E5 family.
+    cache : str or path, default=None
+        A folder in which vectors are kept between processes, under a digest of their text.
+    device : str, default=None
+        Where a named model runs; by default on a GPU if there is one.
+    verbose : int, default=0
+        Above 0, draw a progress bar while encoding.
+
+    Attributes
+    ----------
+    n_features_out_ : int
+        The length of a vector.
+
+    Examples
+    --------
+    >>> from easyadapt import SentenceEncoder
+    >>> class Letters:
+    ...     def encode(self, texts):
+    ...         return [[text.count("a"), text.count("b")] for text in texts]
+    >>> SentenceEncoder(Letters()).fit_transform(["abba", "a"]).tolist()
+    [[2.0, 2.0], [1.0, 0.0]]
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        *,
+        prompt: str | None = None,
+        cache: str | Path | None = None,
+        device: str | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.model = model
+        self.prompt = prompt
+        self.cache = cache
+        self.device = device
+        self.verbose = verbose
+
+    def __sklearn_clone__(self) -> "SentenceEncoder":
+        return type(self)(**self.get_params(deep=False))  # a pretrained model is never changed
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        return tags
+
+    def fit(self, X: Any, y: Any = None) -> "SentenceEncoder":
+        """Load the model and note what it is like. Nothing is learnt from ``X``."""
+        if not isinstance(self.prompt, str | None):
+            raise ValueError(f"prompt must be a string or None; got {self.prompt!r}.")
+        if not isinstance(self.cache, str | Path | None):
+            raise ValueError(f"cache must be a folder or None; got {self.cache!r}.")
+        model = self._load()
+        self.prompt_ = _own_prompt(model, self.model) if self.prompt is None else self.prompt
+        # A network can be retrained in place, and a file outlives the object that it served.
+        can_change = _is_sentence_transformer(model) or self.cache is not None
+        self._probe = self._encode(model, [_PROBE])[0] if can_change else None
+        self.n_features_out_ = self._vectors(model, read_texts(X)[:1]).shape[1]
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Return a vector for each text, of shape (n_samples, n_features_out_)."""
+        check_is_fitted(self)
+        model = self._load()
+        if self._probe is not None and not alike(self._probe, self._encode(model, [_PROBE])[0]):
+            raise ValueError(
+                f"The encoder {self.model!s} now gives other vectors than when this model was "
+                "fitted. Restore that version of the encoder, or fit again."
+            )
+        return self._vectors(model, read_texts(X))
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return ``"vector0"``, ``"vector1"`` and so on."""
+        check_is_fitted(self)
+        return np.array([f"vector{i}" for i in range(self.n_features_out_)], dtype=object)
+
+    def _load(self) -> Any:
+        if isinstance(self.model, str | Path):
+            files = Path(self.model).rglob("*") if Path(self.model).is_dir() else []
+            changed = max((file.stat().st_mtime_ns for file in files), default=0)
+            return _load_named(str(self.model), self.device, changed)
+        if not callable(getattr(self.model, "encode", None)) or isinstance(self.model, bytes):
+            raise ValueError(
+                "An encoder must be a sentence-transformers model's name or folder, an object "
+                f"with encode(list_of_str), or a transformer; got {self.model!r}."
+            )
+        return self.model
+
+    def _vectors(self, model: Any, texts: list[str]) -> np.ndarray:
+        from tqdm.auto import tqdm
+
+        texts = [text[:_MOST_CHARACTERS] for text in texts]
+        store = VectorStore(model, self.prompt_, self._probe, self.cache)
+        vectors = store.look_up(texts)
+        missing = sorted(set(texts) - vectors.keys(), key=lambda text: (len(text), text))
+        on_gpu = getattr(getattr(model, "device", None), "type", "cpu") != "cpu"
+        hidden = not (self.verbose and len(missing) > 1)
+        with tqdm(total=len(missing), desc="Encoding", unit="text", disable=hidden) as progress:
+            for batch in _batches(
+                missing, _BATCH_CHARACTERS_ON_GPU if on_gpu else _BATCH_CHARACTERS
+            ):
+                found = dict(zip(batch, self._encode(model, batch), strict=True))
+                store.keep(found)
+                vectors |= found
+                progress.update(len(batch))
+        return np.array([vectors[text] for text in texts])
+
+    def _encode(self, model: Any, texts: list[str]) -> np.ndarray:
+        if _is_sentence_transformer(model):
+            options = {"batch_size": len(texts), "show_progress_bar": False}
+            vectors = model.encode(texts, prompt=self.prompt_, **options)
+        else:
+            vectors = model.encode([self.prompt_ + text for text in texts])
+        return check_vectors(vectors, len(texts))
+
+
+def check_vectors(vectors: Any, n_texts: int) -> np.ndarray:
+    vectors = np.asarray(vectors, dtype=np.float32)
+    if vectors.ndim != 2 or len(vectors) != n_texts or not np.isfinite(vectors).all():
+        raise ValueError(
+            f"The encoder must return one row of finite numbers for each text, but for {n_texts} "
+            f"texts it gave the shape {vectors.shape}, with {np.sum(~np.isfinite(vectors))} gaps."
+        )
+    return vectors
+
+
+@lru_cache(maxsize=2)
+def _load_named(name: str, device: str | None, changed: int) -> Any:
+    """``changed`` is when a folder last was, so that a new model in it is loaded anew."""
+    try:
+        from sentence_transformers import SentenceTransformer
+    except ImportError as error:
+        raise ImportError(
+            f"The encoder {name!r} needs sentence-transformers. Install it with the extra "
+            "easyadapt[encoders], or pass an object with encode(list_of_str)."
+        ) from error
+    try:
+        return SentenceTransformer(name, device=device, trust_remote_code=False)
+    except Exception as error:  # each library on the way to the hub has errors of its own
+        raise ValueError(
+            f"The encoder {name!r} could not be loaded. Check its name or folder, and the network; "
+            "offline, pass a folder that holds it. A model that needs its own code is not run: "
+            f"load it yourself and pass the object. The cause: {error}"
+        ) from error
+
+
+def _is_sentence_transformer(model: Any) -> bool:
+    library = sys.modules.get("sentence_transformers")
+    return library is not None and isinstance(model, library.SentenceTransformer)
+
+
+def _own_prompt(model: Any, name: Any) -> str:
+    if not _is_sentence_transformer(model):
+        return ""
+    for purpose in model.default_prompt_name, "classification", "Classification", "query":
+        if model.prompts.get(purpose):
+            return model.prompts[purpose]
+    # E5 was trained with a prompt, but says so only in its description.
+    folder = Path(name).name if isinstance(name, str | Path) else ""
+    names = f"{folder} {model.model_card_data.base_model}".lower()
+    return "query: " if re.search(r"(?<![a-z0-9])e5(?![a-z0-9])", names) else ""
+
+
+def _batches(texts: list[str], n_characters: int) -> list[list[str]]:
+    batches: list[list[str]] = []
+    for text in texts:
+        if not batches or len(batches[-1]) * (len(text) + 20) > n_characters:
+            batches.append([])
+        batches[-1].append(text)
+    return batches

@@ -1,0 +1,183 @@
+"""Raw text to blocks of features: words, characters and sentence vectors."""
+
+import re
+import unicodedata
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.preprocessing import normalize
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from easyadapt._features._encoder import SentenceEncoder, check_vectors
+from easyadapt._features._strings import read_texts
+
+WORDS, CHARACTERS, VECTORS = "words", "characters", "vectors"
+
+#: Thai, Lao, Tibetan, Burmese, Khmer, kana and Han put no spaces between words.
+_UNSPACED = "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff"
+#: Accents and vowel signs, which ``\w`` leaves out.
+_MARKS = "\u0300-\u036f\u0591-\u05c7\u0610-\u061a\u064b-\u065f\u0670\u0900-\u0963\u0966-\u0dff"
+_LETTERS = rf"(?:[^\W{_UNSPACED}]|[{_MARKS}])+"
+#: A word, or any other one character: a mark of punctuation, an emoji, a Han character.
+_TOKEN = re.compile(rf"{_LETTERS}(?:['’]{_LETTERS})?|\S")
+#: Character n-grams come from the start of a text only, and not at all if most texts are longer.
+_MOST_CHARACTERS = 400
+_SHORTEST_GRAM, _LONGEST_GRAM = 2, 5
+
+
+class TextFeatures(TransformerMixin, BaseEstimator):
+    """Sublinear TF-IDF of words and of character n-grams, and an encoder's centred vectors.
+
+    Attributes
+    ----------
+    blocks_ : dict of {str: slice}
+        The columns of ``"words"``, ``"characters"`` and ``"vectors"``, as far as there are any.
+    encoder_ : transformer or None
+    """
+
+    def __init__(self, encoder: Any = None, *, verbose: int = 0) -> None:
+        self.encoder = encoder
+        self.verbose = verbose
+
+    def __sklearn_clone__(self) -> "TextFeatures":
+        return type(self)(share_encoder(self.encoder), verbose=self.verbose)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        return tags
+
+    def fit(self, X: Any, y: Any = None) -> "TextFeatures":
+        """Learn the vocabularies."""
+        self.fit_transform(X)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """Learn the vocabularies, and return the features as a CSR matrix."""
+        texts = read_texts(X)
+        plain = [_normalize(text) for text in texts]
+        is_short = np.median([len(text) for text in plain]) <= _MOST_CHARACTERS
+        self.terms_: dict[str, dict[str, int]] = {}
+        self.idf_: dict[str, np.ndarray] = {}
+        blocks = {}
+        for name in (WORDS, CHARACTERS) if is_short else (WORDS,):
+            counts, terms = _COUNTERS[name](plain, None)
+            n_texts = np.bincount(counts.indices, minlength=len(terms))
+            kept = np.flatnonzero(n_texts >= min(2, n_texts.max(initial=0)))
+            if len(kept):
+                self.terms_[name] = {terms[column]: i for i, column in enumerate(kept.tolist())}
+                self.idf_[name] = 1 + np.log((1 + len(texts)) / (1 + n_texts[kept]))
+                blocks[name] = _weigh(counts[:, kept], self.idf_[name])
+
+        self.encoder_ = None
+        if self.encoder is not None:
+            is_transformer = hasattr(self.encoder, "transform") and hasattr(self.encoder, "fit")
+            self.encoder_ = clone(self.encoder) if is_transformer else SentenceEncoder(self.encoder)
+            if self.verbose and isinstance(self.encoder_, SentenceEncoder):
+                self.encoder_.set_params(verbose=self.verbose)
+            self.encoder_.fit(texts)
+            vectors = self._encode(texts)
+            self.center_ = vectors.mean(axis=0)
+            self.spread_ = float(np.sqrt(vectors.var(axis=0).sum())) or 1.0
+            blocks[VECTORS] = (vectors - self.center_) / self.spread_
+        if not blocks:
+            raise ValueError("Every text is empty, so there is nothing to learn from.")
+        edges = np.cumsum([0, *(block.shape[1] for block in blocks.values())]).tolist()
+        self.blocks_ = {
+            name: slice(*ends) for name, ends in zip(blocks, pairwise(edges), strict=True)
+        }
+        return _join(list(blocks.values()))
+
+    def transform(self, X: Any) -> Any:
+        """Return the features as a CSR matrix."""
+        check_is_fitted(self, "blocks_")
+        texts = read_texts(X)
+        plain = [_normalize(text) for text in texts]
+        blocks = [
+            _weigh(_COUNTERS[name](plain, terms)[0], self.idf_[name])
+            for name, terms in self.terms_.items()
+        ]
+        if self.encoder_ is not None:
+            blocks.append((self._encode(texts) - self.center_) / self.spread_)
+        return _join(blocks)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return names such as ``"words__very good"``, ``"characters__goo"``, ``"vectors__7"``."""
+        check_is_fitted(self, "blocks_")
+        names = [
+            f"{name}__{term}"
+            for name, block in self.blocks_.items()
+            for term in self.terms_.get(name, range(block.stop - block.start))
+        ]
+        return np.array(names, dtype=object)
+
+    def _encode(self, texts: list[str]) -> np.ndarray:
+        assert self.encoder_ is not None
+        position = {text: i for i, text in enumerate(dict.fromkeys(texts))}
+        vectors = self.encoder_.transform(list(position))
+        vectors = vectors.toarray() if sparse.issparse(vectors) else vectors
+        return check_vectors(vectors, len(position))[[position[t] for t in texts]].astype(float)
+
+
+def share_encoder(encoder: Any) -> Any:
+    """The encoder for a clone: a pretrained model is large, and never changed, so not copied."""
+    return clone(encoder) if hasattr(encoder, "get_params") else encoder
+
+
+def _normalize(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
+def _words_and_pairs(text: str) -> list[str]:
+    words = _TOKEN.findall(text)
+    return words + list(map(" ".join, pairwise(words)))
+
+
+def _grams(word: str) -> list[str]:
+    padded = f" {word} "
+    sizes = range(_SHORTEST_GRAM, _LONGEST_GRAM + 1)
+    return [padded[i : i + size] for size in sizes for i in range(len(padded) - size + 1)]
+
+
+def _count_words(texts: list[str], terms: dict[str, int] | None) -> tuple[Any, list[str]]:
+    return _count(map(_words_and_pairs, texts), terms)
+
+
+def _count_characters(texts: list[str], terms: dict[str, int] | None) -> tuple[Any, list[str]]:
+    # Each distinct word is cut up once, which is several times faster than each occurrence.
+    per_text, words = _count((text[:_MOST_CHARACTERS].split() for text in texts), None)
+    per_word, grams = _count(map(_grams, words), terms)
+    return per_text @ per_word, grams
+
+
+def _count(rows: Any, terms: dict[str, int] | None) -> tuple[Any, list[str]]:
+    """How often each row holds each of ``terms``; or each term that occurs, and those terms."""
+    found: dict[str, int] = {}
+    columns, ends = [], [0]
+    for row in rows:
+        if terms is None:
+            columns += [found.setdefault(term, len(found)) for term in row]
+        else:
+            columns += [terms[term] for term in row if term in terms]
+        ends.append(len(columns))
+    shape = len(ends) - 1, len(terms or found)
+    counts = sparse.csr_matrix((np.ones(len(columns)), np.array(columns, np.int32), ends), shape)
+    counts.sum_duplicates()
+    return counts, list(found)
+
+
+def _weigh(counts: Any, idf: np.ndarray) -> Any:
+    counts.data = (1 + np.log(counts.data)) * idf[counts.indices]
+    counts.sort_indices()
+    return normalize(counts, copy=False)
+
+
+def _join(blocks: list[Any]) -> Any:
+    return sparse.hstack([sparse.csr_matrix(block) for block in blocks], format="csr")
+
+
+_COUNTERS = {WORDS: _count_words, CHARACTERS: _count_characters}

@@ -1,0 +1,106 @@
+"""Where sentence vectors wait to be used again: in this process, and on disk if asked."""
+
+import hashlib
+import sqlite3
+import weakref
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+#: What each model may keep in memory; beyond it, the oldest half is forgotten.
+_MOST_BYTES = 2**29
+#: By a model's id and prompt: the probe that it gave, and its vectors by digest.
+_MEMORY: dict[tuple[int, str], tuple[np.ndarray | None, dict[bytes, np.ndarray]]] = {}
+
+
+def alike(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether two vectors are equal but for rounding, which differs between devices."""
+    return first.shape == second.shape and bool(
+        np.linalg.norm(first - second) <= 5e-3 * np.linalg.norm(first)
+    )
+
+
+class VectorStore:
+    """The vectors of one model under one prompt; ``probe`` is its vector for a fixed text."""
+
+    def __init__(
+        self, model: Any, prompt: str, probe: np.ndarray | None, folder: str | Path | None
+    ) -> None:
+        self.prompt, self.probe, self.folder = prompt, probe, folder
+        self.memory = _memory_of(model, prompt, probe)
+
+    def look_up(self, texts: list[str]) -> dict[str, np.ndarray]:
+        """Return the vectors that are known."""
+        digests = {text: self._digest(text) for text in texts}
+        found = {text: self.memory.get(digest) for text, digest in digests.items()}
+        if self.folder is not None:
+            with self._open() as (database, model):
+                query = "SELECT vector FROM vectors WHERE model = ? AND digest = ?"
+                for text, digest in digests.items():
+                    if row := database.execute(query, (model, digest)).fetchone():
+                        found[text] = np.frombuffer(row[0], "<f4")
+                    elif (vector := found[text]) is not None:
+                        _insert(database, model, digest, vector)
+        return {text: vector for text, vector in found.items() if vector is not None}
+
+    def keep(self, vectors: dict[str, np.ndarray]) -> None:
+        new = {self._digest(text): vector for text, vector in vectors.items()}
+        if len(self.memory) * next(iter(new.values())).nbytes > _MOST_BYTES:
+            for digest in list(self.memory)[: len(self.memory) // 2]:
+                self.memory.pop(digest, None)
+        self.memory |= new
+        if self.folder is not None:
+            with self._open() as (database, model):
+                for digest, vector in new.items():
+                    _insert(database, model, digest, vector)
+
+    def _digest(self, text: str) -> bytes:
+        return hashlib.sha256(f"{self.prompt}\0{text}".encode(errors="surrogatepass")).digest()[:16]
+
+    @contextmanager
+    def _open(self) -> Iterator[tuple[sqlite3.Connection, int]]:
+        """A transaction, and the number under which the file knows a model with this probe."""
+        assert self.folder is not None
+        assert self.probe is not None
+        path = Path(self.folder).expanduser() / "vectors.sqlite"
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with closing(sqlite3.connect(path, timeout=60)) as database, database:
+                database.executescript(
+                    "CREATE TABLE IF NOT EXISTS models (probe BLOB);"
+                    "CREATE TABLE IF NOT EXISTS vectors"
+                    " (model INTEGER, digest BLOB, vector BLOB, PRIMARY KEY (model, digest));"
+                )
+                known = database.execute("SELECT rowid, probe FROM models").fetchall()
+                same = [n for n, probe in known if alike(np.frombuffer(probe, "<f4"), self.probe)]
+                if not same:
+                    probe = self.probe.astype("<f4").tobytes()
+                    same = [database.execute("INSERT INTO models VALUES (?)", [probe]).lastrowid]
+                yield database, same[0]
+        except (OSError, sqlite3.Error) as error:
+            raise ValueError(
+                f"The cache of vectors, {path}, cannot be used: {error}. Delete the file, or set "
+                "cache= to a folder that you can write to, or to None."
+            ) from error
+
+
+def _insert(database: sqlite3.Connection, model: int, digest: bytes, vector: np.ndarray) -> None:
+    row = model, digest, vector.astype("<f4").tobytes()
+    database.execute("INSERT OR IGNORE INTO vectors VALUES (?, ?, ?)", row)
+
+
+def _memory_of(model: Any, prompt: str, probe: np.ndarray | None) -> dict[bytes, np.ndarray]:
+    key = id(model), prompt
+    if key not in _MEMORY:
+        try:
+            weakref.finalize(model, _MEMORY.pop, key, None)  # its id may be given out again
+        except TypeError:
+            return {}
+    earlier, vectors = _MEMORY.get(key, (None, {}))
+    if earlier is not None and probe is not None and not alike(earlier, probe):
+        vectors = {}
+    _MEMORY[key] = earlier if probe is None else probe, vectors
+    return vectors

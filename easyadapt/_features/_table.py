@@ -1,0 +1,323 @@
+"""From a table as it was read to numbers, in one form for trees and one for linear models."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.extmath import randomized_svd
+from sklearn.utils.validation import check_array, check_is_fitted
+
+from easyadapt._core import check_array_size, check_option, list_values
+from easyadapt._features._cells import Cells, array_cells, column_names, frame_cells
+from easyadapt._features._kinds import Levels, Reader, choose_readers
+from easyadapt._features._text import TextFeatures, share_encoder
+
+#: Boosting takes 255 levels at most; all rarer ones share the last code.
+_LAST_TREE_CODE = 254
+#: A category with more levels than this is one-hot encoded sparsely.
+_MOST_DENSE_LEVELS = 64
+_MOST_DENSE_COLUMNS_OF_SPARSE = 256
+_N_COMPONENTS, _ROWS_FOR_COMPONENTS = 24, 5000
+
+
+@dataclass(frozen=True)
+class EncodedTable:
+    """All the forms of the same rows.
+
+    Attributes
+    ----------
+    trees : ndarray of float32
+        Scaled numbers, category codes and the main components of ``wide``'s texts. Gaps are NaN.
+    narrow : ndarray of float32
+        Scaled numbers, marks of gaps and the indicators of small categories.
+    wide : CSR matrix
+        The indicators of large categories, and words. It often has no columns.
+    """
+
+    trees: np.ndarray
+    narrow: np.ndarray
+    wide: sparse.csr_matrix
+
+    def linear(self) -> Any:
+        """``narrow`` beside ``wide``: dense if that is all there is."""
+        if not self.wide.shape[1]:
+            return self.narrow.astype(float)
+        return sparse.hstack([sparse.csr_matrix(self.narrow), self.wide], "csr", dtype=float)
+
+
+@dataclass(frozen=True)
+class _Feature:
+    """One array that a reader gave: a number with its scale, or a category with its levels."""
+
+    name: str
+    column: int
+    has_gaps: bool
+    center: float = 0.0
+    scale: float = 1.0
+    levels: tuple[str, ...] | None = None
+
+    def for_trees(self, values: np.ndarray) -> np.ndarray:
+        if self.levels is not None:
+            return np.minimum(values, _LAST_TREE_CODE)
+        with np.errstate(over="ignore"):
+            z = (values - self.center) / self.scale
+        # Linear within three deviations and logarithmic beyond, which keeps the order.
+        tail = np.log1p(np.maximum(np.abs(z) - 3, 0))
+        return np.clip(z, -3, 3) + np.sign(z) * np.minimum(tail, 20)
+
+    def for_linear(self, values: np.ndarray) -> Any:
+        gaps = np.isnan(values)
+        if self.levels is None:
+            z = np.where(gaps, 0, np.clip(self.for_trees(values), -6, 6))
+            return np.column_stack([z, gaps] if self.has_gaps else [z])
+        n_levels = len(self.levels)
+        rows = np.flatnonzero((values < n_levels) | (gaps & self.has_gaps))
+        codes = np.where(gaps, n_levels, values)[rows].astype(int)
+        shape = (len(values), n_levels + self.has_gaps)
+        marks = sparse.csr_matrix((np.ones(len(rows), np.float32), (rows, codes)), shape=shape)
+        return marks if self.is_wide else marks.toarray()
+
+    @property
+    def is_wide(self) -> bool:
+        return len(self.levels or ()) > _MOST_DENSE_LEVELS
+
+    @property
+    def linear_names(self) -> list[str]:
+        names = [self.name] if self.levels is None else [f"{self.name}={v}" for v in self.levels]
+        return names + [f"{self.name} (missing)"] * self.has_gaps
+
+
+class TableFeatures(TransformerMixin, BaseEstimator):
+    """Turn a table, as it was read, into numbers.
+
+    It takes pandas, polars and Arrow frames, arrays of any dtype and sparse matrices. Each
+    column's kind is found from its values. A frame's columns are later matched by name, and
+    further columns are ignored. Labels are never read, so fit it on unlabelled rows too.
+
+    Parameters
+    ----------
+    form : {"trees", "linear"}, default="trees"
+        "trees" gives a dense array with NaN for gaps and one code for each category, as
+        ``HistGradientBoosting*(categorical_features=categorical_)`` takes it. "linear" gives
+        finite, scaled numbers and indicators, which are sparse if there is free text or a
+        category of more than 64 levels.
+    encoder : str, object or None, default=None
+        Adds sentence vectors to the features of free text.
+
+    Attributes
+    ----------
+    kinds_ : dict
+        For each column's name: "number", "category", "date", "text", "identifier" or "constant".
+    categorical_ : ndarray of bool
+        Which columns of the form for trees are category codes.
+    """
+
+    def __init__(self, form: str = "trees", *, encoder: Any = None) -> None:
+        self.form = form
+        self.encoder = encoder
+
+    def __sklearn_clone__(self) -> "TableFeatures":
+        return type(self)(self.form, encoder=share_encoder(self.encoder))
+
+    def fit(self, X: Any, y: Any = None) -> "TableFeatures":
+        self.fit_encode(X)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        return self._in_form(self.fit_encode(X))
+
+    def transform(self, X: Any) -> Any:
+        return self._in_form(self.encode(X))
+
+    def _in_form(self, table: EncodedTable) -> Any:
+        return table.trees if self.form == "trees" else table.linear()
+
+    def fit_encode(self, X: Any) -> EncodedTable:
+        """Fit, and return every form of ``X``."""
+        check_option("form", self.form, ("trees", "linear"))
+        X, names = _as_table(X)
+        self.n_features_in_, self._by_name = X.shape[1], names is not None
+        vars(self).pop("feature_names_in_", None)
+        if names and all(isinstance(name, str) for name in names):
+            self.feature_names_in_ = np.array(names, dtype=object)
+        self._names = [f"x{i}" for i in range(X.shape[1])] if names is None else [*map(str, names)]
+        self._dense, self._sparse_scale = _split_sparse_columns(X)
+        self.kinds_ = dict.fromkeys(self._names, "number")
+        self._readers: dict[int, tuple[Reader, ...]] = {}
+        self._features: dict[tuple[int, int, str], _Feature] = {}
+        self._texts: dict[int, TextFeatures] = {}
+        arrays, blocks = [], []
+        for column, cells in self._cells(X, names).items():
+            name, n_before = self._names[column], len(arrays)
+            self.kinds_[name], self._readers[column] = choose_readers(name, cells)
+            for key, values in self._read(column, cells).items():
+                if feature := _describe(key[2], column, self._readers[column][key[1]], values):
+                    self._features[key] = feature
+                    arrays.append(values)
+            if self.kinds_[name] == "text":
+                self._texts[column] = TextFeatures(encoder=self.encoder)
+                blocks.append(self._texts[column].fit_transform(cells.map(str)))
+            elif len(arrays) == n_before and len(cells.counts()) < 2:
+                self.kinds_[name] = "constant"
+        blocks += self._sparse_rest(X)
+        self._components = [_main_components(block) for block in blocks]
+        n_others = sum(components.shape[1] for components in self._components)
+        is_code = [feature.levels is not None for feature in self._features.values()]
+        self.categorical_ = np.array(is_code + [False] * n_others or [False])
+        return self._assemble(arrays, blocks, X.shape[0])
+
+    def encode(self, X: Any) -> EncodedTable:
+        """Return every form of ``X``."""
+        check_is_fitted(self)
+        X, names = _as_table(X)
+        arrays, blocks = [], []
+        for column, cells in self._cells(X, names).items():
+            arrays += [v for key, v in self._read(column, cells).items() if key in self._features]
+            if column in self._texts:
+                blocks.append(self._texts[column].transform(cells.map(str)))
+        return self._assemble(arrays, blocks + self._sparse_rest(X), X.shape[0])
+
+    def _cells(self, X: Any, names: list[Any] | None) -> dict[int, Cells]:
+        if names is not None and self._by_name:
+            given = {str(name): name for name in names}
+            if missing := [name for name in self._names if name not in given]:
+                raise ValueError(
+                    f"X lacks the columns {list_values(missing)}, which fit saw. Add them, empty "
+                    "if their values are unknown."
+                )
+            return dict(enumerate(frame_cells(X, [given[name] for name in self._names])))
+        if X.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        if names is not None:
+            cells = frame_cells(X, [names[column] for column in self._dense])
+        else:
+            dense = X[:, self._dense].toarray() if sparse.issparse(X) else X[:, self._dense]
+            cells = [array_cells(values) for values in dense.T]
+        return dict(zip(self._dense.tolist(), cells, strict=True))
+
+    def _read(self, column: int, cells: Cells) -> dict[tuple[int, int, str], np.ndarray]:
+        return {
+            (column, position, name): values
+            for position, reader in enumerate(self._readers[column])
+            for name, values in reader.read(self._names[column], cells).items()
+        }
+
+    def _sparse_rest(self, X: Any) -> list[sparse.csr_matrix]:
+        """The emptier columns of a wide sparse matrix, which are treated as words are."""
+        if self._sparse_scale is None:
+            return []
+        rest = sparse.csr_matrix(X if sparse.issparse(X) else np.asarray(X), dtype=float)
+        rest = rest @ sparse.diags(self._sparse_scale)
+        rest.data = np.clip(np.nan_to_num(rest.data), -6, 6)
+        return [rest]
+
+    def _assemble(self, arrays: list[np.ndarray], blocks: list[Any], n_rows: int) -> EncodedTable:
+        features = list(self._features.values())
+        n_narrow = sum(len(feature.linear_names) for feature in features if not feature.is_wide)
+        check_array_size("The encoded table", 4 * n_rows * n_narrow, "Use fewer rows or columns.")
+        # A table of constants still gets one column, since no model fits on none.
+        trees = np.zeros((n_rows, len(self.categorical_)), np.float32)
+        narrow, start = np.zeros((n_rows, max(n_narrow, 1)), np.float32), 0
+        wide = [sparse.csr_matrix((n_rows, 0))]
+        for position, (feature, values) in enumerate(zip(features, arrays, strict=True)):
+            trees[:, position], part = feature.for_trees(values), feature.for_linear(values)
+            if feature.is_wide:
+                wide.append(part)
+            else:
+                narrow[:, start : start + part.shape[1]] = part
+                start += part.shape[1]
+        if blocks:
+            reduced = [block @ axes for block, axes in zip(blocks, self._components, strict=True)]
+            reduced = np.hstack(reduced)
+            trees[:, len(features) : len(features) + reduced.shape[1]] = reduced
+        return EncodedTable(trees, narrow, sparse.hstack(wide + blocks, "csr", dtype=float))
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        check_is_fitted(self)
+        features = list(self._features.values())
+        blocks = [self._names[column] for column in self._texts]
+        blocks += ["sparse columns"] * (self._sparse_scale is not None)
+        if self.form == "trees":
+            names = [feature.name for feature in features]
+            for block, axes in zip(blocks, self._components, strict=True):
+                names += [f"{block} (component {i})" for i in range(axes.shape[1])]
+            return np.array(names or ["constant"], dtype=object)
+        names = [n for f in features if not f.is_wide for n in f.linear_names] or ["constant"]
+        names += [name for feature in features if feature.is_wide for name in feature.linear_names]
+        for column, text in self._texts.items():
+            names += [f"{self._names[column]}: {name}" for name in text.get_feature_names_out()]
+        names += self._names * (self._sparse_scale is not None)
+        return np.array(names, dtype=object)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        tags.transformer_tags.preserves_dtype = []
+        return tags
+
+
+def _as_table(X: Any) -> tuple[Any, list[Any] | None]:
+    """Return ``X`` with two dimensions, and its columns' names if it is a frame."""
+    names = column_names(X)
+    if names is None and not sparse.issparse(X):
+        X = np.array(X, dtype=object) if isinstance(X, list | tuple) else X
+        X = np.where(X.mask, None, X.data) if np.ma.is_masked(X) else np.asarray(X)
+        if X.ndim == 1 and X.dtype.kind in "OUT" and any(isinstance(x, str) for x in X):
+            X = X[:, None]  # texts
+    if names is None:
+        X = check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False)
+    elif 0 in X.shape:
+        raise ValueError(f"X is empty: it has {X.shape[0]} rows and {X.shape[1]} columns.")
+    return X, names
+
+
+def _split_sparse_columns(X: Any) -> tuple[np.ndarray, np.ndarray | None]:
+    """The columns to read one by one, and a factor for each of the rest (zero for the former)."""
+    if not sparse.issparse(X) or X.shape[1] <= _MOST_DENSE_COLUMNS_OF_SPARSE:
+        return np.arange(X.shape[1]), None
+    filled = np.bincount(X.indices, minlength=X.shape[1])
+    dense = np.sort(np.argsort(-filled, kind="stable")[: _MOST_DENSE_COLUMNS_OF_SPARSE // 4])
+    largest = np.zeros(X.shape[1])
+    np.fmax.at(largest, X.indices, np.abs(X.data.astype(float)))
+    scale = 1 / np.maximum(largest, 1)
+    scale[dense] = 0
+    return dense, scale
+
+
+def _describe(name: str, column: int, reader: Reader, values: np.ndarray) -> _Feature | None:
+    """How to encode these values, or None if they are all the same."""
+    known = values[~np.isnan(values)]
+    has_gaps = len(known) < len(values)
+    if not len(known) or (known.min() == known.max() and not has_gaps):
+        return None
+    if isinstance(reader, Levels):
+        return _Feature(name, column, has_gaps, levels=reader.levels)
+    return _Feature(name, column, has_gaps, *_center_and_scale(np.clip(known, -1e150, 1e150)))
+
+
+def _center_and_scale(values: np.ndarray) -> tuple[float, float]:
+    """The median, and a standard deviation that heavy tails and wild values do not inflate."""
+    ordered = np.sort(values)
+    n_outer = -(-len(values) // 200) if len(values) > 4 else 0
+    low, high = ordered[n_outer], ordered[-1 - n_outer]
+    first, center, third = ordered[(len(values) * np.array([0.25, 0.5, 0.75])).astype(int)]
+    if low == high or np.isin(ordered, (ordered[0], ordered[-1])).all():
+        # Two values, or nearly one: scaled like an indicator.
+        steps = np.abs(ordered[ordered != center] - center)
+        return float(center), float(np.median(steps)) if len(steps) else 1.0
+    scale = (high - low) * np.std((np.clip(ordered, low, high) - center) / (high - low))
+    return float(center), float(min(scale, 1.5 * (third - first)) if third > first else scale)
+
+
+def _main_components(block: sparse.csr_matrix) -> np.ndarray:
+    """The directions in which a block of words varies most, for trees to split on."""
+    sample = block[:: -(-block.shape[0] // _ROWS_FOR_COMPONENTS)]
+    n_components = min(_N_COMPONENTS, *sample.shape)
+    if not sample.nnz:
+        return np.zeros((block.shape[1], 0), np.float32)
+    return randomized_svd(sample, n_components, n_iter=2, random_state=0)[2].T.astype(np.float32)

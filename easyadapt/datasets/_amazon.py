@@ -116,13 +116,14 @@ def fetch_amazon_reviews(
     if max_unlabeled is not None:
         check_number("max_unlabeled", max_unlabeled, at_least=0, integer=True)
     name, home = _name_on_disk(domain, edition), find_data_home(data_home)
-
-    if edition == "hatn":
-        labeled, unlabeled = _open_hatn(name, home, download_if_missing)
-    elif edition == "fdu":
-        labeled, unlabeled = _open_fdu(name, home, download_if_missing)
-    else:
-        labeled, unlabeled = _open_official(edition, name, home, download_if_missing)
+    files, unlabeled = _open_edition(edition, name, home, download_if_missing)
+    labeled: list[Review] = []
+    for path, found in files.items():
+        if not found:
+            raise ValueError(
+                f"{path}, line 1: the file has no reviews. Delete it to fetch it again."
+            )
+        labeled += found
 
     reviews = [*labeled, *islice(unlabeled, max_unlabeled)]
     # A sorted bag of tokens has no beginning or end to compare.
@@ -154,36 +155,28 @@ def _name_on_disk(domain: str, edition: str) -> str:
     return _KITCHEN_ON_DISK.get(edition, domain) if domain == "kitchen" else domain
 
 
-def _open_hatn(name: str, home: Path, download: bool) -> tuple[list[Review], Iterator[Review]]:
-    labeled: list[Review] = []
-    for label, sentiment in enumerate(("negative", "positive")):
-        path = locate(f"amazon_hatn/{name}/review_{sentiment}", home, download)
-        labeled += _require_some(path, [(text, label) for _, text in read_lines(path)])
-    return labeled, iter(())
-
-
-def _open_fdu(name: str, home: Path, download: bool) -> tuple[list[Review], Iterator[Review]]:
-    *labeled_paths, unlabeled_path = (
-        locate(f"amazon_fdu_mtl/{name}.task.{part}", home, download)
-        for part in ("train", "test", "unlabel")
-    )
-    labeled: list[Review] = []
-    for path in labeled_paths:
-        # The published dvd.task.train has two broken characters.
-        labeled += _require_some(path, list(read_tabbed_reviews(path, decode_error="replace")))
-    return labeled, ((text, None) for _, text in read_lines(unlabeled_path))
-
-
-def _open_official(
+def _open_edition(
     edition: str, name: str, home: Path, download: bool
-) -> tuple[list[Review], Iterator[Review]]:
+) -> tuple[dict[Path, list[Review]], Iterator[Review]]:
+    """The reviews of each labelled file, and the unlabelled ones, which are read on demand."""
+    files: dict[Path, list[Review]] = {}
+    if edition == "hatn":
+        for label, sentiment in enumerate(("negative", "positive")):
+            path = locate(f"amazon_hatn/{name}/review_{sentiment}", home, download)
+            files[path] = [(text, label) for _, text in read_lines(path)]
+        return files, iter(())
+    if edition == "fdu":
+        for part in ("train", "test"):
+            path = locate(f"amazon_fdu_mtl/{name}.task.{part}", home, download)
+            # The published dvd.task.train has two broken characters.
+            files[path] = list(read_tabbed_reviews(path, decode_error="replace"))
+        pool = locate(f"amazon_fdu_mtl/{name}.task.unlabel", home, download)
+        return files, ((text, None) for _, text in read_lines(pool))
     folder = locate_domain(edition, name, home, download)
-    labeled: list[Review] = []
     for label, file in enumerate(LABELED_FILES):
-        reviews = _read_official(edition, folder / file)
-        labeled += _require_some(folder / file, [(text, label) for text, _ in reviews])
+        files[folder / file] = [(text, label) for text, _ in _read_official(edition, folder / file)]
     pool = folder / UNLABELED_FILE
-    return labeled, _read_official(edition, pool) if pool.is_file() else iter(())
+    return files, _read_official(edition, pool) if pool.is_file() else iter(())
 
 
 def _read_official(edition: str, path: Path) -> Iterator[Review]:
@@ -194,9 +187,3 @@ def _read_official(edition: str, path: Path) -> Iterator[Review]:
         encoding = "latin-1" if edition == "sorted_data" else "utf-8-sig"
         for review in read_raw_reviews(path, encoding=encoding, decode_error="replace"):
             yield review["review_text"], _LABEL_OF_STARS.get(review.get("rating", "")[:1])
-
-
-def _require_some(path: Path, reviews: list[Review]) -> list[Review]:
-    if not reviews:
-        raise ValueError(f"{path}, line 1: the file has no reviews. Delete it to fetch it again.")
-    return reviews

@@ -4,11 +4,12 @@ import gzip
 import shutil
 import tarfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
 from typing import IO, cast
 
-from easyadapt.datasets._download import download
+from easyadapt.datasets._download import download, scratch_beside
 
 OFFICIAL_URL = "https://www.cs.jhu.edu/~mdredze/datasets/sentiment/"
 #: Each edition is named after the folder that its archive unpacks to.
@@ -19,8 +20,10 @@ ARCHIVES = {
 }
 LABELED_FILES = ("negative.review", "positive.review")
 UNLABELED_FILE = "unlabeled.review"
+#: In the order of unpacking, so that a folder with both labelled files is complete.
 _FILES = (UNLABELED_FILE, *LABELED_FILES)
 _MAX_FILE_BYTES = 4 * 2**30
+_DAMAGE = (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError)
 
 
 def locate_domain(edition: str, name: str, home: Path, download_if_missing: bool) -> Path:
@@ -28,30 +31,41 @@ def locate_domain(edition: str, name: str, home: Path, download_if_missing: bool
     folder, archive = home / f"amazon_{edition}" / name, home / ARCHIVES[edition]
     missing = {file for file in _FILES if not (folder / file).is_file()}
     if missing.intersection(LABELED_FILES) and not archive.is_file():
-        # No checksums of the archives are published; unpacking checks gzip's own.
-        download(OFFICIAL_URL + archive.name, archive, None, download_if_missing)
+        download(OFFICIAL_URL + archive.name, archive, None, download_if_missing, _check_whole)
     if missing and archive.is_file():
         _unpack(archive, PurePosixPath(edition, name), folder)
     return folder
 
 
+@contextmanager
+def _open_archive(archive: Path) -> Iterator[tarfile.TarFile]:
+    with gzip.open(archive) as stream, tarfile.open(fileobj=stream, mode="r:") as members:
+        yield members
+        while stream.read(2**20):  # gzip verifies its checksum on reaching the end
+            pass
+
+
+def _check_whole(archive: Path) -> None:
+    """No checksums of the archives are published, so gzip's own must do."""
+    try:
+        with _open_archive(archive):
+            pass
+    except _DAMAGE as error:
+        raise OSError(f"what came is not a whole archive: {error}") from error
+
+
 def _unpack(archive: Path, inner_folder: PurePosixPath, folder: Path) -> None:
     """Unpack beside ``folder`` and then rename, so that an interruption leaves nothing partial."""
     try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".unpacking-", dir=folder.parent) as scratch:
-            staged = Path(scratch, folder.name)
-            staged.mkdir()
-            _copy_reviews(archive, inner_folder, staged)
+        with scratch_beside(folder) as scratch:
             # Some domains have no such file; an empty one saves searching the archive again.
-            (staged / UNLABELED_FILE).touch()
-            if not folder.exists():
-                staged.rename(folder)
-                return
+            (scratch / UNLABELED_FILE).touch()
+            _copy_reviews(archive, inner_folder, scratch)
+            folder.mkdir(exist_ok=True)
             for file in _FILES:
                 if not (folder / file).exists():
-                    (staged / file).rename(folder / file)
-    except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError) as error:
+                    (scratch / file).replace(folder / file)
+    except _DAMAGE as error:
         raise ValueError(
             f"{archive} is damaged ({error}). Replace it with {OFFICIAL_URL}{archive.name}, or "
             "delete it to have it downloaded again."
@@ -67,7 +81,7 @@ def _copy_reviews(archive: Path, inner_folder: PurePosixPath, destination: Path)
     # Only the contents of three known members are copied. No path, link or permission is taken
     # from the archive, so it cannot write anywhere else.
     wanted = {inner_folder / file: destination / file for file in _FILES}
-    with gzip.open(archive) as stream, tarfile.open(fileobj=stream, mode="r:") as members:
+    with _open_archive(archive) as members:
         for member in members:
             path = wanted.get(PurePosixPath(member.name))
             if path is None:
@@ -77,8 +91,6 @@ def _copy_reviews(archive: Path, inner_folder: PurePosixPath, destination: Path)
                 raise tarfile.TarError(f"{member.name} is not a plain file of at most {limit}")
             with path.open("wb") as copy:
                 shutil.copyfileobj(cast(IO[bytes], members.extractfile(member)), copy)
-        while stream.read(2**20):  # gzip verifies its checksum on reaching the end
-            pass
     for file in LABELED_FILES:
         if not (destination / file).exists():
             raise tarfile.TarError(f"it has no {inner_folder / file}")

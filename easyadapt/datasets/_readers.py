@@ -163,7 +163,7 @@ def read_lines(
 
 
 def damaged(path: PathLike, number: int, expected: str, found: str | None) -> ValueError:
-    shown = "the end of the file" if found is None else repr(found[:60])
+    shown = "the end of the file" if found is None else ascii(found[:60])
     return ValueError(
         f"{path}, line {number}: expected {expected}; found {shown}. The file is damaged or in "
         "another format: repair that line, or get a fresh copy."

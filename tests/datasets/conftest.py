@@ -1,6 +1,7 @@
 import functools
 import http.server
 import io
+import os
 import socket
 import tarfile
 import threading
@@ -9,7 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from easyadapt.datasets import _archives
+from easyadapt.datasets import _archives, _download
 from easyadapt.datasets._manifest import MANIFEST
 
 
@@ -38,11 +39,24 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if name not in self.site.files:
             self.send_error(404)
             return
-        content = self.site.files[name]
+        content, fault = self.site.files[name], self.site.fault
+        if fault == "silent":
+            self.site.closing.wait()
+            return
+        if fault == "busy once":
+            self.site.fault = None
+            self.send_error(503)
+            return
         self.send_response(200)
-        self.send_header("Content-Length", str(len(content)))
+        if fault == "cut chunk":
+            self.send_header("Transfer-Encoding", "chunked")
+            content = b"%x\r\n%s" % (len(content), content)
+        elif fault != "cut, no length":
+            self.send_header("Content-Length", str(len(content)))
         self.end_headers()
-        self.wfile.write(content[: len(content) // 2] if self.site.hangs_up else content)
+        self.wfile.write(content[: len(content) // 2] if fault else content)
+        if fault == "stalls":
+            self.site.closing.wait()
 
     def log_message(self, *args):
         pass
@@ -51,13 +65,49 @@ class Handler(http.server.BaseHTTPRequestHandler):
 @pytest.fixture
 def server(offline, monkeypatch):
     """A loopback server of ``server.files``, which also stands in for the official site."""
-    site = SimpleNamespace(files={}, requests=[], hangs_up=False)
-    with http.server.HTTPServer(("127.0.0.1", 0), functools.partial(Handler, site)) as httpd:
+    site = SimpleNamespace(files={}, requests=[], fault=None, closing=threading.Event())
+    with http.server.ThreadingHTTPServer(
+        ("127.0.0.1", 0), functools.partial(Handler, site)
+    ) as httpd:
         site.url = f"http://127.0.0.1:{httpd.server_port}/"
         monkeypatch.setattr(_archives, "OFFICIAL_URL", site.url)
         threading.Thread(target=httpd.serve_forever, args=(0.01,), daemon=True).start()
         yield site
+        site.closing.set()
         httpd.shutdown()
+
+
+@pytest.fixture(
+    params=[
+        ("silent", "timed out"),
+        ("stalls", "timed out"),
+        ("cut", r"closed after \d+ of \d+ bytes"),
+        ("cut chunk", "IncompleteRead"),
+        ("cut, no length", "SHA256|not a whole archive"),
+    ],
+    ids=lambda case: case[0],
+)
+def failure(request, server, monkeypatch):
+    """Make the server fail in each way, and return the cause that the error must name."""
+    server.fault, cause = request.param
+    if cause == "timed out":
+        monkeypatch.setattr(_download, "_TIMEOUT", 0.2)
+    return f"Could not download .*({cause}).* yourself and save it as"
+
+
+@pytest.fixture(params=[0o002, 0o022, 0o077], ids=oct)
+def follows_umask(request):
+    """Set the umask, and return a check of all that lies below a folder."""
+    if os.name != "posix":
+        pytest.skip("needs POSIX permissions")
+
+    def check(folder):
+        modes = {(path.is_dir(), path.stat().st_mode & 0o777) for path in folder.rglob("*")}
+        assert modes == {(True, 0o777 & ~request.param), (False, 0o666 & ~request.param)}
+
+    before = os.umask(request.param)
+    yield check
+    os.umask(before)
 
 
 @pytest.fixture

@@ -1,4 +1,6 @@
 import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -6,8 +8,6 @@ from numpy.testing import assert_array_equal
 from sklearn.feature_extraction.text import CountVectorizer
 
 from easyadapt.datasets import _archives, fetch_amazon_reviews
-
-pytestmark = pytest.mark.filterwarnings("ignore:Retry downloading")
 
 KITCHEN = "sorted_data/kitchen_&_housewares"
 
@@ -156,11 +156,41 @@ def test_interrupted_unpacking_leaves_no_folder(archive, tmp_path, monkeypatch, 
     assert len(fetch(tmp_path).data) == 2
 
 
-def test_a_dropped_connection_leaves_no_archive(server, make_archive, tmp_path):
-    server.files["unprocessed.tar.gz"], server.hangs_up = make_archive(FILES), True
-    with pytest.raises(OSError, match="Could not download"):
+def test_a_failed_download_leaves_no_archive(server, failure, make_archive, tmp_path):
+    server.files["unprocessed.tar.gz"] = make_archive(FILES)
+    with pytest.raises(OSError, match=failure):
         fetch(tmp_path)
-    assert files_in(tmp_path) == []
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("content", [b"", b"<html>Please log in</html>"])
+def test_what_is_not_an_archive_is_not_kept(server, tmp_path, content):
+    server.files["unprocessed.tar.gz"] = content
+    with pytest.raises(OSError, match="not a whole archive"):
+        fetch(tmp_path)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_the_archive_and_its_contents_follow_the_umask(
+    server, make_archive, follows_umask, tmp_path
+):
+    server.files["unprocessed.tar.gz"] = make_archive(FILES)
+    for domain in ("kitchen", "baby"):
+        fetch(tmp_path / "cache", domain)
+    follows_umask(tmp_path)
+
+
+def test_two_users_can_fill_one_cache_at_once(server, make_archive, tmp_path, monkeypatch):
+    def copy_in_step(source, destination):
+        both.wait(timeout=30)
+        destination.write(source.read())
+
+    server.files["unprocessed.tar.gz"], both = make_archive(FILES), threading.Barrier(2)
+    monkeypatch.setattr(shutil, "copyfileobj", copy_in_step)
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(fetch, [tmp_path] * 2)
+    assert first.data == second.data == ["Blunt knife", "Fine sauté pan"]
+    assert len(files_in(tmp_path)) == 4
 
 
 def test_offline_the_error_says_where_the_archive_goes(tmp_path):

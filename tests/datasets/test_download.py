@@ -1,14 +1,14 @@
 import hashlib
+import shutil
+import socket
 from pathlib import Path
 
 import pytest
 
 from data_scripts import fetch
-from easyadapt.datasets import fetch_amazon_reviews, fetch_schools
+from easyadapt.datasets import _download, fetch_amazon_reviews, fetch_schools
 from easyadapt.datasets._download import find_data_home, locate
 from easyadapt.datasets._manifest import MANIFEST, PinnedFile
-
-pytestmark = pytest.mark.filterwarnings("ignore:Retry downloading")
 
 NAME = "school/school.mat"
 
@@ -38,14 +38,52 @@ def test_a_download_with_the_wrong_checksum_is_not_kept(server, tmp_path):
     assert files_in(tmp_path) == []
 
 
-def test_a_dropped_connection_leaves_nothing_and_the_next_try_works(server, tmp_path):
-    publish(server, NAME, b"content" * 10_000)
-    server.hangs_up = True
-    with pytest.raises(OSError, match="Could not download"):
+def test_a_failed_download_leaves_nothing_and_the_next_works(
+    server, failure, tmp_path, monkeypatch
+):
+    publish(server, NAME, b"content" * 100_000)
+    with pytest.raises(OSError, match=failure):
         locate(NAME, tmp_path)
-    assert files_in(tmp_path) == []
-    server.hangs_up = False
+    assert list((tmp_path / "school").iterdir()) == []
+    server.fault = None
+    monkeypatch.setattr(_download, "_TIMEOUT", 30)
     assert locate(NAME, tmp_path).read_bytes() == server.files[NAME]
+
+
+def test_the_sockets_default_timeout_replaces_ours(server, tmp_path, monkeypatch):
+    publish(server, NAME, b"content")
+    server.fault = "silent"
+    monkeypatch.setattr(socket, "getdefaulttimeout", lambda: 0.1)
+    with pytest.raises(OSError, match=r"sent nothing for 0\.1 s"):
+        locate(NAME, tmp_path)
+
+
+def test_a_refusal_is_tried_once_more(server, tmp_path):
+    publish(server, NAME, b"content")
+    server.fault = "busy once"
+    assert locate(NAME, tmp_path).read_bytes() == b"content"
+    del server.files[NAME]
+    with pytest.raises(OSError, match="404"):
+        locate(NAME, tmp_path / "another")
+    assert server.requests == [NAME] * 4
+
+
+def test_an_interrupted_download_leaves_nothing(server, tmp_path, monkeypatch):
+    def copy_a_little(source, destination):
+        destination.write(source.read(3))
+        raise KeyboardInterrupt
+
+    publish(server, NAME, b"content")
+    monkeypatch.setattr(shutil, "copyfileobj", copy_a_little)
+    with pytest.raises(KeyboardInterrupt):
+        locate(NAME, tmp_path)
+    assert list((tmp_path / "school").iterdir()) == []
+
+
+def test_files_and_folders_follow_the_umask(server, follows_umask, tmp_path):
+    publish(server, NAME, b"content")
+    locate(NAME, tmp_path / "new" / "cache")
+    follows_umask(tmp_path)
 
 
 @pytest.mark.parametrize("download_if_missing", [True, False])

@@ -197,3 +197,11 @@ def test_a_damaged_binary_file_is_named(tmp_path, text):
 def test_bad_arguments_are_named(tmp_path, options, message):
     with pytest.raises(ValueError, match=message):
         fetch_amazon_reviews(**options, data_home=tmp_path)
+
+
+def test_a_message_about_any_text_prints_on_any_console(tmp_path):
+    path = tmp_path / "positive.review"
+    path.write_bytes("好:1 ".encode() + b"\xff\n")
+    with pytest.raises(ValueError, match=r"found '\\ufffd'") as error:
+        list(read_processed_reviews(path, decode_error="replace"))
+    assert str(error.value).replace(str(path), "").isascii()

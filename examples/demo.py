@@ -3,6 +3,7 @@
 import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import SGDClassifier
+from sklearn.preprocessing import add_dummy_feature
 from sklearn.svm import LinearSVC
 
 from easyadapt import EasyAdaptClassifier, stack_domains
@@ -18,9 +19,10 @@ LEARNERS = {
         learning_rate="constant",
         eta0=1,
         penalty=None,
+        fit_intercept=False,
         random_state=0,
     ),
-    "LinearSVC": LinearSVC(random_state=0),
+    "LinearSVC": LinearSVC(fit_intercept=False, random_state=0),
 }
 METHODS = {
     "Source only": SourceOnly,
@@ -29,8 +31,8 @@ METHODS = {
     "Weighted": Weighted,
     "PRED": Pred,
     "LinInt": LinInt,
-    "EA": lambda learner: EasyAdaptClassifier(learner, unlabeled_weight=0),
-    "EA++": EasyAdaptClassifier,
+    "EA": lambda learner: EasyAdaptClassifier(learner, unlabeled_weight=0, fit_intercept=False),
+    "EA++": lambda learner: EasyAdaptClassifier(learner, fit_intercept=False),
 }
 
 
@@ -43,8 +45,9 @@ def measure_errors(seed: int) -> np.ndarray:
         unlabeled=books[N_TARGET:-N_TEST],
     )
     vectorizer = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True)
-    X = vectorizer.fit_transform(texts)
-    X_test, y_test = vectorizer.transform(books[-N_TEST:]), labels[-N_TEST:]
+    # Like for like: one constant column is the intercept of every method.
+    X = add_dummy_feature(vectorizer.fit_transform(texts))
+    X_test, y_test = add_dummy_feature(vectorizer.transform(books[-N_TEST:])), labels[-N_TEST:]
 
     errors = np.empty((len(METHODS), len(LEARNERS)))
     for i, method in enumerate(METHODS.values()):
@@ -59,13 +62,13 @@ def main() -> None:
     print("These reviews are generated, not real; `make reproduce` runs on real ones.\n")
     print(f"Source: {N_SOURCE:,} labelled DVD reviews.")
     print(f"Target: {N_TARGET} labelled and {N_UNLABELED:,} unlabelled book reviews.")
-    print(f"Error (%) on {N_TEST:,} other book reviews, mean ± standard error of {N_SEEDS} runs:\n")
+    print(f"Error (%) on {N_TEST:,} new book reviews, mean +/- standard error of {N_SEEDS} runs:\n")
     errors = np.array([measure_errors(seed) for seed in range(N_SEEDS)])
     means, spreads = errors.mean(axis=0), errors.std(axis=0, ddof=1) / np.sqrt(N_SEEDS)
 
     print(f"{'Method':<14}" + "".join(f"{name:>22}" for name in LEARNERS))
     for name, row, spread in zip(METHODS, means, spreads, strict=True):
-        cells = (f"{mean:.1f} ± {error:.1f}" for mean, error in zip(row, spread, strict=True))
+        cells = (f"{mean:.1f} +/- {error:.1f}" for mean, error in zip(row, spread, strict=True))
         print(f"{name:<14}" + "".join(f"{cell:>22}" for cell in cells))
     print("\nOnly EA++ uses the unlabelled reviews to fit its classifier.")
 

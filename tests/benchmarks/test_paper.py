@@ -1,6 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.preprocessing import add_dummy_feature
 from sklearn.svm import LinearSVC
 
 from benchmarks import paper
@@ -35,33 +39,90 @@ def run(home, output, arguments):
     paper.main([*arguments.split(), "--jobs=1", f"--data-home={home}", f"--output={output}"])
 
 
+@pytest.fixture(scope="module")
+def grid(home, tmp_path_factory):
+    output = tmp_path_factory.mktemp("grid")
+    run(home, output, "--grid --pair dvd kitchen --sizes 200 --seeds 1")
+    return pd.read_csv(output / "paper_grid_runs.csv").set_index(
+        ["features", "intercept", "passes"]
+    )
+
+
 def test_any_pair_gives_tables_a_figure_and_the_sizes_not_reached(home, tmp_path, capsys):
     run(home, tmp_path, "--pair dvd kitchen --sizes 200 2000 --seeds 2")
-    assert "n = 2,000 not reached: needs 2,000 source reviews, has 1,000" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "n = 2,000 not reached: needs 2,000 source reviews, has 1,000" in printed
+    assert printed.encode("cp1252", "replace").decode("cp1252") == printed
     assert (tmp_path / "paper.png").read_bytes().startswith(b"\x89PNG")
     runs = pd.read_csv(tmp_path / "paper_runs.csv")
     assert runs[list(paper.METHODS)].notna().sum().tolist() == [4] * 6
 
     split = paper_split("dvd", "kitchen", 200, 1, data_home=home)
-    vectorizer = make_vectorizer().fit(split.X)
-    pooled = LinearSVC().fit(vectorizer.transform(split.X[:220]), split.y[:220])
-    error = 100 * (1 - pooled.score(vectorizer.transform(split.X_test), split.y_test))
-    errors = runs[runs["learner"] == "LinearSVC"].set_index("seed")["All"]
-    assert errors[1] == pytest.approx(error)
-    assert f"{errors.mean():.1f} ± {errors.sem():.1f}" in (tmp_path / "paper_errors.md").read_text(
-        "utf-8"
-    )
+    for name, learner in paper.LEARNERS.items():
+        learner = clone(learner).set_params(fit_intercept=False, random_state=1)
+        errors = runs[runs["learner"] == name].set_index("seed")
+        for method, texts, y in [
+            ("All", split.X, split.y[:220]),
+            ("TargetOnly-Full", split.X_full, split.y_full),
+        ]:
+            vectorizer = make_vectorizer().fit(texts)
+            X, X_test = (add_dummy_feature(vectorizer.transform(t)) for t in (texts, split.X_test))
+            accuracy = learner.fit(X[: len(y)], y).score(X_test, split.y_test)
+            assert errors[method][1] == pytest.approx(100 * (1 - accuracy))
+        table = (tmp_path / "paper_errors.md").read_text("utf-8")
+        assert f"{errors['All'].mean():.1f} ± {errors['All'].sem():.1f}" in table
 
 
-def test_a_constant_column_changes_the_baselines_but_not_ea(home):
+@pytest.mark.parametrize(("intercept", "n_constants"), [("column", 1), ("none", 0)])
+def test_every_method_learns_from_the_same_columns(home, monkeypatch, intercept, n_constants):
+    seen = []
+
+    class Spy(LinearSVC):
+        def fit(self, X, y, sample_weight=None):
+            seen.append((X.shape[1], self.fit_intercept))
+            return super().fit(X, y, sample_weight)
+
+    monkeypatch.setattr(paper, "LEARNERS", {"spy": Spy()})
+    (planned,), _ = paper.plan([("dvd", "kitchen")], [200], 1, home)
+    paper.measure(planned, intercept)
     split = paper_split("dvd", "kitchen", 200, 0, data_home=home)
-    default, column, none = (
-        pd.DataFrame(paper.measure("pair", 200, 0, split, intercept))
-        for intercept in ("default", "column", "none")
+    shared, own = (
+        len(make_vectorizer().fit(texts).vocabulary_) + n_constants
+        for texts in (split.X, split.X_full)
     )
+    assert seen == [(width, False) for width in [shared] * 3 + [3 * shared] * 2 + [own]]
+
+
+def test_the_unequal_setting_changes_the_baselines_but_not_ea(home):
+    (planned,), _ = paper.plan([("dvd", "kitchen")], [200], 1, home)
+    default, column = (pd.DataFrame(paper.measure(planned, way)) for way in ("default", "column"))
     assert column["EA"].tolist() == pytest.approx(default["EA"].tolist(), abs=0.2)
     assert column["All"][0] != default["All"][0]
-    assert none["EA"][0] != default["EA"][0]
+
+
+@pytest.mark.parametrize(("features", "passes"), [("counts", 1), ("binary", 5)])
+def test_a_cell_of_the_grid_is_the_papers_recipe_by_hand(home, grid, features, passes):
+    split = paper_split("dvd", "kitchen", 200, 0, data_home=home)
+    vectorizer = CountVectorizer(
+        analyzer=make_vectorizer().build_analyzer(), min_df=2, binary=features == "binary"
+    )
+    X, T = vectorizer.fit_transform(split.X), vectorizer.transform(split.X_test)
+    S, L = X[:200], X[200:220]
+    learner = clone(paper.LEARNERS["Averaged perceptron"])
+    learner.set_params(fit_intercept=False, max_iter=passes, tol=None, random_state=0)
+    learner.fit(sparse.bmat([[S, S, None], [L, None, L]]), split.y[:220])
+    accuracy = learner.score(sparse.hstack([T, 0 * T, T]), split.y_test)
+    assert grid.loc[(features, "none", str(passes)), "EA"] == pytest.approx(100 * (1 - accuracy))
+
+
+def test_the_first_cell_of_the_grid_is_the_figures_setting(home, grid):
+    (planned,), _ = paper.plan([("dvd", "kitchen")], [200], 1, home)
+    perceptron, _ = paper.measure(planned, "column")
+    assert len(grid) == 18
+    for method in ("All", "EA", "EA++"):
+        assert grid.loc[("TF-IDF", "column", "to a plateau"), method] == pytest.approx(
+            perceptron[method]
+        )
 
 
 @pytest.mark.parametrize(
@@ -79,7 +140,7 @@ def test_an_impossible_run_ends_with_the_reason(home, tmp_path, arguments, messa
 
 def test_gains_are_paired_and_bands_span_one_standard_error():
     runs = pd.DataFrame(
-        {"pair": "A→B", "learner": learner, "n": n, "n_test": 500, "positive": 0.5}
+        {"pair": "A to B", "learner": learner, "n": n, "n_test": 500, "positive": 0.5}
         | dict.fromkeys(paper.METHODS, error)
         | {"EA++": 0.9 * error}
         for learner in paper.LEARNERS
@@ -87,7 +148,7 @@ def test_gains_are_paired_and_bands_span_one_standard_error():
         for error in (10.0, 30.0)
     )
     gains = paper.tabulate_gains(runs).iloc[0]
-    assert (gains["EA++ − EA"], gains["Gain over EA (%)"]) == ("-2.0 ± 1.0", "10.0 ± 0.0")
+    assert (gains["EA++ - EA"], gains["Gain over EA (%)"]) == ("-2.0 ± 1.0", "10.0 ± 0.0")
     axes = paper.draw_curves(runs).axes[0]
     assert list(axes.lines[-1].get_ydata()) == pytest.approx([18, 18])
     band = axes.collections[-1].get_paths()[0].vertices[:, 1]

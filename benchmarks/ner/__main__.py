@@ -10,13 +10,15 @@ import pandas as pd
 from benchmarks._common import RESULTS, parallel_map, result_path, write_table
 from benchmarks.ner import _report
 from benchmarks.ner._domains import measure_domains
-from benchmarks.ner._signals import FAMILIES, measure_signals
+from benchmarks.ner._signals import FAMILIES, measure_signals, measure_uniqueness
 from data_scripts.ner_corpora import CORPORA, load_twitter, load_web
 
-PARTS = ("signals", "kgrams", "domains")
+PARTS = ("signals", "kgrams", "uniqueness", "domains")
 
 
 def measure(part: str, options: argparse.Namespace) -> pd.DataFrame:
+    if part == "uniqueness":
+        return pd.DataFrame(measure_uniqueness(load_web()))
     seeds = range(options.seeds)
     if part == "domains":
         corpora = {name: load() for name, load in CORPORA.items()}
@@ -34,6 +36,8 @@ def report(part: str, runs: pd.DataFrame, folder: Path) -> None:
     if part == "domains":
         tables = {"forecast": _report.forecast_table(runs), "f1": _report.domain_table(runs)}
         figure = _report.draw_domains(runs)
+    elif part == "uniqueness":
+        tables = {"shares": _report.uniqueness_table(runs)}
     else:
         runs = _report.choose_rounds(runs)
         tables = {"references": _report.reference_table(runs), "f1": _report.signal_table(runs)}

@@ -71,6 +71,15 @@ def reference_table(runs: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame([{title: format_mean(by_seed[c]) for title, c in columns.items()}])
 
 
+def uniqueness_table(runs: pd.DataFrame) -> pd.DataFrame:
+    """The shares in percent, with a column for each k."""
+    return pd.DataFrame(
+        {"Given, fixed": layers, "min_count": least}
+        | {str(k): f"{100 * share:.1f}" for k, share in zip(run["k"], run["share"], strict=True)}
+        for (least, layers), run in runs.groupby(["min_count", "layers"], sort=False)
+    )
+
+
 def forecast_table(runs: pd.DataFrame) -> pd.DataFrame:
     """What PABI says of each source, and the relative improvement that it brings."""
     return pd.DataFrame(

@@ -88,6 +88,22 @@ def kgram_signals(train: Tokens, sentences: Sequence[Sentence]) -> Iterator[Sign
         yield Signal("k-gram", f"{name} {k}-grams", float(np.sqrt(share)), prior)
 
 
+def measure_uniqueness(corpus: Sequence[Sentence]) -> list[dict[str, Any]]:
+    """Table 2 of the appendix: how often a k-gram of one layer fixes the tags of another."""
+    words, tags, parts = zip(*corpus, strict=True)
+    layers = {
+        "words, parts of speech": (words, parts),
+        "words, entities": (words, tags),
+        "parts of speech, entities": (parts, tags),
+        "entities, parts of speech": (tags, parts),
+    }
+    return [
+        {"layers": name, "min_count": least, "k": k}
+        | {"share": pabi.kgram_uniqueness(*layers[name], k, min_count=least)}
+        for least, name, k in product((1, 2), layers, range(1, 11))
+    ]
+
+
 def measure_signals(
     corpus: Sequence[Sentence], families: Sequence[str], seed: int, held_out: str, rule: str
 ) -> list[dict[str, Any]]:

@@ -5,7 +5,13 @@ Incidental Supervision" (2021); the docstrings cite its appendix. Each measure r
 not S²: 0 for a useless signal, 1 for one as good as gold labels, and below 0 for a misleading one.
 """
 
-from easyadapt.pabi._bounds import error_lower_bound, joint_training_bound, weighted_error_deviation
+from easyadapt.pabi._bounds import (
+    error_lower_bound,
+    joint_training_bound,
+    weighted_error_bias,
+    weighted_error_deviation,
+)
+from easyadapt.pabi._concepts import concept_probabilities
 from easyadapt.pabi._constraints import (
     assignment_constraint,
     bio_constraint,
@@ -32,6 +38,7 @@ __all__ = [
     "assignment_constraint",
     "bio_constraint",
     "coarse_labels",
+    "concept_probabilities",
     "counting_form",
     "cross_domain",
     "cross_sentence_constraint",
@@ -49,5 +56,6 @@ __all__ = [
     "partial_noisy_labels",
     "rank_sources",
     "ranking_constraint",
+    "weighted_error_bias",
     "weighted_error_deviation",
 ]

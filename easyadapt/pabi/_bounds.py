@@ -35,6 +35,42 @@ def error_lower_bound(vc_dimension: int, n_samples: int) -> float:
     return float((vc_dimension - 1) / 32 / max(n_samples, math.ceil((vc_dimension - 1) / 4)))
 
 
+def weighted_error_bias(
+    *, best_joint_error: float, disagreement_gap: float, alpha: float = 0.5
+) -> float:
+    """Bound the gap between a concept's weighted error and its target error (Lemma A.3).
+
+    The weighted error is α times the expected target error plus 1 − α times the source's. It is
+    within (1 − α)(Λ + τ) of the target error. Add :func:`weighted_error_deviation` to start from
+    the errors on a sample.
+
+    Parameters
+    ----------
+    best_joint_error : float
+        Λ, the least sum of source and target error of any concept in the class.
+    disagreement_gap : float
+        τ, in [0, 1]. Take how often this concept disagrees with the one that attains Λ, on source
+        inputs and on target inputs; τ is the absolute difference.
+    alpha : float, default=0.5
+        Weight of the target error, in [0, 1]; the source error gets the rest.
+
+    Returns
+    -------
+    bias : float
+        Not clipped: a value of 1 or more says nothing.
+
+    Examples
+    --------
+    >>> from easyadapt import pabi
+    >>> round(pabi.weighted_error_bias(best_joint_error=0.1, disagreement_gap=0.04), 4)
+    0.07
+    """
+    check_number("best_joint_error", best_joint_error, at_least=0, at_most=2)
+    check_rate("disagreement_gap", disagreement_gap)
+    check_rate("alpha", alpha)
+    return float((1 - alpha) * (best_joint_error + disagreement_gap))
+
+
 def weighted_error_deviation(
     vc_dimension: int,
     n_samples: int,

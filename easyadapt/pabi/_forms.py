@@ -46,7 +46,7 @@ def check_count(name: str, value: Any, at_least: int = 1) -> None:
 def read_masses(name: str, values: Any, ndim: int = 1) -> np.ndarray:
     """Return probabilities or counts as a float array."""
     try:
-        masses = np.asarray(values, dtype=np.float64)
+        masses = np.ma.asarray(values, dtype=np.float64).filled(np.nan)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be an array of numbers: {error}.") from error
     if masses.ndim != ndim or not masses.size:
@@ -54,7 +54,9 @@ def read_masses(name: str, values: Any, ndim: int = 1) -> np.ndarray:
             f"{name} must be a non-empty {ndim}-dimensional array; got shape {masses.shape}."
         )
     if not np.isfinite(masses).all() or (masses < 0).any():
-        raise ValueError(f"{name} must hold finite numbers that are not negative.")
+        raise ValueError(
+            f"{name} must hold finite numbers that are not negative, with none missing."
+        )
     return masses
 
 

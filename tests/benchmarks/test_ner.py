@@ -5,7 +5,7 @@ import pytest
 from benchmarks.ner import _report
 from benchmarks.ner.__main__ import report
 from benchmarks.ner._domains import measure_domains, prepare
-from benchmarks.ner._signals import corrupt, measure_signals, paper_grid
+from benchmarks.ner._signals import corrupt, measure_signals, measure_uniqueness, paper_grid
 from benchmarks.ner._tokens import Tokens, draw_gold, split, vectorize
 from data_scripts.ner_corpora import CORPORA, Sentence, read_conll, read_treebank, without_repeats
 
@@ -109,3 +109,12 @@ def test_corpora_are_balanced_equal_in_size_and_reported(tmp_path):
     assert (runs["pooled"] > runs["gold_only"]).all()
     report("domains", runs.assign(pabi=[0.2, 0.8], pooled=[50, 60]), tmp_path)
     assert (tmp_path / "ner_domains.png").exists()
+
+
+def test_uniqueness_is_counted_from_the_given_layer_to_the_fixed_one(tmp_path):
+    sentence = Sentence(tuple("abcdefghij"), ("O",) * 10, ("NN",) * 5 + ("VB",) * 5)
+    runs = pd.DataFrame(measure_uniqueness([sentence]))
+    single = runs[runs["k"] == 1].groupby("min_count")["share"].agg(list)
+    assert single.tolist() == [[1, 1, 1, 0], [0, 0, 1, 0]]
+    report("uniqueness", runs, tmp_path)
+    assert "100.0" in (tmp_path / "ner_uniqueness_shares.md").read_text(encoding="utf-8")

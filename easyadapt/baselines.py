@@ -10,7 +10,12 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import MetaEstimatorMixin, clone, is_classifier, is_regressor
+from sklearn.base import (
+    MetaEstimatorMixin,
+    clone,
+    is_classifier,
+    is_regressor,
+)
 from sklearn.dummy import DummyClassifier
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
@@ -19,14 +24,13 @@ from easyadapt._core import (
     Domain,
     DomainEstimator,
     Rows,
-    ScoreRequests,
     check_number,
     check_numeric,
     count_rows,
     input_for,
     take_rows,
 )
-from easyadapt._core.meta import fit_model
+from easyadapt._core.meta import call_for_classes, fit_model
 
 __all__ = ["LinInt", "Pooled", "Pred", "SourceOnly", "TargetOnly", "Weighted"]
 
@@ -35,7 +39,7 @@ def _learner_has(method: str) -> Callable[[Any], bool]:
     return lambda self: hasattr(self.estimator, method)
 
 
-class _Baseline(MetaEstimatorMixin, ScoreRequests, DomainEstimator):
+class _Baseline(MetaEstimatorMixin, DomainEstimator):
     def __init__(
         self,
         estimator: Any,
@@ -107,20 +111,7 @@ class _Baseline(MetaEstimatorMixin, ScoreRequests, DomainEstimator):
         return fit_model(learner, X, y, sample_weight=weights[chosen])
 
     def _ask(self, learner: Any, method: str, X: Any) -> np.ndarray:
-        """Call a fitted learner, with a column for each class even if it saw only some."""
-        if method == "predict" or len(learner.classes_) == len(self.classes_):
-            return getattr(learner, method)(X)
-        known = np.searchsorted(self.classes_, learner.classes_)
-        if len(known) == 1:
-            seen = np.ones((count_rows(X), 1))
-        else:
-            seen = getattr(learner, method)(X)
-            seen = seen if seen.ndim == 2 else np.column_stack([-seen, seen])
-        # An unseen class scores below all others, but finitely, so that scores can be mixed.
-        lowest = np.minimum(seen.min(axis=1, keepdims=True), 0) - 1
-        scores = np.zeros((len(seen), len(self.classes_))) + (method != "predict_proba") * lowest
-        scores[:, known] = seen
-        return scores[:, 1] if method == "decision_function" and scores.shape[1] == 2 else scores
+        return call_for_classes(learner, method, X, getattr(self, "classes_", np.array([])))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,15 +1,10 @@
 """The data convention: who is source, target and unlabelled, and what all estimators share."""
 
+from easyadapt._core import meta
 from easyadapt._core._base import (
-    DomainClassifier,
     DomainEstimator,
     DomainReader,
-    DomainRegressor,
-    ScoreRequests,
-    TargetHypothesis,
     check_numeric,
-    input_for,
-    needs_fitting,
 )
 from easyadapt._core._calibration import Calibration, calibrate, per_class
 from easyadapt._core._checks import (
@@ -33,6 +28,7 @@ from easyadapt._core._columns import (
     check_comparable,
     factorize_domains,
     is_missing,
+    read_chosen,
     split_domain_column,
 )
 from easyadapt._core._containers import as_rows, count_rows, is_frame, stack_rows, take_rows
@@ -52,13 +48,14 @@ from easyadapt._core._domains import (
 from easyadapt._core._feature_maps import Layout, labeled_map, lay_out, unlabeled_map
 from easyadapt._core._folds import deal_folds
 from easyadapt._core._linear_model import (
-    LinearClassifier,
     LinearModel,
     binary_outcome,
     binary_outcomes,
+    pick_classes,
     positive_classes,
     score_rows,
 )
+from easyadapt._core._migration import restore_state
 from easyadapt._core._objective import (
     check_model_size,
     check_shared_parameters,
@@ -69,8 +66,10 @@ from easyadapt._core._objective import (
     weigh_classes,
     weigh_rows,
 )
+from easyadapt._core._preprocessing import fit_transformer, input_for, transform_rows
 from easyadapt._core._shares import match_class_shares, most_confident
 from easyadapt._core._stacking import stack_domains
+from easyadapt._core.meta import needs_fitting
 
 __all__ = [
     "MAX_ARRAY_BYTES",
@@ -78,16 +77,11 @@ __all__ = [
     "TARGET",
     "Calibration",
     "Domain",
-    "DomainClassifier",
     "DomainEstimator",
     "DomainReader",
-    "DomainRegressor",
     "Layout",
-    "LinearClassifier",
     "LinearModel",
     "Rows",
-    "ScoreRequests",
-    "TargetHypothesis",
     "as_array",
     "as_domain",
     "as_floats",
@@ -115,6 +109,7 @@ __all__ = [
     "factorize_domains",
     "find_domains",
     "find_labeled",
+    "fit_transformer",
     "input_for",
     "is_frame",
     "is_missing",
@@ -124,21 +119,26 @@ __all__ = [
     "make_rng",
     "match_class_shares",
     "mean_outcome",
+    "meta",
     "most_confident",
     "needs_fitting",
     "normalize_one_vs_rest",
     "per_class",
+    "pick_classes",
     "positive_classes",
     "read_batch",
+    "read_chosen",
     "read_classes",
     "read_domain_scales",
     "read_labels",
     "read_rows",
+    "restore_state",
     "score_rows",
     "split_domain_column",
     "stack_domains",
     "stack_rows",
     "take_rows",
+    "transform_rows",
     "unlabeled_map",
     "weigh_classes",
     "weigh_rows",

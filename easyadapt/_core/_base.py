@@ -6,11 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone, is_classifier
-from sklearn.exceptions import NotFittedError
-from sklearn.feature_extraction import FeatureHasher
-from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.metrics import accuracy_score, r2_score
-from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
@@ -21,18 +17,20 @@ from easyadapt._core._columns import (
     locate_domain_column,
     split_domain_column,
 )
-from easyadapt._core._containers import as_rows, count_rows, is_frame, split_column
+from easyadapt._core._containers import as_rows, count_rows, is_frame
 from easyadapt._core._domains import (
     Rows,
     encode_domains,
     find_domains,
-    no_target_message,
     order_domains,
     read_batch,
     read_classes,
     read_labels,
     read_rows,
 )
+from easyadapt._core._migration import restore_state
+from easyadapt._core._preprocessing import fit_transformer, transform_rows
+from easyadapt._core.meta import needs_fitting
 
 _DOMAINS = {"sample_domain": True}
 _DOMAINS_AND_WEIGHTS = {"sample_domain": True, "sample_weight": True}
@@ -49,6 +47,8 @@ class DomainReader(BaseEstimator):
     handle_unknown: str
     domains_: np.ndarray
     target_domain_: Domain | None
+
+    __setstate__ = restore_state
 
     @contextmanager
     def _unfitted_on_failure(self) -> Iterator[None]:
@@ -114,20 +114,30 @@ class DomainReader(BaseEstimator):
 
 
 class DomainEstimator(DomainReader):
-    """What classifiers and regressors share."""
+    """What classifiers and regressors share. Put scikit-learn's mixin before it."""
 
     __metadata_request__fit: ClassVar = _DOMAINS_AND_WEIGHTS
     __metadata_request__score: ClassVar = _DOMAINS_AND_WEIGHTS
     __metadata_request__predict: ClassVar = _DOMAINS
+    __metadata_request__decision_function: ClassVar = _DOMAINS
+    __metadata_request__predict_proba: ClassVar = _DOMAINS
+    __metadata_request__predict_log_proba: ClassVar = _DOMAINS
 
     preprocessor: Any
+    _is_multilabel = False
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        # The mixins come first, and their score knows neither domains nor missing labels.
+        if cls.score in (ClassifierMixin.score, RegressorMixin.score):
+            cls.score = DomainEstimator.score  # type: ignore[method-assign]
+        super().__init_subclass__(**kwargs)
 
     @property
     def _task(self) -> str:
         return "classification" if is_classifier(self) else "regression"
 
     def _read_training_set(
-        self, X: Any, y: Any, sample_domain: Any, sample_weight: Any
+        self, X: Any, y: Any, sample_domain: Any, sample_weight: Any, chosen: Any = None
     ) -> tuple[Any, Rows]:
         """Return the features and each row's role; set ``domains_``, ``classes_`` and the like."""
         X, sample_domain = self._split_first_input(X, sample_domain)
@@ -139,11 +149,13 @@ class DomainEstimator(DomainReader):
             target_domain=self.target_domain,
             unlabeled_label=self.unlabeled_label,
             sample_weight=sample_weight,
+            chosen=chosen,
+            multi_label=is_classifier(self) and get_tags(self).classifier_tags.multi_label,
         )
         X = self._fit_preprocessor(X, rows.y if rows.labeled.all() else None)
         self.domains_, self.target_domain_ = rows.domains, rows.target
         if rows.classes is not None:
-            self.classes_ = rows.classes
+            self.classes_, self._is_multilabel = rows.classes, rows.is_multilabel
         return self._check_features(X), rows
 
     def _read_batch(
@@ -195,7 +207,7 @@ class DomainEstimator(DomainReader):
         check_is_fitted(self)
         X, sample_domain = self._split_later_input(X, sample_domain)
         if self.preprocessor_ is not None:
-            X = self.preprocessor_.transform(input_for(self.preprocessor_, X))
+            X = transform_rows(self.preprocessor_, X)
         return self._check_features(X), sample_domain
 
     def _read_new_rows(self, X: Any, sample_domain: Any) -> tuple[Any, np.ndarray]:
@@ -207,17 +219,18 @@ class DomainEstimator(DomainReader):
         """Convert preprocessed features to what the method works on."""
         return check_numeric(X, self)
 
+    def _choose_preprocessor(self, X: Any) -> Any:
+        """The transformer to clone and fit on ``X``, whose domain column is gone; or ``None``."""
+        return self.preprocessor
+
     def _fit_preprocessor(self, X: Any, y: np.ndarray | None) -> Any:
-        self.preprocessor_ = None
-        if self.preprocessor is None:
+        preprocessor, self.preprocessor_ = self._choose_preprocessor(X), None
+        if preprocessor is None:
             return X
-        if not hasattr(self.preprocessor, "transform"):
-            raise ValueError(f"preprocessor must be a transformer; got {self.preprocessor!r}.")
-        self.preprocessor_ = clone(self.preprocessor)
-        X = input_for(self.preprocessor_, X)
-        if hasattr(self.preprocessor_, "fit_transform"):
-            return as_rows(self.preprocessor_.fit_transform(X, y))
-        return as_rows(self.preprocessor_.fit(X, y).transform(X))  # as a FrozenEstimator must
+        if not hasattr(preprocessor, "transform"):
+            raise ValueError(f"preprocessor must be a transformer; got {preprocessor!r}.")
+        self.preprocessor_ = clone(preprocessor)
+        return fit_transformer(self.preprocessor_, X, y)
 
     def _model_feature_names(self, n_features: int) -> np.ndarray:
         """The names of the features that ``coef_`` refers to."""
@@ -229,6 +242,8 @@ class DomainEstimator(DomainReader):
         self, X: Any, y: Any, sample_weight: Any = None, *, sample_domain: Any = None
     ) -> float:
         """Return the accuracy, or R² for a regressor, on the labelled rows.
+
+        With several labels per row, a row counts as right if all of them are.
 
         Parameters
         ----------
@@ -251,83 +266,23 @@ class DomainEstimator(DomainReader):
     def _score_predictions(
         self, predicted: np.ndarray, y: Any, sample_weight: Any, unlabeled_label: Any
     ) -> float:
-        labeled, labels = read_labels(y, len(predicted), self._task, unlabeled_label)
+        labeled, labels = read_labels(
+            y, len(predicted), self._task, unlabeled_label, multi_label=self._is_multilabel
+        )
         if not labeled.any():
             raise ValueError("Every label in y is missing, so there is nothing to score.")
         weights = check_sample_weight(sample_weight, len(predicted))[labeled]
         if not weights.any():
             raise ValueError("sample_weight is zero on all labelled rows; one must be non-zero.")
-        if is_classifier(self):
+        if labels.shape[1:] != predicted.shape[1:]:
+            raise ValueError(
+                f"y has shape {np.shape(y)}, but the model predicts {predicted.shape[1]} labels "
+                "for each row. Give a 0/1 matrix with the columns that fit saw."
+            )
+        if is_classifier(self) and not self._is_multilabel:
             check_comparable(labels, self.classes_)
         metric = accuracy_score if is_classifier(self) else r2_score
         return float(metric(labels, predicted[labeled], sample_weight=weights))
-
-
-class ScoreRequests:
-    """Lets metadata routing carry the domains to a classifier's scores."""
-
-    __metadata_request__decision_function: ClassVar = _DOMAINS
-    __metadata_request__predict_proba: ClassVar = _DOMAINS
-    __metadata_request__predict_log_proba: ClassVar = _DOMAINS
-
-
-class DomainClassifier(ClassifierMixin, ScoreRequests, DomainEstimator):
-    """Base of the classifiers."""
-
-    score = DomainEstimator.score  # the mixin's knows neither domains nor missing labels
-
-
-class DomainRegressor(RegressorMixin, DomainEstimator):
-    """Base of the regressors."""
-
-    score = DomainEstimator.score
-
-
-class TargetHypothesis:
-    """The weights of a linear model in the user's features, in scikit-learn's shapes."""
-
-    domains_: np.ndarray
-    target_domain_: Domain | None
-
-    def _hypotheses(self) -> tuple[np.ndarray, np.ndarray]:
-        """Weights (n_domains + 1, n_outputs, n_features) and intercepts; the shared ones last."""
-        raise NotImplementedError
-
-    def _shaped_hypotheses(self) -> tuple[np.ndarray, np.ndarray]:
-        coef, intercept = self._hypotheses()
-        if is_classifier(self):
-            return coef, intercept
-        return coef[:, 0], intercept[:, 0] + getattr(self, "y_offset_", 0.0)
-
-    def _of_target(self, per_domain: np.ndarray, name: str) -> Any:
-        if self.target_domain_ is None:
-            raise AttributeError(no_target_message(name, self.domains_))
-        return per_domain[-1]
-
-    @property
-    def coef_(self) -> np.ndarray:
-        """Weights of the target hypothesis: (1 or n_classes, n_features), or (n_features,)."""
-        return self._of_target(self.domain_coef_, "coef_")
-
-    @property
-    def intercept_(self) -> Any:
-        """Intercept of the target hypothesis: (1 or n_classes,), or a float."""
-        return self._of_target(self.domain_intercept_, "intercept_")
-
-    @property
-    def domain_coef_(self) -> np.ndarray:
-        """One ``coef_`` for each entry of ``domains_``."""
-        return self._shaped_hypotheses()[0][:-1]
-
-    @property
-    def domain_intercept_(self) -> np.ndarray:
-        """One ``intercept_`` for each entry of ``domains_``."""
-        return self._shaped_hypotheses()[1][:-1]
-
-    @property
-    def shared_coef_(self) -> np.ndarray:
-        """The part of ``coef_`` that all domains share, which unknown domains use."""
-        return self._shaped_hypotheses()[0][-1]
 
 
 def check_numeric(X: Any, estimator: Any = None, *, allow_nan: bool = False) -> Any:
@@ -357,42 +312,9 @@ def check_numeric(X: Any, estimator: Any = None, *, allow_nan: bool = False) -> 
         ) from error
 
 
-def needs_fitting(transformer: Any) -> bool:
-    if isinstance(transformer, Pipeline):  # which would answer for its last step alone
-        return any(needs_fitting(step) for _, step in transformer.steps)
-    if isinstance(transformer, FeatureUnion):
-        return any(needs_fitting(part) for _, part in transformer.transformer_list)
-    if isinstance(transformer, HashingVectorizer | FeatureHasher):
-        return False  # scikit-learn 1.6 takes them for unfitted
-    try:
-        if hasattr(transformer, "fit"):
-            check_is_fitted(clone(transformer))
-    except NotFittedError:
-        return True
-    return False
-
-
 def _check_unchanged(name: str, given: np.ndarray, declared: np.ndarray) -> None:
     if set(given.tolist()) != set(declared.tolist()):
         raise ValueError(
             f"{name} is not the same as on the first call ({list_values(declared)}). To change "
             "them, start a new estimator."
         )
-
-
-def input_for(estimator: Any, X: Any) -> Any:
-    """Hand a text vectoriser its column: given a frame, it would read the column names."""
-    first = estimator
-    while isinstance(first, Pipeline):
-        first = first[0]
-    if not hasattr(first, "__sklearn_tags__") or len(getattr(X, "shape", ())) != 2:
-        return X
-    accepts = get_tags(first).input_tags
-    if not accepts.string or accepts.two_d_array:
-        return X
-    if X.shape[1] != 1:
-        raise ValueError(
-            f"{type(first).__name__} reads one column of text, but X has {X.shape[1]} columns "
-            "besides the domain. Pick the column with a ColumnTransformer."
-        )
-    return split_column(X, 0)[1]

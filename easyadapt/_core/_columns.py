@@ -82,16 +82,41 @@ def as_domain(value: Any, argument: str) -> Domain:
     raise ValueError(f"{argument} must hold strings or integers; found {value!r}.")
 
 
-def as_label_column(y: Any) -> np.ndarray:
+def as_label_column(y: Any, *, multi_label: bool = False) -> np.ndarray:
+    """Return ``y`` as a column; with ``multi_label``, a matrix of several columns stays one."""
     if y is None:
         raise ValueError("This call requires y to be passed, but the target y is None.")
     if sparse.issparse(y):
-        raise ValueError("y must be a dense column of labels, not a sparse matrix.")
+        if not multi_label or y.shape[-1] == 1:
+            raise ValueError("y must be a dense column of labels, not a sparse matrix.")
+        y = y.toarray()
     values = as_array(y)
-    if values.ndim == 1:
+    if values.ndim == 2 and values.shape[1] > 1 and not multi_label:
+        raise ValueError(
+            f"y should be a 1d array with one label per row; got shape {values.shape}. For "
+            "several labels per row, as a 0/1 matrix, use AutoAdaptClassifier."
+        )
+    if values.ndim == 1 or (values.ndim == 2 and values.shape[1] > 1):
         return values
     # Let scikit-learn word the warning about a column vector, or the error about other shapes.
     return values.ravel()[: len(column_or_1d(np.empty(values.shape), warn=True))]
+
+
+def read_chosen(chosen: Any, n_rows: int) -> np.ndarray:
+    """Return one boolean per row, from booleans or from zeros and ones."""
+    if chosen is None:
+        return np.zeros(n_rows, dtype=bool)
+    values = as_array(chosen)
+    if values.shape != (n_rows,):
+        found = f"shape {values.shape}"
+    elif odd := [x for x in values.tolist() if is_missing(x) or x not in (0, 1)]:
+        found = list_values(odd, at_most=3)
+    else:
+        return values.astype(bool)
+    raise ValueError(
+        f"chosen must hold True or False for each of the {n_rows} rows of X; got {found}. For "
+        f"positions, pass numpy.isin(numpy.arange({n_rows}), positions)."
+    )
 
 
 def narrow_labels(labels: np.ndarray) -> np.ndarray:

@@ -23,6 +23,7 @@ from easyadapt._core._columns import (
     factorize_domains,
     is_missing,
     narrow_labels,
+    read_chosen,
 )
 
 SOURCE, TARGET = "source", "target"
@@ -42,9 +43,14 @@ class Rows:
     target: Domain | None
     codes: np.ndarray  # each row's position in `domains`
     labeled: np.ndarray  # boolean mask
-    y: np.ndarray  # the labels of the labelled rows only
+    y: np.ndarray  # the labels of the labelled rows only; a 0/1 matrix if each has several
     weights: np.ndarray
     classes: np.ndarray | None  # None unless the task is classification
+    chosen: np.ndarray  # mask of the labelled rows that a model asked for: no random sample
+
+    @property
+    def is_multilabel(self) -> bool:
+        return self.y.ndim == 2
 
     @property
     def n_sources(self) -> int:
@@ -62,14 +68,15 @@ class Rows:
         """The labels of some labelled rows, given as a mask or as positions among all rows."""
         return self.y[(np.cumsum(self.labeled) - 1)[selection]]
 
-    def subset(self, chosen: np.ndarray) -> "Rows":
+    def subset(self, mask: np.ndarray) -> "Rows":
         """The rows in a mask, with the same domains and classes."""
         return replace(
             self,
-            codes=self.codes[chosen],
-            labeled=self.labeled[chosen],
-            y=self.y[chosen[self.labeled]],
-            weights=self.weights[chosen],
+            codes=self.codes[mask],
+            labeled=self.labeled[mask],
+            y=self.y[mask[self.labeled]],
+            weights=self.weights[mask],
+            chosen=self.chosen[mask],
         )
 
     def require_target(self, needed_by: str) -> None:
@@ -86,11 +93,14 @@ def read_rows(
     target_domain: Domain | None = None,
     unlabeled_label: Any = None,
     sample_weight: Any = None,
+    chosen: Any = None,
+    multi_label: bool = False,
     warn: bool = True,
     counts: np.ndarray | None = None,
 ) -> Rows:
     """Apply the data convention to a training set.
 
+    ``multi_label`` lets ``y`` be a 0/1 matrix, whose classes are the numbers of its columns.
     ``warn=False`` is for callers that go on to fit an estimator, which warns itself. With
     ``counts``, each row stands for that many rows of a set that is too large to pass.
     """
@@ -100,16 +110,17 @@ def read_rows(
     domains, target, codes = find_domains(
         sample_domain, n_rows, target_domain, warn=warn, counts=counts
     )
-    labeled, labels = read_labels(y, n_rows, task, unlabeled_label)
+    labeled, labels = read_labels(y, n_rows, task, unlabeled_label, multi_label=multi_label)
     if not labeled.any():
         raise ValueError("Every label in y is missing (NaN); at least one labelled row is needed.")
     weights = check_sample_weight(sample_weight, n_rows)
     if not weights[labeled].any():
         raise ValueError("sample_weight is zero on all labelled rows; one must be non-zero.")
     classes = check_classes(labels) if task == "classification" else None
-    rows = Rows(domains, target, codes, labeled, labels, weights, classes)
+    chosen = read_chosen(chosen, n_rows) & labeled
+    rows = Rows(domains, target, codes, labeled, labels, weights, classes, chosen)
     check_unlabeled_are_target(rows, counts)
-    if warn and classes is not None:
+    if warn and classes is not None and not rows.is_multilabel:
         _warn_about_classes(rows, classes)
     return rows
 
@@ -141,7 +152,7 @@ def read_batch(
             )
         labels = labels.astype(classes.dtype)
     weights = check_sample_weight(sample_weight, n_rows)
-    rows = Rows(domains, target, codes, labeled, labels, weights, classes)
+    rows = Rows(domains, target, codes, labeled, labels, weights, classes, np.zeros_like(labeled))
     check_unlabeled_are_target(rows)
     return rows
 
@@ -302,12 +313,14 @@ def find_labeled(y: Any, unlabeled_label: Any = None) -> np.ndarray:
 
 
 def read_labels(
-    y: Any, n_rows: int, task: str, unlabeled_label: Any = None
+    y: Any, n_rows: int, task: str, unlabeled_label: Any = None, *, multi_label: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the mask of labelled rows, and their labels as numbers, booleans or strings."""
-    values = as_label_column(y)
+    values = as_label_column(y, multi_label=multi_label and task == "classification")
     check_length("y", len(values), n_rows)
     labeled = find_labeled(values, unlabeled_label)
+    if values.ndim == 2:
+        return _read_label_matrix(values, labeled)
     labels = narrow_labels(values[labeled])
     if labels.dtype.kind == "f" and not np.isfinite(labels).all():
         raise ValueError("Input y contains infinity. Use NaN to mark an unlabelled row.")
@@ -325,6 +338,24 @@ def read_labels(
     return labeled, labels
 
 
+def _read_label_matrix(values: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    labeled = known.all(axis=1)
+    partial = np.flatnonzero(known.any(axis=1) & ~labeled)
+    if len(partial):
+        raise ValueError(
+            f"{len(partial)} rows of y are partly missing, the first being row {partial[0]}. Give "
+            "a row 0 or 1 for every label, or NaN for all of them if it is unlabelled."
+        )
+    labels = values[labeled]
+    odd = labels[(labels.astype(object) != 0) & (labels.astype(object) != 1)]
+    if len(odd):
+        raise ValueError(
+            f"With several labels per row, y must hold only 0 and 1; found {list_values(odd[:1])}. "
+            "Make a column for each label, as MultiLabelBinarizer does."
+        )
+    return labeled, labels.astype(np.int64)
+
+
 def read_classes(classes: Any) -> np.ndarray:
     """Sort classes that the user declares, typed as the labels will be."""
     if np.ndim(classes) != 1:
@@ -333,7 +364,7 @@ def read_classes(classes: Any) -> np.ndarray:
 
 
 def check_classes(labels: np.ndarray) -> np.ndarray:
-    classes = np.unique(labels)
+    classes = np.unique(labels) if labels.ndim == 1 else np.arange(labels.shape[1])
     if len(classes) < 2:
         raise ValueError(
             f"The labelled rows hold only one class ({list_values(classes)}); at least two "

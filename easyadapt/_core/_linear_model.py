@@ -3,13 +3,16 @@
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
 from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from easyadapt._core._base import DomainClassifier, DomainEstimator, TargetHypothesis
+from easyadapt._core._base import DomainEstimator
+from easyadapt._core._domains import no_target_message
 
 
-class LinearModel(TargetHypothesis, DomainEstimator):
+class LinearModel(DomainEstimator):
     """Holds ``_weights`` of shape (n_domains + 1, n_outputs, n_features + 1).
 
     The shared hypothesis comes after the domains', and each intercept after its weights.
@@ -17,12 +20,61 @@ class LinearModel(TargetHypothesis, DomainEstimator):
 
     _weights: np.ndarray
 
-    def _hypotheses(self) -> tuple[np.ndarray, np.ndarray]:
-        check_is_fitted(self)
-        return self._weights[..., :-1], self._weights[..., -1]
+    @available_if(is_classifier)
+    def decision_function(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
+        """Return scores of shape (n_samples, n_classes), or (n_samples,) for two classes."""
+        scores = self._linear_scores(X, sample_domain)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
+        """Return the label or outcome of each row; for several labels per row, a 0/1 matrix."""
+        if not is_classifier(self):
+            return self._linear_scores(X, sample_domain)[:, 0] + getattr(self, "y_offset_", 0.0)
+        scores = self.decision_function(X, sample_domain=sample_domain)
+        if self._is_multilabel:
+            return (scores > 0).astype(np.int64)
+        return pick_classes(scores, self.classes_)
 
     def _linear_scores(self, X: Any, sample_domain: Any) -> np.ndarray:
         return score_rows(*self._read_new_rows(X, sample_domain), self._weights)
+
+    def _shaped_hypotheses(self) -> tuple[np.ndarray, np.ndarray]:
+        """The weights and intercepts of each domain, then the shared, in scikit-learn's shapes."""
+        check_is_fitted(self)
+        weights = self._weights
+        if is_classifier(self):
+            return weights[..., :-1], weights[..., -1]
+        return weights[:, 0, :-1], weights[:, 0, -1] + getattr(self, "y_offset_", 0.0)
+
+    def _of_target(self, per_domain: np.ndarray, name: str) -> Any:
+        if self.target_domain_ is None:
+            raise AttributeError(no_target_message(name, self.domains_))
+        return per_domain[-1]
+
+    @property
+    def coef_(self) -> np.ndarray:
+        """Weights of the target hypothesis: (1 or n_classes, n_features), or (n_features,)."""
+        return self._of_target(self.domain_coef_, "coef_")
+
+    @property
+    def intercept_(self) -> Any:
+        """Intercept of the target hypothesis: (1 or n_classes,), or a float."""
+        return self._of_target(self.domain_intercept_, "intercept_")
+
+    @property
+    def domain_coef_(self) -> np.ndarray:
+        """One ``coef_`` for each entry of ``domains_``."""
+        return self._shaped_hypotheses()[0][:-1]
+
+    @property
+    def domain_intercept_(self) -> np.ndarray:
+        """One ``intercept_`` for each entry of ``domains_``."""
+        return self._shaped_hypotheses()[1][:-1]
+
+    @property
+    def shared_coef_(self) -> np.ndarray:
+        """The part of ``coef_`` that all domains share, which unknown domains use."""
+        return self._shaped_hypotheses()[0][-1]
 
     def _forget_fit(self) -> None:
         super()._forget_fit()
@@ -37,19 +89,6 @@ class LinearModel(TargetHypothesis, DomainEstimator):
         return tags
 
 
-class LinearClassifier(DomainClassifier, LinearModel):
-    """Predicts the class with the highest score."""
-
-    def decision_function(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
-        """Return scores of shape (n_samples, n_classes), or (n_samples,) for two classes."""
-        scores = self._linear_scores(X, sample_domain)
-        return scores[:, 0] if scores.shape[1] == 1 else scores
-
-    def predict(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
-        """Return the label of each row, of shape (n_samples,)."""
-        return pick_classes(self.decision_function(X, sample_domain=sample_domain), self.classes_)
-
-
 def score_rows(X: Any, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Score each row with its domain's hypothesis; the code of an unknown one is -1, the shared."""
     scores = np.empty((len(codes), weights.shape[1]))
@@ -62,7 +101,9 @@ def score_rows(X: Any, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def binary_outcomes(y: np.ndarray, classes: np.ndarray) -> list[np.ndarray]:
-    """The ±1 labels of each one-vs-rest problem."""
+    """The ±1 labels of each one-vs-rest problem, or of each column of a 0/1 matrix."""
+    if y.ndim == 2:
+        return [binary_outcome(column, 1) for column in y.T]
     return [binary_outcome(y, label) for label in positive_classes(classes)]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from easyadapt._core._checks import check_length
 from easyadapt._core._columns import as_label_column
-from easyadapt._core._containers import as_rows, count_rows, stack_rows
+from easyadapt._core._containers import as_rows, count_rows, is_frame, stack_rows
 from easyadapt._core._domains import SOURCE, TARGET, find_labeled
 
 _LARGEST_EXACT_FLOAT_INTEGER = 2**53
@@ -22,7 +22,8 @@ def stack_domains(
     ----------
     source : tuple (X, y) or dict of {str: (X, y)}
         Labelled rows from one other domain, or from several named ones. Each ``X`` is a list of
-        texts, an array, a sparse matrix or a data frame.
+        texts, an array, a sparse matrix or a data frame. Each ``y`` has a label for each row,
+        or is a 0/1 matrix with a column for each label.
     target : tuple (X, y), default=None
         Labelled rows from the domain where the model will run.
     unlabeled : list, array, sparse matrix or data frame, default=None
@@ -32,7 +33,7 @@ def stack_domains(
     -------
     X : list, array, sparse matrix or data frame
         All rows. A pandas index is replaced by 0, 1, 2, ...
-    y : ndarray of shape (n_samples,)
+    y : ndarray of shape (n_samples,) or (n_samples, n_labels)
         With unlabelled rows: floats with NaN for numbers and booleans, objects with ``None``
         for strings.
     sample_domain : ndarray of shape (n_samples,)
@@ -63,19 +64,32 @@ def stack_domains(
         if not isinstance(pair, tuple | list) or len(pair) != 2 or isinstance(pair[1], str):
             raise ValueError(f"The domain {name!r} must be given as a pair (X, y).")
         block = blocks[repr(name)] = as_rows(pair[0], f"X of {name!r}")
-        labels.append(as_label_column(pair[1]))
+        labels.append(as_label_column(pair[1], multi_label=True))
         check_length(f"y of {name!r}", len(labels[-1]), count_rows(block))
+    shape = _shape_of_labels(pairs, labels)
     if unlabeled is not None:
         block = blocks["unlabeled"] = as_rows(unlabeled, "unlabeled")
-        labels.append(np.full(count_rows(block), None))
+        labels.append(np.full((count_rows(block), *shape), None))
         names.append(TARGET)
 
     X = stack_rows(blocks)
     return X, _stack_labels(labels), np.repeat(names, [len(part) for part in labels])
 
 
+def _shape_of_labels(pairs: dict[str, Any], labels: list[np.ndarray]) -> tuple[int, ...]:
+    """The shape of one row's labels, which all domains must share."""
+    shapes = {part.shape[1:] for part in labels if len(part)}
+    names = {tuple(y.columns) for _, y in pairs.values() if is_frame(y) and y.shape[1] > 1}
+    if len(shapes) > 1 or len(names) > 1:
+        raise ValueError(
+            "The domains' y differ in their columns. Give each one label per row, or each a 0/1 "
+            "matrix with the same labels in the same order."
+        )
+    return shapes.pop() if shapes else ()
+
+
 def _stack_labels(parts: list[np.ndarray]) -> np.ndarray:
-    y = np.concatenate([part.astype(object) for part in parts])
+    y = np.concatenate([part.astype(object) for part in parts if len(part)])
     labeled = find_labeled(y)
     labels = y[labeled].tolist()
     is_text = {isinstance(label, str) for label in labels}
@@ -85,7 +99,7 @@ def _stack_labels(parts: list[np.ndarray]) -> np.ndarray:
             "without a label as unlabeled=."
         )
     if labeled.all():
-        return np.array(labels)
+        return np.array(labels).reshape(y.shape)
     y[~labeled] = None
     if True in is_text:
         return y

@@ -2,6 +2,7 @@
 
 from easyadapt.augmentation._copies import duplicate_unlabeled
 from easyadapt.augmentation._estimators import EasyAdaptClassifier, EasyAdaptRegressor
+from easyadapt.augmentation._learners import obstacle_to_copies
 from easyadapt.augmentation._transformers import EasyAdapt, EasyAdaptPlusPlus
 
 __all__ = [
@@ -10,4 +11,5 @@ __all__ = [
     "EasyAdaptPlusPlus",
     "EasyAdaptRegressor",
     "duplicate_unlabeled",
+    "obstacle_to_copies",
 ]

@@ -3,13 +3,12 @@
 from typing import Any
 
 import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.utils.metaestimators import available_if
 
 from easyadapt._core import (
     Domain,
-    DomainClassifier,
-    DomainRegressor,
     Layout,
     Rows,
     check_option,
@@ -21,7 +20,7 @@ from easyadapt.augmentation._learners import needs_raw_outcome
 from easyadapt.augmentation._wrapper import AugmentingEstimator, learner_has
 
 
-class EasyAdaptClassifier(DomainClassifier, AugmentingEstimator):
+class EasyAdaptClassifier(ClassifierMixin, AugmentingEstimator):
     """EA, and with unlabelled target rows EA++, around any classifier.
 
     EA works with any learner. EA++ needs a linear one, and says so otherwise. Prediction methods
@@ -197,7 +196,7 @@ class EasyAdaptClassifier(DomainClassifier, AugmentingEstimator):
         return outcomes, weights[layout.positions]
 
 
-class EasyAdaptRegressor(DomainRegressor, AugmentingEstimator):
+class EasyAdaptRegressor(RegressorMixin, AugmentingEstimator):
     """EA, and with unlabelled target rows EA++, around any regressor.
 
     Each unlabelled row enters once for each source, with outcome 0 and twice its weight: with

@@ -7,10 +7,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.compose import TransformedTargetRegressor
-from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from easyadapt._core.meta import final_step, takes
+from easyadapt._core.meta import final_step, steps_of, takes
 
 _TREE_PARAMETERS = {"max_depth", "n_estimators"}
 _LOG_LINKS = ("poisson", "gamma", "log")
@@ -42,8 +41,8 @@ def obstacle_to_copies(learner: Any) -> str | None:
     parameters = {name.rpartition("__")[2]: value for name, value in last.get_params().items()}
     if _TREE_PARAMETERS & parameters.keys():
         return "it is made of trees, which cannot learn a difference of two linear hypotheses"
-    if any(get_tags(step).input_tags.positive_only for step in _all_steps(learner)):
-        return "it refuses negative features, and the copies are ⟨0, x, −x⟩"
+    if any(get_tags(step).input_tags.positive_only for step in steps_of(learner)):
+        return "it refuses negative features, and the copies are (0, x, -x)"
     if "cv" in parameters or parameters.get("early_stopping"):
         return "it validates on its training rows, so it would score the copies"
     if is_classifier(last) and not hasattr(last, "decision_function"):
@@ -86,14 +85,3 @@ def needs_raw_outcome(learner: Any) -> bool:
         or isinstance(last, TransformedTargetRegressor)
         or any(isinstance(v, str) and v in _LOG_LINKS for v in last.get_params().values())
     )
-
-
-def takes_sparse(learner: Any) -> bool:
-    return all(get_tags(step).input_tags.sparse for step in _all_steps(learner))
-
-
-def _all_steps(learner: Any) -> list[Any]:
-    if not isinstance(learner, Pipeline):
-        return [learner]
-    steps = [step for _, step in learner.steps if step not in (None, "passthrough")]
-    return [part for step in steps for part in _all_steps(step)]

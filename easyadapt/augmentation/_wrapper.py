@@ -7,16 +7,20 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import MetaEstimatorMixin, clone, is_classifier, is_regressor
+from sklearn.base import (
+    MetaEstimatorMixin,
+    clone,
+    is_classifier,
+    is_regressor,
+)
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from easyadapt._core import (
     MAX_ARRAY_BYTES,
-    DomainEstimator,
     Layout,
+    LinearModel,
     Rows,
-    TargetHypothesis,
     check_model_size,
     check_numeric,
     check_option,
@@ -26,13 +30,12 @@ from easyadapt._core import (
     read_domain_scales,
     weigh_rows,
 )
-from easyadapt._core.meta import fit_model
+from easyadapt._core.meta import fit_model, is_estimator, takes_sparse
 from easyadapt.augmentation._feature_maps import augment
 from easyadapt.augmentation._learners import (
     check_takes_copies,
     obstacle_to_copies,
     prepare_learner,
-    takes_sparse,
     warn_if_offset,
 )
 
@@ -44,7 +47,7 @@ def learner_has(method: str) -> Callable[[Any], bool]:
     return lambda self: hasattr(getattr(self, "estimators_", [self._learner])[0], method)
 
 
-class AugmentingEstimator(MetaEstimatorMixin, TargetHypothesis, DomainEstimator, ABC):
+class AugmentingEstimator(MetaEstimatorMixin, LinearModel, ABC):
     """Fits one or more clones of a learner on augmented rows and copies."""
 
     __metadata_request__partial_fit: ClassVar = {"sample_domain": True, "sample_weight": True}
@@ -219,25 +222,25 @@ class AugmentingEstimator(MetaEstimatorMixin, TargetHypothesis, DomainEstimator,
             raise AttributeError("There is one learner for each class: see estimators_.")
         return self.estimators_[0]
 
-    def _hypotheses(self) -> tuple[np.ndarray, np.ndarray]:
-        """hⱼ = g_c + sⱼ gⱼ for each domain, then g_c alone, split into weights and intercepts."""
-        check_is_fitted(self)
+    @property
+    def _weights(self) -> np.ndarray:  # type: ignore[override]
+        """hⱼ = g_c + sⱼ gⱼ for each domain, then g_c alone; only a linear learner has them."""
         parts = [learner.coef_ for learner in self.estimators_]
         coef = np.vstack([part.toarray() if sparse.issparse(part) else part for part in parts])
         shared, *specific = np.split(coef, len(self.domains_) + 1, axis=1)
         pairs = zip(self.domain_scales_, specific, strict=True)
         h = np.stack([*(shared + scale * g for scale, g in pairs), shared])
         own = np.hstack([getattr(learner, "intercept_", 0.0) for learner in self.estimators_])
-        if self._has_constant:
-            return h[..., :-1], h[..., -1] + own
-        return h, np.zeros(h.shape[:2]) + own
+        h = h if self._has_constant else np.pad(h, ((0, 0), (0, 0), (0, 1)))
+        h[..., -1] += own
+        return h
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "estimators_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        if hasattr(self._learner, "__sklearn_tags__") and not isinstance(self._learner, type):
+        if is_estimator(self._learner):
             accepts = get_tags(self._learner).input_tags
             tags.input_tags.sparse = accepts.sparse
             tags.input_tags.allow_nan = accepts.allow_nan

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from scipy.special import log_softmax
+from sklearn.base import ClassifierMixin, RegressorMixin
 
 from easyadapt._core import (
     Domain,
-    DomainRegressor,
-    LinearClassifier,
     LinearModel,
     Rows,
     as_floats,
@@ -38,7 +37,7 @@ class _AutoAdapt(LinearModel):
         return adaptation
 
 
-class AutoAdaptClassifier(LinearClassifier, _AutoAdapt):
+class AutoAdaptClassifier(ClassifierMixin, _AutoAdapt):
     """A linear classifier for the target that needs no settings.
 
     It tries feature scalings, strengths of regularisation and of sharing, leaving out sources,
@@ -132,7 +131,7 @@ class AutoAdaptClassifier(LinearClassifier, _AutoAdapt):
         return log_softmax(per_class(self._linear_scores(X, sample_domain)), axis=1)
 
 
-class AutoAdaptRegressor(DomainRegressor, _AutoAdapt):
+class AutoAdaptRegressor(RegressorMixin, _AutoAdapt):
     """A linear regressor for the target that needs no settings.
 
     It works as :class:`AutoAdaptClassifier` does, without bootstrapping. With many domains and

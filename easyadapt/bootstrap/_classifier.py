@@ -4,13 +4,13 @@ import warnings
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import MetaEstimatorMixin, clone
+from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
 from easyadapt._core import (
     Domain,
-    DomainClassifier,
+    DomainEstimator,
     Rows,
     as_rows,
     check_number,
@@ -28,7 +28,7 @@ from easyadapt.bootstrap._rules import LEAST_PROBABILITY, RULES, infer_labels
 from easyadapt.bootstrap._sequences import BioChain, Sentences, are_bio_tags
 
 
-class CWBPPClassifier(MetaEstimatorMixin, DomainClassifier):
+class CWBPPClassifier(MetaEstimatorMixin, ClassifierMixin, DomainEstimator):
     """Learn from a few gold labels and many weak ones, by confidence-weighted bootstrapping.
 
     Rows with a ``y`` are gold. The others are weak: what is known of their labels is a row of

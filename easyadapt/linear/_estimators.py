@@ -4,12 +4,11 @@ from typing import Any
 
 import numpy as np
 from scipy.special import log_expit
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
 from easyadapt._core import (
     Domain,
-    DomainRegressor,
-    LinearClassifier,
     Rows,
     binary_outcomes,
     check_number,
@@ -24,7 +23,7 @@ def _is_logistic(classifier: "CoRegularizedClassifier") -> bool:
     return classifier.loss == "log_loss"
 
 
-class CoRegularizedClassifier(LinearClassifier, CoRegularizedModel):
+class CoRegularizedClassifier(ClassifierMixin, CoRegularizedModel):
     """Linear EA++, solved on the original rows.
 
     It reaches the optimum of :class:`EasyAdaptClassifier` around ``LinearSVC`` or
@@ -152,7 +151,7 @@ class CoRegularizedClassifier(LinearClassifier, CoRegularizedModel):
         return binary_outcomes(rows.y, self.classes_)
 
 
-class CoRegularizedRegressor(DomainRegressor, CoRegularizedModel):
+class CoRegularizedRegressor(RegressorMixin, CoRegularizedModel):
     """Ridge regression with EA++, solved on the original rows.
 
     It reaches the optimum of ``EasyAdaptRegressor(Ridge(alpha))`` without building the

@@ -12,9 +12,9 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
 from easyadapt._core import check_n_jobs, check_number, take_rows
-from easyadapt._core.meta import fit_model
+from easyadapt._core.meta import fit_model, needs_labels
 from easyadapt.model_selection._experiment import Experiment
-from easyadapt.model_selection._features import make_features, needs_labels
+from easyadapt.model_selection._features import make_features
 from easyadapt.model_selection._intervals import Scores, deal_groups
 from easyadapt.model_selection._scoring import RESPONSES
 

@@ -20,8 +20,7 @@ from easyadapt._core import (
     read_rows,
     split_domain_column,
 )
-from easyadapt._core.meta import takes, takes_domains
-from easyadapt.model_selection._features import flatten_steps
+from easyadapt._core.meta import steps_of, takes, takes_domains
 from easyadapt.model_selection._methods import (
     build_methods,
     check_predictor,
@@ -66,7 +65,7 @@ def read_experiment(
 ) -> Experiment:
     """Check the arguments that ``compare_methods`` and ``target_learning_curve`` share."""
     check_predictor("estimator", estimator)
-    *steps, last = flatten_steps(estimator)
+    *steps, last = steps_of(estimator)
     _check_parts(steps, last)
     task = "classification" if is_classifier(last) else "regression"
     seed = int(make_rng(random_state).integers(2**31))

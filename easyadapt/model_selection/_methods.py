@@ -8,13 +8,11 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.svm import LinearSVC
 
 from easyadapt._core import Rows, check_option, list_values
-from easyadapt._core.meta import convention_of, final_step, takes_domains, weight_argument
-from easyadapt.augmentation import EasyAdaptClassifier, EasyAdaptRegressor
-from easyadapt.augmentation._learners import obstacle_to_copies
+from easyadapt._core.meta import convention_of, final_step, steps_of, takes_domains, takes_weights
+from easyadapt.augmentation import EasyAdaptClassifier, EasyAdaptRegressor, obstacle_to_copies
 from easyadapt.auto import AutoAdaptClassifier, AutoAdaptRegressor
 from easyadapt.baselines import LinInt, Pooled, Pred, SourceOnly, TargetOnly, Weighted, _Baseline
 from easyadapt.linear import CoRegularizedClassifier, CoRegularizedRegressor
-from easyadapt.model_selection._features import flatten_steps
 
 _BASELINES: dict[str, Any] = {
     "source only": SourceOnly,
@@ -43,9 +41,9 @@ def open_up(last: Any) -> tuple[list[Any], Any]:
     """The feature steps inside one of our estimators, and the estimator without them."""
     if not takes_domains(last):
         return [], last
-    steps, last = flatten_steps(last.preprocessor), clone(last).set_params(preprocessor=None)
+    steps, last = steps_of(last.preprocessor), clone(last).set_params(preprocessor=None)
     if isinstance(last, _Baseline):
-        *inner, learner = flatten_steps(last.estimator)
+        *inner, learner = steps_of(last.estimator)
         return steps + inner, last.set_params(estimator=learner)
     return steps, last
 
@@ -130,7 +128,7 @@ def _standard_method(name: str, last: Any, rows: Rows) -> Any:
     if name == "auto":
         auto = AutoAdaptClassifier if is_classifier(last) else AutoAdaptRegressor
         return last if isinstance(last, auto) else auto()
-    if name == "weighted" and not _takes_weights(learner):
+    if name == "weighted" and not takes_weights(learner):
         return f"{type(learner).__name__} takes no sample weights"
     if name in _BASELINES:
         return last if type(last) is _BASELINES[name] else _BASELINES[name](learner)
@@ -161,10 +159,3 @@ def _plain_learner(last: Any) -> Any:
             return LogisticRegression(**same)
         return LinearSVC(loss=last.loss, **same)
     return LinearSVC() if is_classifier(last) else Ridge()
-
-
-def _takes_weights(learner: Any) -> bool:
-    try:
-        return bool(weight_argument(learner))
-    except ValueError:
-        return False

@@ -17,6 +17,7 @@ from easyadapt._core import (
     count_rows,
     encode_domains,
     read_labels,
+    restore_state,
     split_domain_column,
     take_rows,
 )
@@ -62,6 +63,8 @@ def make_domain_scorer(scoring: Any = None, *, target_only: bool = False) -> Cal
 
 
 class _DomainScorer:
+    __setstate__ = restore_state
+
     def __init__(self, scoring: Any, target_only: bool) -> None:
         self.scoring = scoring
         self.target_only = target_only

@@ -15,6 +15,7 @@ from easyadapt._core import (
     deal_folds,
     make_rng,
     read_rows,
+    restore_state,
     split_domain_column,
 )
 
@@ -53,6 +54,7 @@ class TargetKFold(BaseCrossValidator):
     """
 
     __metadata_request__split: ClassVar = {"sample_domain": True}
+    __setstate__ = restore_state
 
     def __init__(
         self,

@@ -6,8 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from easyadapt._core.meta import convention_of, takes_domains
-from easyadapt.model_selection._features import flatten_steps
+from easyadapt._core.meta import convention_of, fitted_steps, steps_of, takes_domains
 
 
 def read_weights(estimator: Any) -> tuple[Any, np.ndarray, np.ndarray]:
@@ -16,6 +15,7 @@ def read_weights(estimator: Any) -> tuple[Any, np.ndarray, np.ndarray]:
     The shapes are (n_outputs, n_features) and (n_domains, n_outputs, n_features).
     """
     steps = fitted_steps(estimator)
+    check_is_fitted(steps[-1])
     adapter, last = convention_of(estimator), steps[-1]
     if adapter is last and hasattr(last, "shared_coef_"):
         shared = np.atleast_2d(last.shared_coef_)
@@ -43,19 +43,9 @@ def read_feature_names(estimator: Any, n_features: int) -> np.ndarray:
         return step._input_feature_names(n_features, names)
     if names is not None:
         names = step._input_feature_names(len(names) - (step.domain_column is not None), names)
-    for part in flatten_steps(step.preprocessor_):
+    for part in steps_of(step.preprocessor_):
         names = _names_out(part, names)
     return np.asarray(names)
-
-
-def fitted_steps(estimator: Any) -> list[Any]:
-    """The steps of a fitted model, with a search replaced by the model that it chose."""
-    steps = []
-    for step in flatten_steps(estimator):
-        chosen = getattr(step, "best_estimator_", None)
-        steps += [step] if chosen is None else fitted_steps(chosen)
-    check_is_fitted(steps[-1])
-    return steps
 
 
 def _names_out(step: Any, names: np.ndarray | None) -> np.ndarray:

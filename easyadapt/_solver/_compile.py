@@ -1,49 +1,67 @@
-"""How the kernels are compiled."""
+"""How the kernels are compiled and cached."""
 
-from collections.abc import Callable
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.resources import files
 from typing import Any
 
 import numba
-from llvmlite import ir
-from numba.extending import intrinsic
+from numba.core import event
 
-# Sums may be reordered, but infinities keep their meaning.
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
-    "fastmath": {"reassoc", "contract"},
+    "fastmath": {"reassoc", "contract"},  # sums may be reordered; infinities keep their meaning
     "error_model": "numpy",
+    # Kernels allocate nothing and only Python calls them, which halves the code to compile.
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
 }
+_SOURCES = "_compile.py", "_instructions.py", "_kernels.py", "_losses.py"
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def _fingerprint() -> str:
+    """A digest of all that goes into a kernel. numba's cache watches only the kernel's own file."""
+    sources = b"".join(files(__package__).joinpath(name).read_bytes() for name in _SOURCES)
+    return hashlib.sha256(sources + repr(numba.config.BOUNDSCHECK).encode()).hexdigest()[:12]
+
+
+_FINGERPRINT = _fingerprint()
+
+
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile on first use, release the GIL, and cache on disk if any folder is writable."""
+    function.__qualname__ += f"_{_FINGERPRINT}"  # numba names the cache's files after this
     try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
+        return numba.njit(cache=True, **_OPTIONS | options)(function)
     except RuntimeError:  # numba found no place for its cache
-        return numba.njit(**_OPTIONS)(function)
+        return numba.njit(**_OPTIONS | options)(function)
+
+
+def allocating_kernel(function: Callable[..., Any]) -> Any:
+    return kernel(function, _nrt=True)
 
 
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call, and that is cached as part of them."""
-    return numba.njit(forceinline=True, **_OPTIONS)(function)
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
-def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
-    """Ask the processor to fetch ``array[index]`` ahead of its use. A hint: it cannot fault."""
+@contextmanager
+def before_compiling(announce: Callable[[], Any]) -> Iterator[None]:
+    """Call ``announce`` once, just before this process first compiles anything inside the block.
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        start = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        byte_pointer, int32 = ir.IntType(8).as_pointer(), ir.IntType(32)
-        instruction = builder.module.declare_intrinsic(
-            "llvm.prefetch",
-            [byte_pointer],
-            ir.FunctionType(ir.VoidType(), [byte_pointer, int32, int32, int32]),
-        )
-        address = builder.bitcast(builder.gep(start, [arguments[1]]), byte_pointer)
-        for_reading, keep_in_all_caches, data_cache = int32(0), int32(3), int32(1)
-        builder.call(instruction, [address, for_reading, keep_in_all_caches, data_cache])
+    Loading a kernel from the disk cache does not count.
+    """
+    pending = [announce]
 
-    return numba.void(array, index), generate
+    class Listener(event.Listener):
+        def on_start(self, _: Any) -> None:
+            if pending:
+                pending.pop()()
 
+        def on_end(self, _: Any) -> None:
+            pass
 
-prefetch: Any = intrinsic(_prefetch)
+    with event.install_listener("numba:compile", Listener()):
+        yield

@@ -1,12 +1,9 @@
-"""Dual coordinate descent with shrinking (Hsieh et al. 2008), on one dual variable per term."""
-
-from threading import Event
+"""Dual coordinate descent with shrinking (Hsieh et al. 2008), for all outputs of a panel."""
 
 import numpy as np
 
-from easyadapt._solver._data_term import DataTerm
-from easyadapt._solver._kernels import sweep
-from easyadapt._solver._newton import Solution, inner
+from easyadapt._solver._panel import Panel
+from easyadapt._solver._problem import Problem, Stop
 
 # The constant column is in every row, and on unit-length rows it triples the number of passes.
 # So the intercepts follow their dual value only at this rate: a proximal step, whose centre
@@ -16,71 +13,74 @@ _INITIAL_INTERCEPT_RATE = 0.04
 _WINDOW = 8
 
 
+@np.errstate(all="ignore")  # rows that overflow are handed to Newton's method, or refused
 def descend(
-    data: DataTerm,
+    problem: Problem,
+    outputs: slice,
+    panel: Panel,
     pulls: np.ndarray,
+    intercepts: np.ndarray,
+    stop: Stop,
     *,
-    relative_gap: float,
-    max_iter: int,
     patience: float,
     rng: np.random.Generator,
-    interrupted: Event,
-) -> Solution:
-    """Improve ``pulls`` in place, giving up once more than ``patience`` further passes loom.
+) -> tuple[int, np.ndarray]:
+    """Fill an empty panel, from ``pulls`` and ``intercepts``, and improve the pulls in place.
 
-    A pass over part of the terms counts in proportion.
+    Gives up once more than ``patience`` further passes loom; a pass over part of the terms counts
+    in proportion. Returns the number of passes, and whether each output converged.
     """
-    W = data.combine(pulls)
-    n_terms, intercept_rate = len(pulls), _INITIAL_INTERCEPT_RATE * data.fit_intercept
-    active = np.arange(n_terms)
-    passes, last_full_pass, safe_distance, previous_gap = 0.0, 0.0, np.inf, np.inf
+    design, costs, scales = problem.design, problem.costs_of(outputs), problem.scales_of(outputs)
+    squares = None if scales is None else panel.widen(scales)
+    if squares is not None:
+        squares *= squares
+    if pulls.any():
+        panel.add(design, costs * pulls, squares)
+    at_intercepts = panel.intercept_rows, slice(panel.n_outputs)
+    panel.W[at_intercepts] = intercepts * problem.fit_intercept
+    sweep = panel.sweeper(design, squares, problem.losses, problem.labels_of(outputs), costs, pulls)
+    constant_column = design.constant_column()
+
+    n_terms, wanted = len(pulls), stop.relative_gap
+    rates = np.full(panel.n_outputs, _INITIAL_INTERCEPT_RATE * problem.fit_intercept)
+    active, converged = np.arange(n_terms), np.zeros(panel.n_outputs, dtype=bool)
+    passes, last_full_pass, safe_distance, previous = 0.0, 0.0, np.inf, np.inf
     checkpoint = 0.0, np.inf  # passes and relative gap when progress was last judged
 
     # Each pass returns to Python, so that Ctrl-C is noticed.
-    while passes < max_iter and not interrupted.is_set():
+    while passes < stop.max_iter and not stop.interrupted.is_set():
         rng.shuffle(active)
-        loss, gap, safe_distance, n_kept = sweep(
-            *data.arguments,
-            data.losses,
-            data.labels,
-            active,
-            pulls,
-            W,
-            intercept_rate,
-            safe_distance,
-        )
-        passes += max(len(active) / n_terms, 0.01)
-        if data.fit_intercept:
-            lag = _dual_intercepts(data, pulls) - W[:, -1]
-            if lag @ lag / 2 > gap:
-                intercept_rate = min(2 * intercept_rate, 1.0)
-            gap += lag @ lag / 2
-            W[:, -1] += intercept_rate * lag
+        objectives_seen, gaps, safe_distance, n_kept = sweep(active, rates, safe_distance)
+        is_full = len(active) == n_terms
+        passes += 1 if is_full else max(len(active) / n_terms, 0.01)
+        if problem.fit_intercept:
+            lags = constant_column @ (costs * pulls) - panel.W[at_intercepts]
+            lag_gaps = np.sum(lags**2, axis=0) / 2
+            rates = np.where(lag_gaps > gaps, np.minimum(2 * rates, 1), rates)
+            gaps += lag_gaps
+            panel.W[at_intercepts] += rates * lags
 
-        if len(active) == n_terms:
-            objective, last_full_pass = loss + inner(W, W) / 2, passes
-            if not np.isfinite(objective):
+        if is_full:
+            objectives, last_full_pass = np.maximum(objectives_seen, 1e-300), passes
+        worst = np.max(gaps / objectives)
+        if is_full:
+            if not np.isfinite(objectives + gaps).all():
+                converged[:] = False
                 break
-            if gap <= relative_gap * objective:
-                return Solution(W, int(np.ceil(passes)), True)
+            converged = gaps <= wanted * objectives
+            if converged.all():
+                break
             if passes >= checkpoint[0] + _WINDOW:
-                speed = np.log(checkpoint[1] / (gap / objective)) / (passes - checkpoint[0])
-                if speed * patience < np.log(gap / objective / relative_gap) and patience < np.inf:
+                speed = np.log(checkpoint[1] / worst) / (passes - checkpoint[0])
+                if patience < np.inf and speed * patience < np.log(worst / wanted):
                     break
-                checkpoint = passes, gap / objective
+                checkpoint = passes, worst
 
         # Only a full pass can confirm convergence, so make the next one full if it might.
-        expected_gap = gap * min(gap / previous_gap, 1.0) if 0 < previous_gap < np.inf else gap
-        if expected_gap <= relative_gap * objective or passes >= last_full_pass + _WINDOW:
+        expected = worst * min(worst / previous, 1.0) if 0 < previous < np.inf else worst
+        if expected <= wanted or passes >= last_full_pass + _WINDOW:
             active = np.arange(n_terms)
         else:
             active = active[:n_kept]
-        previous_gap = gap
-    return Solution(W, min(int(np.ceil(passes)), max_iter), False)
-
-
-def _dual_intercepts(data: DataTerm, pulls: np.ndarray) -> np.ndarray:
-    """The last column of ``data.combine(pulls)``, without reading the rows."""
-    blocks, factors, _ = data.basis
-    per_kind = np.bincount(data.terms.kinds, data.terms.costs * pulls, len(blocks))
-    return np.bincount(blocks.ravel(), (per_kind[:, None] * factors).ravel())
+        previous = worst
+    return min(int(np.ceil(passes)), stop.max_iter), converged

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from easyadapt._solver import _kernels
+from easyadapt._solver import _one_output_kernels as _kernels
 from easyadapt._solver._losses import HINGE, LOSSES, SQUARED, differentiate
 from easyadapt._solver._terms import Basis, Terms
 
@@ -31,7 +31,9 @@ class DataTerm:
         loss: str,
         agreement: str,
         fit_intercept: bool,
+        feature_scales: np.ndarray | None = None,
     ) -> None:
+        self.scales = None if feature_scales is None else np.r_[feature_scales, 1.0]
         self.X, self.terms, self.labels, self.basis = X, terms, labels, basis
         self.losses = LOSSES[loss], SQUARED if agreement == "squared" else LOSSES[loss]
         self.fit_intercept = fit_intercept
@@ -61,6 +63,7 @@ class DataTerm:
         return np.zeros(self.shape, order=self.order)
 
     def score(self, W: np.ndarray) -> np.ndarray:
+        W = self.scaled(W)
         return _kernels.score_terms(*self.arguments, np.require(W, None, [self.order, "W"]))
 
     def combine(self, amounts: np.ndarray, add: Any = _kernels.add_terms) -> np.ndarray:
@@ -68,7 +71,11 @@ class DataTerm:
         W = self.zeros()
         add(*self.arguments, self.terms.costs * amounts, W)
         W[:, -1] *= self.fit_intercept
-        return W
+        return self.scaled(W)
+
+    def scaled(self, W: np.ndarray) -> np.ndarray:
+        """Multiply each column by its feature's scale."""
+        return W if self.scales is None else W * self.scales
 
     def move_to(self, W: np.ndarray) -> tuple[float, np.ndarray]:
         """Return the value and the gradient at W."""
@@ -88,7 +95,7 @@ class DataTerm:
         return self.combine(self.curvatures * self.score(V))
 
     def hessian_diagonal(self) -> np.ndarray:
-        return self.combine(self.curvatures, _kernels.add_squares)
+        return self.scaled(self.combine(self.curvatures, _kernels.add_squares))
 
     def hessian_parts(self) -> dict[int, np.ndarray]:
         """Σ cost · curvature · xx′ over the terms of each kind, x with its constant."""
@@ -103,7 +110,7 @@ class DataTerm:
                 rows = self.X[self.terms.rows[chunk]]
                 x = np.full((len(chunk), n_columns), float(self.fit_intercept))
                 x[:, :-1] = rows.toarray() if sparse.issparse(rows) else rows
-                x *= roots[chunk, None]
+                x = self.scaled(x * roots[chunk, None])
                 parts[kind] += x.T @ x
         return parts
 

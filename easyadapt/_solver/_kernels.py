@@ -1,166 +1,242 @@
-"""Compiled passes over the rows, which are read where they lie.
+"""Compiled passes over the rows, which are read where they lie, for several outputs at once.
 
-``X`` is ``(data, indptr)`` with ``indices``, as in CSR; a dense matrix has ``indices=None``.
-The last column of ``W`` holds the intercepts. Nothing here checks bounds: ``as_rows`` has.
+``data``, ``indptr`` and ``indices`` are as in CSR; a dense matrix has ``indices=None``. ``W``,
+``slots``, ``shape`` and ``lanes`` are a ``Panel``, whose last column holds the intercepts.
+``squares`` are the features' squared scales, or empty. Only ``_panel.py`` calls these functions,
+and it checks the bounds that they do not. Positions are unsigned, which spares numba's test for
+negative ones, a third of the work.
 """
 
 from typing import Any
 
 import numpy as np
 
-from easyadapt._solver._compile import helper, kernel, prefetch
+from easyadapt._solver._compile import helper, kernel
+from easyadapt._solver._instructions import load, prefetch, spread, store
 from easyadapt._solver._losses import best_pull, conjugate, distance_to_kink, value
 
 #: Entries of the next row to prefetch; beyond them the processor sees the pattern itself.
 _PREFETCHED_ENTRIES = 96
+#: The rows of the scratch space and of the sums of ``sweep``.
+SCORES, STEPS, INTERCEPT_RATES = range(3)
+OBJECTIVE, GAP = range(2)
 
 
 @helper
-def _read_row(X: Any, indices: Any, row: int, W: np.ndarray, a: Any, b: Any) -> Any:
-    """W[a]·x, W[b]·x and ‖x‖²."""
-    data, indptr = X
-    # Unsigned positions spare numba's test for negative ones, a third of the work.
-    start, stop = np.uint64(indptr[row]), np.uint64(indptr[row + 1])
-    first = second = norm = 0.0
+def _slot(indices: Any, slots: Any, shape: Any, block: Any, column: Any) -> Any:
+    """The row of W that holds a block's weights for a column."""
+    if slots is not None:
+        return np.uint64(slots[column, block])
+    return block * shape[1] + column if indices is None else column * shape[0] + block
+
+
+@helper
+def _score(
+    data: Any, indices: Any, span: Any, W: Any, slots: Any, shape: Any, lanes: Any, mixture: Any
+) -> Any:
+    """The scores of the row whose entries are in ``span``, under a mixture of two blocks."""
+    (start, stop), (a, b, from_a, from_b) = span, mixture
+    first = load(W, _slot(indices, slots, shape, a, shape[2]), lanes)
+    second = load(W, _slot(indices, slots, shape, b, shape[2]), lanes)
     for entry in range(start, stop):
         column = entry - start if indices is None else np.uint64(indices[entry])
-        x = np.float64(data[entry])
-        first += x * W[a, column]
-        second += x * W[b, column]
-        norm += x * x
-    return first, second, norm
+        x = spread(data[entry], lanes)
+        first = first + x * load(W, _slot(indices, slots, shape, a, column), lanes)
+        second = second + x * load(W, _slot(indices, slots, shape, b, column), lanes)
+    return spread(from_a, lanes) * first + spread(from_b, lanes) * second
 
 
 @helper
-def _add_row(
-    X: Any, indices: Any, row: int, W: np.ndarray, a: Any, b: Any, to_a: float, to_b: float
+def _add(
+    data: Any,
+    indices: Any,
+    span: Any,
+    W: Any,
+    slots: Any,
+    shape: Any,
+    lanes: Any,
+    mixture: Any,
+    squares: Any,
+    amounts: Any,
+    constant: Any,
 ) -> None:
-    """W[a] += to_a · x and W[b] += to_b · x."""
-    data, indptr = X
-    start, stop = np.uint64(indptr[row]), np.uint64(indptr[row + 1])
+    """Add ``amounts`` of a row, and of its ``constant``, to two blocks: ``_score`` transposed."""
+    (start, stop), (a, b, from_a, from_b) = span, mixture
+    to_a, to_b = spread(from_a, lanes) * amounts, spread(from_b, lanes) * amounts
     for entry in range(start, stop):
         column = entry - start if indices is None else np.uint64(indices[entry])
-        x = np.float64(data[entry])
-        W[a, column] += to_a * x
-        W[b, column] += to_b * x
-
-
-@helper
-def _prefetch_row(X: Any, indices: Any, row: int) -> None:
-    data, indptr = X
-    for entry in range(indptr[row], min(indptr[row + 1], indptr[row] + _PREFETCHED_ENTRIES), 8):
-        prefetch(data, entry)
-        if indices is not None:
-            prefetch(indices, entry)
-
-
-@helper
-def _mixture(basis: Any, kind: int) -> Any:
-    blocks, factors = basis
-    return (
-        np.uint64(blocks[kind, 0]),
-        np.uint64(blocks[kind, 1]),
-        factors[kind, 0],
-        factors[kind, 1],
+        x = spread(data[entry], lanes)
+        if squares.size:
+            x = x * load(squares, column, lanes)
+        in_a, in_b = (
+            _slot(indices, slots, shape, a, column),
+            _slot(indices, slots, shape, b, column),
+        )
+        store(W, in_a, load(W, in_a, lanes) + x * to_a)
+        store(W, in_b, load(W, in_b, lanes) + x * to_b)
+    in_a, in_b = (
+        _slot(indices, slots, shape, a, shape[2]),
+        _slot(indices, slots, shape, b, shape[2]),
     )
+    store(W, in_a, load(W, in_a, lanes) + constant * to_a)
+    store(W, in_b, load(W, in_b, lanes) + constant * to_b)
+
+
+@helper
+def _squared_norm(data: Any, indices: Any, span: Any, lanes: Any, squares: Any) -> Any:
+    start, stop = span
+    if not squares.size:
+        plain = 0.0
+        for entry in range(start, stop):
+            plain += np.float64(data[entry]) * data[entry]
+        return spread(plain, lanes)
+    total = spread(0.0, lanes)
+    for entry in range(start, stop):
+        column = entry - start if indices is None else np.uint64(indices[entry])
+        x = spread(data[entry], lanes)
+        total = total + x * x * load(squares, column, lanes)
+    return total
+
+
+@helper
+def _look_up(indptr: Any, terms: Any, term: int) -> Any:
+    """The span of a term's row, and its mixture."""
+    rows, kinds, blocks, factors = terms
+    row, kind = rows[term], kinds[term]
+    mixture = blocks[kind, 0], blocks[kind, 1], factors[kind, 0], factors[kind, 1]
+    return (indptr[row], indptr[row + 1]), mixture
 
 
 @kernel
-def score_terms(X: Any, indices: Any, terms: Any, basis: Any, W: np.ndarray) -> np.ndarray:
-    """The score z of each term."""
-    rows, kinds, _ = terms
-    scores = np.empty(len(rows))
-    for term in range(len(rows)):
-        a, b, from_a, from_b = _mixture(basis, kinds[term])
-        first, second, _ = _read_row(X, indices, rows[term], W, a, b)
-        scores[term] = from_a * (first + W[a, -1]) + from_b * (second + W[b, -1])
-    return scores
+def number_slots(indptr: Any, indices: Any, terms: Any, slots: Any, n_slots: int) -> int:
+    """Number the pairs of a column and a block as the terms reach them; return the next number."""
+    for term in range(terms[0].size):
+        (start, stop), (a, b, _, _) = _look_up(indptr, terms, term)
+        for entry in range(start, stop):
+            column = np.uint64(indices[entry])
+            if not slots[column, a]:
+                slots[column, a] = n_slots
+                n_slots += 1
+            if not slots[column, b]:
+                slots[column, b] = n_slots
+                n_slots += 1
+    return n_slots
+
+
+@kernel
+def score_terms(
+    data: Any,
+    indptr: Any,
+    indices: Any,
+    terms: Any,
+    W: Any,
+    slots: Any,
+    shape: Any,
+    lanes: Any,
+    scores: Any,
+) -> None:
+    """Write the scores z of each term."""
+    for term in range(terms[0].size):
+        span, mixture = _look_up(indptr, terms, term)
+        store(scores, term, _score(data, indices, span, W, slots, shape, lanes, mixture))
 
 
 @kernel
 def add_terms(
-    X: Any, indices: Any, terms: Any, basis: Any, amounts: np.ndarray, W: np.ndarray
+    data: Any,
+    indptr: Any,
+    indices: Any,
+    terms: Any,
+    W: Any,
+    slots: Any,
+    shape: Any,
+    lanes: Any,
+    squares: Any,
+    amounts: Any,
+    used: Any,
 ) -> None:
-    """Add each term's augmented row to W, times its amount: the transpose of ``score_terms``."""
-    rows, kinds, _ = terms
-    for term, amount in enumerate(amounts):
-        if amount:
-            a, b, from_a, from_b = _mixture(basis, kinds[term])
-            _add_row(X, indices, rows[term], W, a, b, amount * from_a, amount * from_b)
-            W[a, -1] += amount * from_a
-            W[b, -1] += amount * from_b
-
-
-@kernel
-def add_squares(
-    X: Any, indices: Any, terms: Any, basis: Any, amounts: np.ndarray, W: np.ndarray
-) -> None:
-    """As ``add_terms``, with every entry squared: the diagonal of a Hessian."""
-    (data, indptr), (rows, kinds, _) = X, terms
-    for term, amount in enumerate(amounts):
-        a, b, from_a, from_b = _mixture(basis, kinds[term])
-        start, stop = indptr[rows[term]], indptr[rows[term] + 1]
-        for entry in range(start, stop if amount else start):
-            column = entry - start if indices is None else indices[entry]
-            W[a, column] += amount * (from_a * data[entry]) ** 2
-            W[b, column] += amount * (from_b * data[entry]) ** 2
-        W[a, -1] += amount * from_a**2
-        W[b, -1] += amount * from_b**2
+    """Add the augmented row of each ``used`` term to W, times its amounts."""
+    one = spread(1.0, lanes)
+    for term in range(terms[0].size):
+        if used[term]:
+            span, mixture = _look_up(indptr, terms, term)
+            amount = load(amounts, term, lanes)
+            _add(data, indices, span, W, slots, shape, lanes, mixture, squares, amount, one)
 
 
 @kernel
 def sweep(
-    X: Any,
+    data: Any,
+    indptr: Any,
     indices: Any,
     terms: Any,
-    basis: Any,
+    W: Any,
+    slots: Any,
+    shape: Any,
+    lanes: Any,
+    squares: Any,
     losses: tuple[int, int],
-    labels: np.ndarray,
-    order: np.ndarray,
-    pulls: np.ndarray,
-    W: np.ndarray,
-    intercept_rate: float,
+    labels: Any,
+    costs: Any,
+    pulls: Any,
+    norms: Any,
+    order: Any,
     safe_distance: float,
-) -> tuple[float, float, float, int]:
+    scratch: Any,
+    sums: Any,
+) -> tuple[float, int]:
     """One pass of dual coordinate descent over the terms in ``order``, in place.
 
-    Terms that rest further than ``safe_distance`` from a kink are dropped from ``order``.
-    Returns the sums of losses and duality gaps as each term was reached, the largest change of
-    a score, and the number of terms kept.
+    Terms that rest further than ``safe_distance`` from a kink are dropped from ``order``. Negative
+    ``norms`` are filled in. Each output's objective and duality gap, as each term was reached, are
+    added to ``sums``. Returns the largest change of a score, and the number of terms kept.
     """
-    rows, kinds, costs = terms
-    total = gap = largest_move = 0.0
-    n_kept, last = 0, len(order) - 1
-    for position in range(len(order)):
-        # In a random order every row is a cache miss, unless it is asked for early.
-        soon = order[min(position + 4, last)]
-        for array in rows, kinds:
-            prefetch(array, soon)
-        for values in costs, labels, pulls:
-            prefetch(values, soon)
-        prefetch(X[1], rows[order[min(position + 2, last)]])
-        _prefetch_row(X, indices, rows[order[min(position + 1, last)]])
+    rows, n_outputs, n_terms = terms[0], labels.shape[1], order.size
+    largest_move, n_kept = 0.0, 0
+    for position in range(n_terms):
+        if position + 4 < n_terms:
+            # In a random order every row is a cache miss, unless it is asked for early.
+            soon = order[position + 4]
+            prefetch(rows, soon)
+            prefetch(terms[1], soon)
+            prefetch(labels, soon * n_outputs)
+            prefetch(costs, soon * n_outputs)
+            prefetch(pulls, soon * n_outputs)
+            prefetch(norms, soon * norms.shape[1])
+            prefetch(indptr, rows[order[position + 2]])
+            next_start = np.int64(indptr[rows[order[position + 1]]])
+            for entry in range(next_start, next_start + _PREFETCHED_ENTRIES, 8):
+                prefetch(data, entry)
+                if indices is not None:
+                    prefetch(indices, entry)
 
         term = order[position]
-        y, cost, pull = labels[term], costs[term], pulls[term]
-        loss = losses[0] if y else losses[1]
-        a, b, from_a, from_b = _mixture(basis, kinds[term])
-        first, second, norm = _read_row(X, indices, rows[term], W, a, b)
-        z = from_a * (first + W[a, -1]) + from_b * (second + W[b, -1])
-        term_loss = value(loss, y, z)
-        total += cost * term_loss
-        gap += cost * (term_loss + conjugate(loss, y, pull) + pull * z)
-
-        reach = cost * (from_a**2 + from_b**2) * (norm + intercept_rate)
-        pulls[term] = best_pull(loss, y, z - reach * pull, reach, z)
-        change = pulls[term] - pull
-        if change:
-            to_a, to_b = cost * change * from_a, cost * change * from_b
-            _add_row(X, indices, rows[term], W, a, b, to_a, to_b)
-            W[a, -1] += intercept_rate * to_a
-            W[b, -1] += intercept_rate * to_b
-            largest_move = max(largest_move, abs(reach * change))
-        if change or distance_to_kink(y, z) <= safe_distance:
+        span, mixture = _look_up(indptr, terms, term)
+        store(scratch, SCORES, _score(data, indices, span, W, slots, shape, lanes, mixture))
+        if norms[term, 0] < 0:
+            store(norms, term, _squared_norm(data, indices, span, lanes, squares))
+        mixed = mixture[2] * mixture[2] + mixture[3] * mixture[3]
+        moved = near = False
+        for output in range(n_outputs):
+            y, cost, pull = labels[term, output], costs[term, output], pulls[term, output]
+            z, loss = np.float64(scratch[SCORES, output]), losses[0] if y else losses[1]
+            term_loss = value(loss, y, z)
+            # Σ cost · pull · z is ‖W‖², which spares a pass over the weights.
+            sums[OBJECTIVE, output] += cost * (term_loss + pull * z / 2)
+            sums[GAP, output] += cost * (term_loss + conjugate(loss, y, pull) + pull * z)
+            step = 0.0
+            if cost and (pull or term_loss):
+                reach = cost * mixed * (norms[term, output] + scratch[INTERCEPT_RATES, output])
+                pulls[term, output] = best_pull(loss, y, z - reach * pull, reach, z)
+                change = pulls[term, output] - pull
+                step, moved = cost * change, moved or change != 0
+                largest_move = max(largest_move, abs(reach * change))
+            scratch[STEPS, output] = step
+            near |= distance_to_kink(y, z) <= safe_distance
+        if moved:
+            steps, rates = load(scratch, STEPS, lanes), load(scratch, INTERCEPT_RATES, lanes)
+            _add(data, indices, span, W, slots, shape, lanes, mixture, squares, steps, rates)
+        if moved or near:
             order[n_kept] = term
             n_kept += 1
-    return total, gap, largest_move, n_kept
+    return largest_move, n_kept

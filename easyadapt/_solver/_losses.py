@@ -8,7 +8,8 @@ import math
 
 import numpy as np
 
-from easyadapt._solver._compile import helper, kernel
+from easyadapt._solver._compile import allocating_kernel as kernel
+from easyadapt._solver._compile import helper
 
 SQUARED, SQUARED_HINGE, HINGE, LOGISTIC = range(4)
 LOSSES = {"squared": SQUARED, "squared_hinge": SQUARED_HINGE, "hinge": HINGE, "log_loss": LOGISTIC}

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from easyadapt._solver._coordinate_descent import descend
 from easyadapt._solver._data_term import DataTerm
 from easyadapt._solver._newton import PRECISION, Newton, Solution, inner
+from easyadapt._solver._one_output import descend
 from easyadapt._solver._preconditioners import cost_of_factorizing
 
 #: With no more features than this, an exact Newton step costs only a few passes.

@@ -68,7 +68,8 @@ def make_basis(scales: np.ndarray) -> Basis:
 
 def make_terms(rows: Rows, costs: np.ndarray) -> Terms:
     """List the terms, given the cost of each row."""
-    n_agreements = rows.n_sources * int(np.count_nonzero(costs[~rows.labeled]))
+    counts = costs > 0 if costs.ndim == 1 else (costs > 0).any(axis=1)
+    n_agreements = rows.n_sources * int(np.count_nonzero(counts[~rows.labeled]))
     check_array_size(
         f"The {n_agreements:,} pairs of a source and an unlabelled row",
         n_agreements * _BYTES_PER_TERM,
@@ -76,9 +77,9 @@ def make_terms(rows: Rows, costs: np.ndarray) -> Terms:
     )
     layout = lay_out(rows, min(n_agreements, 1))
     kinds = layout.codes + layout.is_copy * (len(rows.domains) + 1)
-    costs = costs[layout.positions] * (1 + layout.is_copy)
-    used = costs > 0
-    return Terms(layout.positions[used], kinds[used], costs[used])
+    used = counts[layout.positions]
+    positions, copies = layout.positions[used], 1 + layout.is_copy[used]
+    return Terms(positions, kinds[used].astype(np.int64), (costs[positions].T * copies).T)
 
 
 def label_terms(terms: Terms, rows: Rows, outcomes: np.ndarray) -> np.ndarray:

@@ -1,0 +1,163 @@
+"""The weights of a few outputs side by side, and the only way into the kernels."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from easyadapt._solver import _kernels
+from easyadapt._solver._matrix import Matrix
+from easyadapt._solver._terms import Basis
+
+#: Outputs in a panel. In single precision, a feature's weights then fill one cache line.
+MOST_LANES = 16
+_CACHE_LINE = 64
+
+
+class Design:
+    """The augmented matrix, never written out: for each term, a row of X and its kind."""
+
+    def __init__(self, matrix: Matrix, basis: Basis, rows: np.ndarray, kinds: np.ndarray) -> None:
+        rows, kinds = (np.require(part, np.int64, ["C", "W"]) for part in (rows, kinds))
+        _check(rows.ndim == 1 and rows.shape == kinds.shape, "one domain for each row")
+        _check(_within(rows, matrix.X.shape[0]), "rows that X has")
+        _check(_within(kinds, len(basis.blocks)), "domains that the model has")
+        self.matrix, self.basis, self.rows, self.kinds = matrix, basis, rows, kinds
+        self.shape = basis.n_blocks, matrix.X.shape[1] + 1
+        self.terms = (
+            rows,
+            kinds,
+            basis.blocks.astype(np.uint64),
+            np.ascontiguousarray(basis.factors),
+        )
+
+    def constant_column(self) -> Any:
+        """What each term adds to each block's intercept: a sparse matrix (blocks, terms)."""
+        blocks, factors = (part.take(self.kinds, axis=0).ravel() for part in self.basis[:2])
+        indptr = np.arange(0, len(blocks) + 1, 2)
+        return sparse.csc_matrix((factors, blocks, indptr), (self.shape[0], len(self.kinds)))
+
+    def number_slots(self) -> np.ndarray:
+        """For each column and block, a row of W; row 0 for all pairs that no term reaches."""
+        slots = np.zeros(self.shape[::-1], dtype=np.uint32)
+        slots[-1] = 1 + np.arange(self.shape[0])
+        _kernels.number_slots(*self.matrix.arrays[1:], self.terms, slots, 1 + self.shape[0])
+        return slots
+
+
+@dataclass(frozen=True)
+class Panel:
+    """``W`` has a row for each pair of a block and a column, and a column (a lane) for each output.
+
+    ``slots`` finds the rows. Without it they are in order: block by block for dense input, and
+    column by column for sparse input, so that one cache miss fetches a feature's weights.
+    """
+
+    W: np.ndarray
+    shape: tuple[int, int]  # blocks, and columns with the constant one
+    is_sparse: bool
+    n_outputs: int = 1
+    slots: np.ndarray | None = None
+
+    @classmethod
+    def around(cls, W: np.ndarray, is_sparse: bool) -> "Panel":
+        """One output's weights of shape (blocks, columns), in place if they are in order."""
+        flat = np.require(W.ravel("F" if is_sparse else "C"), np.float64, ["C", "W"])
+        return cls(flat[:, None], W.shape, is_sparse)
+
+    def weights(self, output: int) -> np.ndarray:
+        """One output's weights, of shape (blocks, columns)."""
+        if self.slots is not None:
+            return self.W[:, output][self.slots.T]
+        return self.W[:, output].reshape(self.shape, order="F" if self.is_sparse else "C")
+
+    def rows_of(self, blocks: Any, columns: Any) -> Any:
+        """Where ``W`` holds the weights of these blocks and columns."""
+        if self.slots is not None:
+            return self.slots[columns, blocks]
+        n_blocks, width = self.shape
+        return columns * n_blocks + blocks if self.is_sparse else blocks * width + columns
+
+    @property
+    def intercept_rows(self) -> np.ndarray:
+        return self.rows_of(np.arange(self.shape[0]), self.shape[1] - 1)
+
+    def widen(self, values: np.ndarray) -> np.ndarray:
+        """Values with a column for each output, or one for all, as rows of lanes."""
+        wide = zeros_in_lanes(len(values), self.W.shape[1], self.W.dtype)
+        wide[:, : self.n_outputs] = values
+        return wide
+
+    def score(self, design: Design) -> np.ndarray:
+        """The scores z, of shape (terms, outputs)."""
+        scores = np.empty((len(design.rows), self.W.shape[1]), self.W.dtype)
+        _kernels.score_terms(*self._arguments(design), scores)
+        return scores[:, : self.n_outputs]
+
+    def add(self, design: Design, amounts: np.ndarray, squares: np.ndarray | None = None) -> None:
+        """Add each term's augmented row, times its amounts and the features' ``squares``."""
+        _check(amounts.shape == (len(design.rows), self.n_outputs), "an amount for each term")
+        arguments = self._arguments(design, squares, writes=True)
+        _kernels.add_terms(*arguments, self.widen(amounts), amounts.any(axis=1))
+
+    def sweeper(
+        self,
+        design: Design,
+        squares: np.ndarray | None,
+        losses: tuple[int, int],
+        labels: np.ndarray,
+        costs: np.ndarray,
+        pulls: np.ndarray,
+    ) -> Any:
+        """A function that makes one pass of coordinate descent; see ``_kernels.sweep``."""
+        n_terms, (n_lanes, dtype) = len(design.rows), (self.W.shape[1], self.W.dtype)
+        for values in labels, costs, pulls:
+            is_valid = values.shape == (n_terms, self.n_outputs) and values.flags.c_contiguous
+            _check(is_valid, "a label, a cost and a dual variable for each term and output")
+        norms, scratch = np.full((n_terms, n_lanes), -1, dtype), np.zeros((3, n_lanes), dtype)
+        arguments = *self._arguments(design, squares, writes=True), losses, labels, costs, pulls
+
+        def sweep(order: np.ndarray, intercept_rates: np.ndarray, safe_distance: float) -> Any:
+            _check(_within(order, n_terms), "terms that exist")
+            scratch[_kernels.INTERCEPT_RATES, : self.n_outputs] = intercept_rates
+            sums = np.zeros((2, self.n_outputs))
+            moves = _kernels.sweep(*arguments, norms, order, float(safe_distance), scratch, sums)
+            return *sums, *moves
+
+        return sweep
+
+    def _arguments(self, design: Design, squares: Any = None, writes: bool = False) -> Any:
+        _check(design.shape == self.shape, "as many features and domains as the weights")
+        _check(design.matrix.is_sparse == self.is_sparse, "rows stored as the weights expect")
+        (n_blocks, width), n_lanes = self.shape, self.W.shape[1]
+        shape = np.uint64(n_blocks), np.uint64(width), np.uint64(width - 1)
+        lanes = (self.W.dtype.type(0),) * n_lanes
+        arguments = *design.matrix.arrays, design.terms, self.W, self.slots, shape, lanes
+        if not writes:
+            return arguments
+        squares = self.W[:0] if squares is None else squares
+        _check(squares.shape in ((0, n_lanes), (width - 1, n_lanes)), "a scale for each feature")
+        return *arguments, squares
+
+
+def count_lanes(n_outputs: int) -> int:
+    """The width of the panels. Each width is compiled apart, so there are few."""
+    return next((lanes for lanes in (1, 4, 8) if n_outputs <= lanes), MOST_LANES)
+
+
+def zeros_in_lanes(n_rows: int, n_lanes: int, dtype: Any) -> np.ndarray:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    n_bytes = n_rows * n_lanes * np.dtype(dtype).itemsize
+    memory = np.zeros(n_bytes + _CACHE_LINE, dtype=np.uint8)
+    start = -memory.ctypes.data % _CACHE_LINE
+    return memory[start : start + n_bytes].view(dtype).reshape(n_rows, n_lanes)
+
+
+def _within(positions: np.ndarray, size: int) -> bool:
+    return not len(positions) or (positions.min() >= 0 and positions.max() < size)
+
+
+def _check(is_valid: Any, needed: str) -> None:
+    if not is_valid:
+        raise ValueError(f"The solver needs {needed}.")

@@ -2,9 +2,11 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.preprocessing import add_dummy_feature
 
 from benchmarks.ner._signals import corrupt
 from benchmarks.ner._tokens import TokenClassifier, draw_gold, split, vectorize
@@ -60,13 +62,15 @@ def _measure_pair(
     source_parts: list[list[Sentence]], target_parts: list[list[Sentence]], seed: int
 ) -> dict[str, float]:
     (source_train, source_dev, _), (target_train, _, target_test) = source_parts, target_parts
-    _, source, held_back, target, test = vectorize(
+    _, *parts = vectorize(
         source_train + target_train, source_train, source_dev, target_train, target_test
     )
+    # Like for like: one constant column is the intercept of every method.
+    source, held_back, target, test = (replace(p, X=add_dummy_feature(p.X)) for p in parts)
     gold = draw_gold(target, np.random.default_rng(seed))
     few = target.X[gold], target.tags[gold]
-    learner = TokenClassifier(random_state=seed)
-    adapter = EasyAdaptClassifier(learner, unlabeled_weight=0)
+    learner = TokenClassifier(fit_intercept=False, random_state=seed)
+    adapter = EasyAdaptClassifier(learner, unlabeled_weight=0, fit_intercept=False)
 
     def f1(model: Any, X: Any, y: Any, **arguments: Any) -> float:
         return test.entity_f1(model.fit(X, y, **arguments).predict(test.X))

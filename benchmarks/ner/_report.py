@@ -74,7 +74,7 @@ def reference_table(runs: pd.DataFrame) -> pd.DataFrame:
 def uniqueness_table(runs: pd.DataFrame) -> pd.DataFrame:
     """The shares in percent, with a column for each k."""
     return pd.DataFrame(
-        {"Given, fixed": layers, "min_count": least}
+        {"Share (%) where": layers, "min_count": least}
         | {str(k): f"{100 * share:.1f}" for k, share in zip(run["k"], run["share"], strict=True)}
         for (least, layers), run in runs.groupby(["min_count", "layers"], sort=False)
     )
@@ -86,8 +86,8 @@ def forecast_table(runs: pd.DataFrame) -> pd.DataFrame:
         {
             "Target": target,
             "Source": source,
-            "η₁": f"{run['source_error'].mean():.2f}",
-            "η₂": f"{run['target_error'].mean():.2f}",
+            "Source error": f"{run['source_error'].mean():.2f}",
+            "Target error": f"{run['target_error'].mean():.2f}",
             "PABI": format_mean(run["pabi"], 2),
             "Clipped": f"{run['clipped'].sum()} of {len(run)}",
             "Gain, pooled": format_mean(improvement(run, "pooled"), 2),

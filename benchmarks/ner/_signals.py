@@ -92,10 +92,10 @@ def measure_uniqueness(corpus: Sequence[Sentence]) -> list[dict[str, Any]]:
     """Table 2 of the appendix: how often a k-gram of one layer fixes the tags of another."""
     words, tags, parts = zip(*corpus, strict=True)
     layers = {
-        "words, parts of speech": (words, parts),
-        "words, entities": (words, tags),
-        "parts of speech, entities": (parts, tags),
-        "entities, parts of speech": (tags, parts),
+        "words fix parts of speech": (words, parts),
+        "words fix entities": (words, tags),
+        "parts of speech fix entities": (parts, tags),
+        "entities fix parts of speech": (tags, parts),
     }
     return [
         {"layers": name, "min_count": least, "k": k}

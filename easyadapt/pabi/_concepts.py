@@ -57,7 +57,7 @@ def concept_probabilities(predictions: Any, weights: Any = None) -> np.ndarray:
 
 def _number_concepts(predictions: Any) -> list[int]:
     """The number of each model's labelling, counted in order of first appearance."""
-    table = np.ma.asarray(predictions, dtype=object)
+    table: np.ndarray = np.ma.asarray(predictions, dtype=object)
     if table.ndim != 2 or not table.size:
         raise ValueError(
             "predictions must be a dense table with a row for each model and a column for each "

@@ -13,8 +13,7 @@ _OPTIONS: dict[str, Any] = {
     "nogil": True,
     "fastmath": {"reassoc", "contract"},  # sums may be reordered; infinities keep their meaning
     "error_model": "numpy",
-    # Kernels allocate nothing and only Python calls them, which halves the code to compile.
-    "_nrt": False,
+    "_nrt": False,  # kernels allocate nothing, so need not count references
     "no_cfunc_wrapper": True,
 }
 _SOURCES = "_compile.py", "_instructions.py", "_kernels.py", "_losses.py"
@@ -29,17 +28,13 @@ def _fingerprint() -> str:
 _FINGERPRINT = _fingerprint()
 
 
-def kernel(function: Callable[..., Any], **options: Any) -> Any:
+def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first use, release the GIL, and cache on disk if any folder is writable."""
     function.__qualname__ += f"_{_FINGERPRINT}"  # numba names the cache's files after this
     try:
-        return numba.njit(cache=True, **_OPTIONS | options)(function)
+        return numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # numba found no place for its cache
-        return numba.njit(**_OPTIONS | options)(function)
-
-
-def allocating_kernel(function: Callable[..., Any]) -> Any:
-    return kernel(function, _nrt=True)
+        return numba.njit(**_OPTIONS)(function)
 
 
 def helper(function: Callable[..., Any]) -> Any:

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from easyadapt._solver._newton import Stop
 from easyadapt._solver._panel import Panel
-from easyadapt._solver._problem import Problem, Stop
+from easyadapt._solver._problem import Problem
 
 # The constant column is in every row, and on unit-length rows it triples the number of passes.
 # So the intercepts follow their dual value only at this rate: a proximal step, whose centre
@@ -13,7 +14,6 @@ _INITIAL_INTERCEPT_RATE = 0.04
 _WINDOW = 8
 
 
-@np.errstate(all="ignore")  # rows that overflow are handed to Newton's method, or refused
 def descend(
     problem: Problem,
     outputs: slice,
@@ -24,11 +24,11 @@ def descend(
     *,
     patience: float,
     rng: np.random.Generator,
-) -> tuple[int, np.ndarray]:
+) -> tuple[int, bool]:
     """Fill an empty panel, from ``pulls`` and ``intercepts``, and improve the pulls in place.
 
     Gives up once more than ``patience`` further passes loom; a pass over part of the terms counts
-    in proportion. Returns the number of passes, and whether each output converged.
+    in proportion. Returns the number of passes, and whether all outputs converged.
     """
     design, costs, scales = problem.design, problem.costs_of(outputs), problem.scales_of(outputs)
     squares = None if scales is None else panel.widen(scales)
@@ -36,14 +36,14 @@ def descend(
         squares *= squares
     if pulls.any():
         panel.add(design, costs * pulls, squares)
-    at_intercepts = panel.intercept_rows, slice(panel.n_outputs)
+    at_intercepts = panel.at_intercepts
     panel.W[at_intercepts] = intercepts * problem.fit_intercept
     sweep = panel.sweeper(design, squares, problem.losses, problem.labels_of(outputs), costs, pulls)
     constant_column = design.constant_column()
 
     n_terms, wanted = len(pulls), stop.relative_gap
     rates = np.full(panel.n_outputs, _INITIAL_INTERCEPT_RATE * problem.fit_intercept)
-    active, converged = np.arange(n_terms), np.zeros(panel.n_outputs, dtype=bool)
+    active, converged = np.arange(n_terms), False
     passes, last_full_pass, safe_distance, previous = 0.0, 0.0, np.inf, np.inf
     checkpoint = 0.0, np.inf  # passes and relative gap when progress was last judged
 
@@ -64,11 +64,9 @@ def descend(
             objectives, last_full_pass = np.maximum(objectives_seen, 1e-300), passes
         worst = np.max(gaps / objectives)
         if is_full:
-            if not np.isfinite(objectives + gaps).all():
-                converged[:] = False
-                break
-            converged = gaps <= wanted * objectives
-            if converged.all():
+            is_finite = np.isfinite(objectives + gaps).all()
+            converged = bool(is_finite and worst <= wanted)
+            if converged or not is_finite:
                 break
             if passes >= checkpoint[0] + _WINDOW:
                 speed = np.log(checkpoint[1] / worst) / (passes - checkpoint[0])

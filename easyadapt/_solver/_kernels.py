@@ -13,7 +13,14 @@ import numpy as np
 
 from easyadapt._solver._compile import helper, kernel
 from easyadapt._solver._instructions import load, prefetch, spread, store
-from easyadapt._solver._losses import best_pull, conjugate, distance_to_kink, value
+from easyadapt._solver._losses import (
+    HINGE,
+    SQUARED_HINGE,
+    best_pull,
+    conjugate,
+    distance_to_kink,
+    value,
+)
 
 #: Entries of the next row to prefetch; beyond them the processor sees the pattern itself.
 _PREFETCHED_ENTRIES = 96
@@ -39,7 +46,7 @@ def _score(
     first = load(W, _slot(indices, slots, shape, a, shape[2]), lanes)
     second = load(W, _slot(indices, slots, shape, b, shape[2]), lanes)
     for entry in range(start, stop):
-        column = entry - start if indices is None else np.uint64(indices[entry])
+        column = np.uint64(entry) - start if indices is None else np.uint64(indices[entry])
         x = spread(data[entry], lanes)
         first = first + x * load(W, _slot(indices, slots, shape, a, column), lanes)
         second = second + x * load(W, _slot(indices, slots, shape, b, column), lanes)
@@ -59,13 +66,16 @@ def _add(
     squares: Any,
     amounts: Any,
     constant: Any,
+    squared: bool,
 ) -> None:
     """Add ``amounts`` of a row, and of its ``constant``, to two blocks: ``_score`` transposed."""
     (start, stop), (a, b, from_a, from_b) = span, mixture
     to_a, to_b = spread(from_a, lanes) * amounts, spread(from_b, lanes) * amounts
     for entry in range(start, stop):
-        column = entry - start if indices is None else np.uint64(indices[entry])
+        column = np.uint64(entry) - start if indices is None else np.uint64(indices[entry])
         x = spread(data[entry], lanes)
+        if squared:
+            x = x * x
         if squares.size:
             x = x * load(squares, column, lanes)
         in_a, in_b = (
@@ -92,7 +102,7 @@ def _squared_norm(data: Any, indices: Any, span: Any, lanes: Any, squares: Any) 
         return spread(plain, lanes)
     total = spread(0.0, lanes)
     for entry in range(start, stop):
-        column = entry - start if indices is None else np.uint64(indices[entry])
+        column = np.uint64(entry) - start if indices is None else np.uint64(indices[entry])
         x = spread(data[entry], lanes)
         total = total + x * x * load(squares, column, lanes)
     return total
@@ -154,14 +164,17 @@ def add_terms(
     squares: Any,
     amounts: Any,
     used: Any,
+    squared: bool,
 ) -> None:
-    """Add the augmented row of each ``used`` term to W, times its amounts."""
+    """Add the row of each ``used`` term to W, perhaps ``squared``, times its amounts."""
     one = spread(1.0, lanes)
     for term in range(terms[0].size):
         if used[term]:
             span, mixture = _look_up(indptr, terms, term)
             amount = load(amounts, term, lanes)
-            _add(data, indices, span, W, slots, shape, lanes, mixture, squares, amount, one)
+            _add(
+                data, indices, span, W, slots, shape, lanes, mixture, squares, amount, one, squared
+            )
 
 
 @kernel
@@ -192,6 +205,7 @@ def sweep(
     added to ``sums``. Returns the largest change of a score, and the number of terms kept.
     """
     rows, n_outputs, n_terms = terms[0], labels.shape[1], order.size
+    has_margin = (losses[0] == HINGE) | (losses[0] == SQUARED_HINGE)
     largest_move, n_kept = 0.0, 0
     for position in range(n_terms):
         if position + 4 < n_terms:
@@ -220,22 +234,23 @@ def sweep(
         for output in range(n_outputs):
             y, cost, pull = labels[term, output], costs[term, output], pulls[term, output]
             z, loss = np.float64(scratch[SCORES, output]), losses[0] if y else losses[1]
+            scratch[STEPS, output] = 0
+            near |= distance_to_kink(y, z) <= safe_distance
+            if has_margin & (pull == 0) & (y * z >= 1):  # true of most classes on most rows
+                continue
             term_loss = value(loss, y, z)
-            # Σ cost · pull · z is ‖W‖², which spares a pass over the weights.
+            # The sum of cost · pull · z is ‖W‖², which spares a pass over the weights.
             sums[OBJECTIVE, output] += cost * (term_loss + pull * z / 2)
             sums[GAP, output] += cost * (term_loss + conjugate(loss, y, pull) + pull * z)
-            step = 0.0
-            if cost and (pull or term_loss):
-                reach = cost * mixed * (norms[term, output] + scratch[INTERCEPT_RATES, output])
-                pulls[term, output] = best_pull(loss, y, z - reach * pull, reach, z)
-                change = pulls[term, output] - pull
-                step, moved = cost * change, moved or change != 0
-                largest_move = max(largest_move, abs(reach * change))
-            scratch[STEPS, output] = step
-            near |= distance_to_kink(y, z) <= safe_distance
+            reach = cost * mixed * (norms[term, output] + scratch[INTERCEPT_RATES, output])
+            pulls[term, output] = best_pull(loss, y, z - reach * pull, reach, z)
+            change = pulls[term, output] - pull
+            scratch[STEPS, output] = cost * change
+            moved |= cost * change != 0
+            largest_move = max(largest_move, abs(reach * change))
         if moved:
             steps, rates = load(scratch, STEPS, lanes), load(scratch, INTERCEPT_RATES, lanes)
-            _add(data, indices, span, W, slots, shape, lanes, mixture, squares, steps, rates)
+            _add(data, indices, span, W, slots, shape, lanes, mixture, squares, steps, rates, False)
         if moved or near:
             order[n_kept] = term
             n_kept += 1

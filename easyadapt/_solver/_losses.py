@@ -8,8 +8,7 @@ import math
 
 import numpy as np
 
-from easyadapt._solver._compile import allocating_kernel as kernel
-from easyadapt._solver._compile import helper
+from easyadapt._solver._compile import helper, kernel
 
 SQUARED, SQUARED_HINGE, HINGE, LOGISTIC = range(4)
 LOSSES = {"squared": SQUARED, "squared_hinge": SQUARED_HINGE, "hinge": HINGE, "log_loss": LOGISTIC}
@@ -19,15 +18,14 @@ LOSSES = {"squared": SQUARED, "squared_hinge": SQUARED_HINGE, "hinge": HINGE, "l
 def value(loss: int, y: float, z: float) -> float:
     """ℓ(y, z)."""
     if loss == SQUARED:
-        return (z - y) ** 2
+        return (z - y) * (z - y)
     if loss == LOGISTIC:
         tail = math.log1p(math.exp(-abs(z)))
         return tail + (max(-y * z, 0.0) if y else abs(z) / 2 - math.log(2))
     if loss == HINGE:
         return max(1 - y * z, 0.0) if y else max(abs(z) - 1, 0.0) / 2
-    if y:
-        return max(1 - y * z, 0.0) ** 2
-    return z * z if abs(z) <= 1 else (1 + abs(z)) ** 2 / 2 - 1
+    excess = max(1 - y * z, 0.0) if y else 1 + abs(z)
+    return excess * excess if y else z * z if abs(z) <= 1 else excess * excess / 2 - 1
 
 
 @helper
@@ -67,7 +65,8 @@ def best_pull(loss: int, y: float, free_score: float, reach: float, guess: float
 
 @helper
 def _logistic_pull(y: float, z: float) -> tuple[float, float]:
-    small = 1 / (1 + math.exp(abs(z)))
+    odds = math.exp(-abs(z))
+    small = odds / (1 + odds)
     # Written around the smaller probability, which keeps its precision.
     pull = (y - 1) / 2 + small if z > 0 else (y + 1) / 2 - small
     return pull, small * (1 - small)
@@ -98,14 +97,15 @@ def differentiate(
     scores: np.ndarray,
     anchors: np.ndarray,
     width: float,
-) -> np.ndarray:
-    """Each term's value, pull, curvature and duality gap, as four rows.
+    out: np.ndarray,
+) -> None:
+    """Write each term's value, pull, curvature and duality gap, as four rows.
 
     ``losses`` are those of labelled and of agreement terms. The hinge has no curvature, so its
     kinks are rounded off over ``width``, around the pulls in ``anchors``; only it has a gap.
     """
-    out = np.zeros((4, len(scores)))
-    for term, (y, z) in enumerate(zip(labels, scores)):  # noqa: B905 (numba has no strict zip)
+    for term in range(scores.size):
+        y, z = labels[term], scores[term]
         loss = losses[0] if y else losses[1]
         out[0, term] = value(loss, y, z)
         if loss == LOGISTIC:
@@ -121,4 +121,3 @@ def differentiate(
             else:
                 curvature = 2.0
         out[1, term], out[2, term] = pull, curvature
-    return out

@@ -1,7 +1,5 @@
 """The rows as the kernels read them, with every index checked."""
 
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,24 +14,20 @@ _SPARSE_DENSITY = 0.1
 _SAMPLED_ROWS, _CHUNK_ENTRIES = 64, 2**18
 
 
-@dataclass(frozen=True)
 class Matrix:
-    """A CSR matrix or a C-ordered array of floats. Make one with ``read_matrix``."""
+    """A CSR matrix or a C-ordered array of floats, which ``read_matrix`` has checked."""
 
-    X: Any
+    def __init__(self, X: Any) -> None:
+        self.X, self.is_sparse = X, sparse.issparse(X)
+        indptr = X.indptr if self.is_sparse else np.arange(len(X) + 1) * X.shape[1]
+        self.indptr = indptr.astype(np.uint64)
 
     @property
-    def is_sparse(self) -> bool:
-        return sparse.issparse(self.X)
-
-    @cached_property
     def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
         """``data``, ``indptr`` and ``indices``."""
-        X = self.X
         if self.is_sparse:
-            return _read_only(X.data), X.indptr.astype(np.uint64), _read_only(X.indices)
-        indptr = np.arange(len(X) + 1, dtype=np.uint64) * np.uint64(X.shape[1])
-        return _read_only(X.ravel()), indptr, None
+            return read_only(self.X.data), read_only(self.indptr), read_only(self.X.indices)
+        return read_only(self.X.ravel()), read_only(self.indptr), None
 
     def sample(self) -> Any:
         """Some rows from all over."""
@@ -78,9 +72,10 @@ def without_empty_columns(matrix: Matrix) -> tuple[Matrix, np.ndarray | None]:
     is_used = np.zeros(X.shape[1], dtype=bool)
     for chunk in chunks:
         is_used[chunk.astype(np.intp)] = True
-    columns = np.flatnonzero(is_used)
-    if not 0 < len(columns) < X.shape[1] / 2:
+    if np.count_nonzero(is_used) > X.shape[1] / 2:
         return matrix, None
+    is_used[0] = True  # a matrix needs a column
+    columns = np.flatnonzero(is_used)
     renumbered = np.zeros(X.shape[1], dtype=X.indices.dtype)
     renumbered[columns] = np.arange(len(columns))
     indices = np.concatenate([renumbered.take(chunk) for chunk in chunks])
@@ -88,8 +83,8 @@ def without_empty_columns(matrix: Matrix) -> tuple[Matrix, np.ndarray | None]:
     return Matrix(sparse.csr_matrix((X.data[: X.nnz], indices, X.indptr), shape=shape)), columns
 
 
-def _read_only(array: np.ndarray) -> np.ndarray:
-    # numba would otherwise compile each kernel again for memory maps.
+def read_only(array: np.ndarray) -> np.ndarray:
+    """A view that spares numba compiling each kernel again for memory maps."""
     view = np.ascontiguousarray(array).view(np.ndarray)
     view.flags.writeable = False
     return view

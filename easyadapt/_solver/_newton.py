@@ -1,6 +1,7 @@
 """Newton's method with preconditioned conjugate gradients, for ½‖W‖² plus a data term."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cache
 from threading import Event
 from typing import NamedTuple, Protocol
@@ -8,23 +9,34 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy.optimize import brentq
 
+from easyadapt._solver._data_term import DataTerm
 from easyadapt._solver._preconditioners import Preconditioner, factorize, scale_features
-from easyadapt._solver._terms import Basis
 
 #: Relative changes of the objective below this are rounding error.
-PRECISION = 1e-15
+_PRECISION = 1e-15
 _MAX_CONJUGATE_GRADIENT_STEPS = 250
+
+
+@dataclass(frozen=True)
+class Stop:
+    """When a method is to stop."""
+
+    tol: float
+    max_iter: int
+    interrupted: Event = field(default_factory=Event)  # Ctrl-C reaches the main thread only
+
+    @property
+    def relative_gap(self) -> float:
+        """The objective is quadratic near its minimum, so the weights are then off by about tol."""
+        return max(self.tol**2, 1000 * _PRECISION)
 
 
 class Differentiable(Protocol):
     """What Newton's method needs of a data term, whether its rows are here or on a cluster."""
 
-    basis: Basis
-
     def move_to(self, W: np.ndarray) -> tuple[float, np.ndarray]: ...
     def hessian_product(self, V: np.ndarray) -> np.ndarray: ...
     def hessian_diagonal(self) -> np.ndarray: ...
-    def hessian_parts(self) -> dict[int, np.ndarray]: ...
     def slope_along(self, direction: np.ndarray) -> Callable[[float], float]: ...
 
 
@@ -38,20 +50,19 @@ def inner(U: np.ndarray, V: np.ndarray) -> float:
     return float(np.einsum("ij,ij", U, V))  # unlike vdot, copies no Fortran-ordered array
 
 
-class Newton:
-    """Minimises ½‖W‖² + ``data``, factorising the Hessian once that would have paid for itself.
+def minimize(data: Differentiable, W: np.ndarray, stop: Stop) -> Solution:
+    """Minimise ½‖W‖² + ``data``, starting from W."""
+    newton = _Newton(data, stop.interrupted)
+    if isinstance(data, DataTerm) and data.has_kinks:
+        return _minimize_hinge(newton, data, W, stop)
+    return newton.minimize(W, stop.relative_gap, stop.max_iter)
 
-    ``cost_of_factorizing`` is counted in Hessian products. Another thread may set ``interrupted``.
-    """
 
-    def __init__(
-        self, data: Differentiable, cost_of_factorizing: float, interrupted: Event
-    ) -> None:
-        self.data, self.cost_of_factorizing, self.interrupted = (
-            data,
-            cost_of_factorizing,
-            interrupted,
-        )
+class _Newton:
+    """Factorises the Hessian once that would have paid for itself."""
+
+    def __init__(self, data: Differentiable, interrupted: Event) -> None:
+        self.data, self.interrupted = data, interrupted
         self._factorized: Preconditioner | None = None
         self._products_since_factorizing = 0
 
@@ -67,7 +78,7 @@ class Newton:
             if not np.isfinite(self.objective + self.gap):
                 raise ValueError("The objective overflows. Rescale the features or the outcome.")
             # With huge features that bound drowns in rounding before the steps come to nothing.
-            done = self.gap <= relative_gap * self.objective or gain <= PRECISION * self.objective
+            done = self.gap <= relative_gap * self.objective or gain <= _PRECISION * self.objective
             if done or n_iter >= max_iter or self.interrupted.is_set():
                 return Solution(W, n_iter, done)
             direction = self._find_direction(gradient)
@@ -77,13 +88,17 @@ class Newton:
 
     def _find_direction(self, gradient: np.ndarray) -> np.ndarray:
         """Solve (I + Hessian) · direction = −gradient, closely enough."""
-        budget = self.cost_of_factorizing - self._products_since_factorizing
+        data = self.data
+        if not isinstance(data, DataTerm):  # the Hessian of rows elsewhere is too large to send
+            precondition = scale_features(data.hessian_diagonal())
+            return self._conjugate_gradients(gradient, precondition, np.inf)[0]
+        budget = data.cost_of_factorizing - self._products_since_factorizing
         if budget >= 1:
-            precondition = self._factorized or scale_features(self.data.hessian_diagonal())
+            precondition = self._factorized or scale_features(data.hessian_diagonal())
             direction, solved = self._conjugate_gradients(gradient, precondition, budget)
             if solved or budget > _MAX_CONJUGATE_GRADIENT_STEPS:
                 return direction
-        self._factorized = factorize(self.data.hessian_parts(), self.data.basis, gradient.shape[1])
+        self._factorized = factorize(data.hessian_parts(), data.basis, gradient.shape[1])
         self._products_since_factorizing = 0
         return self._conjugate_gradients(gradient, self._factorized, np.inf)[0]
 
@@ -122,3 +137,18 @@ class Newton:
         while slope(high) < 0:
             low, high = high, 4 * high
         return brentq(slope, low, high, xtol=1e-30, rtol=1e-3, disp=False)
+
+
+def _minimize_hinge(newton: _Newton, data: DataTerm, W: np.ndarray, stop: Stop) -> Solution:
+    """Augmented Lagrangian: solve with rounded kinks, then re-centre and sharpen them."""
+    n_iter, inner_gap = 0, 1e-2
+    while True:
+        W, n_steps, solved = newton.minimize(W, inner_gap, stop.max_iter - n_iter)
+        n_iter += max(n_steps, 1)
+        gap = data.gap / newton.objective
+        done = solved and max(gap, inner_gap) <= stop.relative_gap / 2
+        if done or n_iter >= stop.max_iter or stop.interrupted.is_set():
+            return Solution(W, min(n_iter, stop.max_iter), done)
+        # The hinge's gap is linear in the error of the weights, the inner one quadratic.
+        inner_gap = min(inner_gap, gap**2)
+        data.anchors, data.width = data.pulls, max(data.width / 4, 1e-4)

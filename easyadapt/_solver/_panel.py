@@ -1,4 +1,4 @@
-"""The weights of a few outputs side by side, and the only way into the kernels."""
+"""The weights of a few outputs side by side, and the checked way into the kernels."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from easyadapt._solver import _kernels
-from easyadapt._solver._matrix import Matrix
+from easyadapt._solver._matrix import Matrix, read_only
 from easyadapt._solver._terms import Basis
 
 #: Outputs in a panel. In single precision, a feature's weights then fill one cache line.
@@ -19,18 +19,17 @@ class Design:
     """The augmented matrix, never written out: for each term, a row of X and its kind."""
 
     def __init__(self, matrix: Matrix, basis: Basis, rows: np.ndarray, kinds: np.ndarray) -> None:
-        rows, kinds = (np.require(part, np.int64, ["C", "W"]) for part in (rows, kinds))
+        rows, kinds = rows.astype(np.int64, copy=False), kinds.astype(np.int64, copy=False)
         _check(rows.ndim == 1 and rows.shape == kinds.shape, "one domain for each row")
         _check(_within(rows, matrix.X.shape[0]), "rows that X has")
         _check(_within(kinds, len(basis.blocks)), "domains that the model has")
         self.matrix, self.basis, self.rows, self.kinds = matrix, basis, rows, kinds
         self.shape = basis.n_blocks, matrix.X.shape[1] + 1
-        self.terms = (
-            rows,
-            kinds,
-            basis.blocks.astype(np.uint64),
-            np.ascontiguousarray(basis.factors),
-        )
+
+    def terms(self, power: int = 1) -> tuple[np.ndarray, ...]:
+        """The terms as the kernels read them, with their factors to a power."""
+        blocks, factors = self.basis.blocks.astype(np.uint64), self.basis.factors**power
+        return tuple(map(read_only, (self.rows, self.kinds, blocks, factors)))
 
     def constant_column(self) -> Any:
         """What each term adds to each block's intercept: a sparse matrix (blocks, terms)."""
@@ -42,7 +41,7 @@ class Design:
         """For each column and block, a row of W; row 0 for all pairs that no term reaches."""
         slots = np.zeros(self.shape[::-1], dtype=np.uint32)
         slots[-1] = 1 + np.arange(self.shape[0])
-        _kernels.number_slots(*self.matrix.arrays[1:], self.terms, slots, 1 + self.shape[0])
+        _kernels.number_slots(*self.matrix.arrays[1:], self.terms(), slots, 1 + self.shape[0])
         return slots
 
 
@@ -59,6 +58,13 @@ class Panel:
     is_sparse: bool
     n_outputs: int = 1
     slots: np.ndarray | None = None
+
+    def __post_init__(self) -> None:
+        if self.slots is None:
+            is_valid = len(self.W) == self.shape[0] * self.shape[1]
+        else:
+            is_valid = self.slots.shape == self.shape[::-1] and self.slots.max() < len(self.W)
+        _check(is_valid and self.n_outputs <= self.W.shape[1], "room for every weight")
 
     @classmethod
     def around(cls, W: np.ndarray, is_sparse: bool) -> "Panel":
@@ -80,8 +86,9 @@ class Panel:
         return columns * n_blocks + blocks if self.is_sparse else blocks * width + columns
 
     @property
-    def intercept_rows(self) -> np.ndarray:
-        return self.rows_of(np.arange(self.shape[0]), self.shape[1] - 1)
+    def at_intercepts(self) -> tuple[np.ndarray, slice]:
+        """The index into ``W`` of the intercepts, of shape (blocks, outputs)."""
+        return self.rows_of(np.arange(self.shape[0]), self.shape[1] - 1), slice(self.n_outputs)
 
     def widen(self, values: np.ndarray) -> np.ndarray:
         """Values with a column for each output, or one for all, as rows of lanes."""
@@ -95,11 +102,11 @@ class Panel:
         _kernels.score_terms(*self._arguments(design), scores)
         return scores[:, : self.n_outputs]
 
-    def add(self, design: Design, amounts: np.ndarray, squares: np.ndarray | None = None) -> None:
-        """Add each term's augmented row, times its amounts and the features' ``squares``."""
+    def add(self, design: Design, amounts: np.ndarray, squares: Any = None, power: int = 1) -> None:
+        """Add each term's augmented row to the power 1 or 2, times its amounts and ``squares``."""
         _check(amounts.shape == (len(design.rows), self.n_outputs), "an amount for each term")
-        arguments = self._arguments(design, squares, writes=True)
-        _kernels.add_terms(*arguments, self.widen(amounts), amounts.any(axis=1))
+        arguments = *self._arguments(design, power), self._checked(squares), self.widen(amounts)
+        _kernels.add_terms(*arguments, amounts.any(axis=1), power == 2)
 
     def sweeper(
         self,
@@ -116,7 +123,7 @@ class Panel:
             is_valid = values.shape == (n_terms, self.n_outputs) and values.flags.c_contiguous
             _check(is_valid, "a label, a cost and a dual variable for each term and output")
         norms, scratch = np.full((n_terms, n_lanes), -1, dtype), np.zeros((3, n_lanes), dtype)
-        arguments = *self._arguments(design, squares, writes=True), losses, labels, costs, pulls
+        arguments = *self._arguments(design), self._checked(squares), losses, labels, costs, pulls
 
         def sweep(order: np.ndarray, intercept_rates: np.ndarray, safe_distance: float) -> Any:
             _check(_within(order, n_terms), "terms that exist")
@@ -127,18 +134,19 @@ class Panel:
 
         return sweep
 
-    def _arguments(self, design: Design, squares: Any = None, writes: bool = False) -> Any:
+    def _arguments(self, design: Design, power: int = 1) -> tuple[Any, ...]:
         _check(design.shape == self.shape, "as many features and domains as the weights")
         _check(design.matrix.is_sparse == self.is_sparse, "rows stored as the weights expect")
         (n_blocks, width), n_lanes = self.shape, self.W.shape[1]
         shape = np.uint64(n_blocks), np.uint64(width), np.uint64(width - 1)
         lanes = (self.W.dtype.type(0),) * n_lanes
-        arguments = *design.matrix.arrays, design.terms, self.W, self.slots, shape, lanes
-        if not writes:
-            return arguments
-        squares = self.W[:0] if squares is None else squares
-        _check(squares.shape in ((0, n_lanes), (width - 1, n_lanes)), "a scale for each feature")
-        return *arguments, squares
+        return *design.matrix.arrays, design.terms(power), self.W, self.slots, shape, lanes
+
+    def _checked(self, squares: np.ndarray | None) -> np.ndarray:
+        if squares is None:
+            return self.W[:0]
+        _check(squares.shape == (self.shape[1] - 1, self.W.shape[1]), "a scale for each feature")
+        return squares
 
 
 def count_lanes(n_outputs: int) -> int:

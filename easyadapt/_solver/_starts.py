@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from easyadapt._solver._data_term import DataTerm
 from easyadapt._solver._losses import HINGE, LOGISTIC, SQUARED
 from easyadapt._solver._newton import inner
 from easyadapt._solver._panel import Design
@@ -39,6 +38,8 @@ def start_from_duals(
     problem: Problem, outputs: slice, duals: Duals
 ) -> tuple[np.ndarray, np.ndarray]:
     """The earlier pulls of the terms that are still there, and the earlier intercepts."""
+    if not len(duals.keys) or not np.isfinite(duals.intercepts).all():
+        return start_cold(problem, outputs)
     keys, costs = term_keys(problem.design), problem.costs_of(outputs)
     places = np.minimum(np.searchsorted(duals.keys, keys), len(duals.keys) - 1)
     pulls = duals.pulls[places, outputs] * (duals.keys[places] == keys)[:, None]
@@ -49,11 +50,18 @@ def start_from_duals(
     return np.ascontiguousarray(pulls), problem.design.basis.weights(duals.intercepts[:, outputs])
 
 
-def pulls_from_weights(data: DataTerm, W: np.ndarray) -> np.ndarray:
-    """The pulls at W, scaled to reproduce it as well as they can after a change of C or data."""
-    data.move_to(W)
-    implied = data.combine(data.pulls)
-    return data.pulls * np.clip(inner(W, implied) / (inner(implied, implied) or 1), 0, 1)
+def start_from_weights(
+    problem: Problem, outputs: slice, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The pulls at these weights, scaled to reproduce them after a change of C or of the data."""
+    pulls, intercepts = [], []
+    for output in range(outputs.start, outputs.stop):
+        data = problem.data_term(output)
+        W = data.unscaled(data.basis.weights(weights[:, output]))
+        implied = -data.move_to(W)[1]
+        pulls.append(data.pulls * np.clip(inner(W, implied) / (inner(implied, implied) or 1), 0, 1))
+        intercepts.append(W[:, -1])
+    return np.column_stack(pulls), np.column_stack(intercepts)
 
 
 def _make_feasible(pulls: np.ndarray, labels: np.ndarray, losses: tuple[int, int]) -> None:

@@ -5,14 +5,12 @@ for each labelled row, and an agreement term for each pair of an unlabelled row 
 An agreement term has label 0 and stands for both copies of its row.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from easyadapt._core import Rows, check_array_size, labeled_map, lay_out, unlabeled_map
-
-#: What a solver holds for each term: about a dozen arrays of 8-byte numbers.
-_BYTES_PER_TERM = 100
+from easyadapt._core import Rows, labeled_map, lay_out, unlabeled_map
 
 
 class Basis(NamedTuple):
@@ -43,14 +41,6 @@ class Basis(NamedTuple):
         return np.vstack([hypotheses[-1], specific])
 
 
-class Terms(NamedTuple):
-    """One entry per term of non-zero cost."""
-
-    rows: np.ndarray
-    kinds: np.ndarray
-    costs: np.ndarray
-
-
 def make_basis(scales: np.ndarray) -> Basis:
     """The blocks of Φˢ, Φᵗ and Φᵘ; for two domains, two blocks instead of three."""
     n_domains = len(scales)
@@ -66,24 +56,8 @@ def make_basis(scales: np.ndarray) -> Basis:
     return Basis(blocks.astype(np.int64), factors, n_domains)
 
 
-def make_terms(rows: Rows, costs: np.ndarray) -> Terms:
-    """List the terms, given the cost of each row."""
-    counts = costs > 0 if costs.ndim == 1 else (costs > 0).any(axis=1)
-    n_agreements = rows.n_sources * int(np.count_nonzero(counts[~rows.labeled]))
-    check_array_size(
-        f"The {n_agreements:,} pairs of a source and an unlabelled row",
-        n_agreements * _BYTES_PER_TERM,
-        "Merge sources, use fewer unlabelled rows, or see easyadapt.distributed.",
-    )
-    layout = lay_out(rows, min(n_agreements, 1))
+def list_terms(rows: Rows, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The row and the kind of each term, labelled ones first, for a mask of the rows that count."""
+    layout = lay_out(replace(rows, codes=rows.codes[counts], labeled=rows.labeled[counts]), 1)
     kinds = layout.codes + layout.is_copy * (len(rows.domains) + 1)
-    used = counts[layout.positions]
-    positions, copies = layout.positions[used], 1 + layout.is_copy[used]
-    return Terms(positions, kinds[used].astype(np.int64), (costs[positions].T * copies).T)
-
-
-def label_terms(terms: Terms, rows: Rows, outcomes: np.ndarray) -> np.ndarray:
-    """The label of each term, given those of the labelled rows: ±1, or the outcome."""
-    labels = np.zeros(len(rows.labeled))
-    labels[rows.labeled] = outcomes
-    return labels[terms.rows]
+    return np.flatnonzero(counts)[layout.positions], kinds

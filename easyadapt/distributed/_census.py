@@ -24,6 +24,7 @@ from easyadapt._core import (
 )
 from easyadapt.distributed._collections import measure, regroup, split_rows, split_values
 from easyadapt.distributed._graphs import keep, merge_in_tree, share, task
+from easyadapt.distributed._order import keep_in_order
 from easyadapt.linear._fitting import CoRegularizedModel
 
 #: More pairs of a domain and a class are refused, or row ids would all end up on the driver.
@@ -70,10 +71,8 @@ def read_blocks(
 ) -> tuple[list[Delayed], Census]:
     """Keep a ``Block`` on the workers for each block of ``X`` that has rows."""
     arguments = {"y": y, "sample_domain": sample_domain, "sample_weight": sample_weight}
-    parts = [split_rows(X), *(split_values(values, name) for name, values in arguments.items())]
-    # Started together, so that a file which holds several of them is read once.
-    started = iter(keep(block for blocks in parts for block in blocks))
-    features, *others = ([next(started) for _ in blocks] for blocks in parts)
+    parts = {name: split_values(values, name) for name, values in arguments.items()}
+    features, *others = keep_in_order({"X": split_rows(X)} | parts)
     sizes = measure(features)
     if not any(sizes):
         read_rows(0, y, sample_domain, task=estimator._task)  # raises

@@ -7,6 +7,7 @@ import dask
 import dask.array as da
 import numpy as np
 from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph
 from scipy import sparse
 
 from easyadapt._core import as_label_column, as_rows, check_length, count_rows
@@ -21,9 +22,12 @@ def split_rows(X: Any) -> list[Delayed]:
             f"{type(X).__name__}{getattr(X, 'shape', '')}. For rows in memory use the estimator's "
             "own methods, or dask.array.from_array."
         )
+    # Optimising would repeat the tasks that X shares with y: a file would be read twice, and
+    # a merge would put the rows in another order each time.
     if not isinstance(X, da.Array):
-        return list(X.to_delayed())
-    # Optimising would fuse, and so repeat, the tasks that X shares with y.
+        keys = X.__dask_keys__()  # older versions of to_delayed optimise whatever they are told
+        graph = HighLevelGraph.from_collections(keys[0][0], dict(X.__dask_graph__()))
+        return [Delayed(key, graph, layer=keys[0][0]) for key in keys]
     grid = X.to_delayed(optimize_graph=False).reshape(X.numblocks[0], -1)
     return [row[0] if len(row) == 1 else task(_join_columns, *row) for row in grid]
 
@@ -62,6 +66,8 @@ def regroup(
 ) -> list[Delayed]:
     """Cut a per-row argument where ``X`` is cut; unlike ``rechunk``, for series too."""
     check_length(name, sum(sizes), sum(new_sizes))
+    if sizes == new_sizes:  # uncut, blocks stay paired even if they come out anew in other sizes
+        return [task(_cut, block, 0, None) for block in blocks]
     edges, new_edges = np.cumsum([0, *sizes]), np.cumsum([0, *new_sizes])
     groups = []
     for start, stop in pairwise(new_edges):
@@ -89,7 +95,7 @@ def _join_columns(*parts: Any) -> Any:
     return np.hstack(parts)
 
 
-def _cut(values: Any, start: int, stop: int) -> np.ndarray:
+def _cut(values: Any, start: int, stop: int | None) -> np.ndarray:
     values = np.array(values, dtype=object) if isinstance(values, list) else np.asarray(values)
     return values[start:stop]
 

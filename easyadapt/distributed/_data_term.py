@@ -7,46 +7,35 @@ the result of a task here, which Dask can recompute from the rows and the weight
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from dask.delayed import Delayed
 from dask.sizeof import sizeof
 
-from easyadapt._core import Rows
-from easyadapt._solver import Basis, DataTerm, Terms, label_terms
 from easyadapt.distributed._graphs import keep, merge_in_tree, share, task
+
+if TYPE_CHECKING:
+    from easyadapt._solver import Problem
 
 
 @dataclass(frozen=True)
 class Shard:
     """A block's share of the objective, for all outputs."""
 
-    X: Any
-    rows: Rows
-    terms: Terms
+    problem: "Problem"
 
     def __sizeof__(self) -> int:  # Dask places tasks and spills to disk by this
-        return sum(map(sizeof, (self.X, *vars(self.rows).values(), *self.terms)))
+        problem, design = self.problem, self.problem.design
+        parts = design.matrix.X, design.rows, design.kinds, problem.outcomes, problem.costs
+        return sum(map(sizeof, parts))
 
 
 class BlockwiseDataTerm:
-    """Σ costᵢ ℓ(labelᵢ, zᵢ) over all shards, for one output: a ``Differentiable``.
+    """Σ costᵢ ℓ(labelᵢ, zᵢ) over all shards, for one output: a ``Differentiable``."""
 
-    ``outcome`` turns the ``y`` of labelled rows into that output's labels, and ``settings`` are
-    the keywords of ``DataTerm``.
-    """
-
-    def __init__(
-        self,
-        shards: list[Delayed],
-        outcome: Callable[[np.ndarray], np.ndarray],
-        basis: Basis,
-        settings: dict[str, Any],
-    ) -> None:
-        self.shards, self.basis = shards, basis
-        self.make_term = partial(DataTerm, basis=basis, **settings)
-        self.labels = keep(task(_label, shard, outcome) for shard in shards)
+    def __init__(self, shards: list[Delayed], output: int) -> None:
+        self.shards, self.output = shards, output
 
     def move_to(self, W: np.ndarray) -> tuple[float, np.ndarray]:
         self.scores = self._score(W)
@@ -59,54 +48,49 @@ class BlockwiseDataTerm:
     def hessian_diagonal(self) -> np.ndarray:
         return merge_in_tree(_add, self._map(_hessian_diagonal, self.scores))
 
-    def hessian_parts(self) -> dict[int, np.ndarray]:
-        raise TypeError("A Hessian is too large to send; use cost_of_factorizing=inf.")
-
     def slope_along(self, direction: np.ndarray) -> Callable[[float], float]:
         changes = self._score(direction)
         return lambda t: merge_in_tree(_add, self._map(partial(_slope, t=t), self.scores, changes))
 
     def _score(self, W: np.ndarray) -> list[Delayed]:
-        return keep(self._map(DataTerm.score, self._repeat(W)))
+        return keep(self._map(_score, self._repeat(W)))
 
     def _repeat(self, W: np.ndarray) -> list[Delayed]:
         return [share(W)] * len(self.shards)
 
     def _map(self, function: Callable[..., Any], *arguments: list[Delayed]) -> list[Delayed]:
         """A task for each shard: ``function`` of its ``DataTerm`` and its entry of each list."""
-        call = partial(_call, function, self.make_term)
-        return [task(call, *row) for row in zip(self.shards, self.labels, *arguments, strict=True)]
+        call = partial(_call, function, self.output)
+        return [task(call, *row) for row in zip(self.shards, *arguments, strict=True)]
 
 
 # What follows runs on the workers.
 
 
-def _label(shard: Shard, outcome: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-    return label_terms(shard.terms, shard.rows, outcome(shard.rows.y))
+def _call(function: Callable[..., Any], output: int, shard: Shard, *arguments: Any) -> Any:
+    return function(shard.problem.data_term(output), *arguments)
 
 
-def _call(
-    function: Callable[..., Any], make_term: Any, shard: Shard, labels: np.ndarray, *arguments: Any
-) -> Any:
-    return function(make_term(shard.X, shard.terms, labels), *arguments)
+def _score(term: Any, W: np.ndarray) -> np.ndarray:
+    return term.score(W)
 
 
-def _value_and_gradient(term: DataTerm, scores: np.ndarray) -> tuple[float, np.ndarray]:
+def _value_and_gradient(term: Any, scores: np.ndarray) -> tuple[float, np.ndarray]:
     term.set_scores(scores)
     return term.value, term.gradient()
 
 
-def _hessian_product(term: DataTerm, scores: np.ndarray, V: np.ndarray) -> np.ndarray:
+def _hessian_product(term: Any, scores: np.ndarray, V: np.ndarray) -> np.ndarray:
     term.set_scores(scores)
     return term.hessian_product(V)
 
 
-def _hessian_diagonal(term: DataTerm, scores: np.ndarray) -> np.ndarray:
+def _hessian_diagonal(term: Any, scores: np.ndarray) -> np.ndarray:
     term.set_scores(scores)
     return term.hessian_diagonal()
 
 
-def _slope(term: DataTerm, scores: np.ndarray, change: np.ndarray, t: float) -> float:
+def _slope(term: Any, scores: np.ndarray, change: np.ndarray, t: float) -> float:
     return term.slope(scores + t * change, change)
 
 

@@ -1,37 +1,22 @@
 """Fit a native estimator on rows that stay on the workers."""
 
-from collections.abc import Callable
+from copy import copy
 from functools import partial
-from threading import Event
-from typing import TYPE_CHECKING, Any, TypeVar
-
-import numpy as np
-from dask.delayed import Delayed
-from sklearn.base import clone
+from typing import Any, TypeVar
 
 from easyadapt._core import (
     Rows,
-    binary_outcome,
-    check_model_size,
-    check_some_weight,
     class_totals,
     needs_fitting,
-    positive_classes,
     read_batch,
-    read_domain_scales,
     weigh_classes,
-    weigh_rows,
 )
-from easyadapt._solver import Newton, make_basis, make_terms
 from easyadapt.distributed._census import INPUT_ATTRIBUTES, Block, Census, read_blocks, read_groups
+from easyadapt.distributed._data_term import BlockwiseDataTerm, Shard
 from easyadapt.distributed._graphs import keep, sending_models, share
 from easyadapt.linear._fitting import CoRegularizedModel
 
-if TYPE_CHECKING:
-    from easyadapt.distributed._data_term import Shard
-
 Model = TypeVar("Model", bound=CoRegularizedModel)
-Outcome = Callable[[np.ndarray], np.ndarray]
 
 
 def fit(
@@ -75,6 +60,8 @@ def fit(
     >>> model.predict([[4]]).tolist()
     [1]
     """
+    from easyadapt._solver import fit_remote  # numba takes a while to import
+
     _check_estimator(estimator)
     with estimator._unfitted_on_failure():
         with sending_models():
@@ -82,13 +69,26 @@ def fit(
         groups = read_groups(estimator, census)
         _describe_input(estimator, census, groups)
         class_weight = _weigh_classes(estimator, groups)
-        outcomes = _list_outcomes(estimator, groups, class_weight)
-        check_model_size(len(groups.domains), census.n_features, len(outcomes))
+        estimator._prepare(groups, estimator._weigh(groups, class_weight), census.n_features)
+        start_weights = estimator._start_weights(census.n_features)
         with sending_models():
-            settings = share(partial(_make_shard, clone(estimator), groups, class_weight))
+            settings = share(
+                partial(_make_shard, _without_weights(estimator), groups, class_weight)
+            )
             # Rebinding the name lets the workers forget the blocks as they were first read.
             blocks = keep(settings(block, pure=False) for block in blocks)
-        _solve(estimator, blocks, outcomes, census)
+            fitted = fit_remote(
+                partial(BlockwiseDataTerm, blocks),
+                estimator._n_outputs,
+                census.n_features,
+                is_sparse=census.is_sparse,
+                domain_scales=estimator._objective()["domain_scales"],
+                fit_intercept=estimator.fit_intercept,
+                tol=estimator.tol,
+                max_iter=estimator.max_iter,
+                start_weights=start_weights,
+            )
+        estimator._keep(fitted, stacklevel=3)
     return estimator
 
 
@@ -124,7 +124,7 @@ def _describe_input(estimator: CoRegularizedModel, census: Census, groups: Rows)
             delattr(estimator, name)
     estimator.domains_, estimator.target_domain_ = groups.domains, groups.target
     if groups.classes is not None:
-        estimator.classes_ = groups.classes
+        estimator.classes_, estimator._is_multilabel = groups.classes, False
 
 
 def _weigh_classes(estimator: CoRegularizedModel, groups: Rows) -> dict[Any, float] | None:
@@ -136,20 +136,18 @@ def _weigh_classes(estimator: CoRegularizedModel, groups: Rows) -> dict[Any, flo
     return dict(zip(groups.classes.tolist(), factors.tolist(), strict=True))
 
 
-def _list_outcomes(estimator: CoRegularizedModel, groups: Rows, class_weight: Any) -> list[Outcome]:
-    """For each output, the function from a block's ``y`` to its labels."""
-    weights = weigh_rows(groups, estimator.target_weight, estimator.unlabeled_weight, class_weight)
-    check_some_weight(groups, weights)
-    if groups.classes is not None:
-        return [partial(binary_outcome, label=label) for label in positive_classes(groups.classes)]
-    estimator._outcomes(groups, weights)  # sets y_offset_
-    return [partial(np.add, -estimator.y_offset_)]
+def _without_weights(estimator: Model) -> Model:
+    """What the workers need of the estimator."""
+    light = copy(estimator)
+    for name in "_weights", "_duals", "_pulls":
+        vars(light).pop(name, None)
+    return light
 
 
 def _make_shard(
     estimator: CoRegularizedModel, groups: Rows, class_weight: Any, block: Block
-) -> "Shard":
-    from easyadapt.distributed._data_term import Shard
+) -> Shard:
+    from easyadapt._solver import make_problem, read_matrix
 
     rows = read_batch(
         block.X.shape[0],
@@ -161,31 +159,7 @@ def _make_shard(
         unlabeled_label=estimator.unlabeled_label,
         sample_weight=block.sample_weight,
     )
-    weights = weigh_rows(rows, estimator.target_weight, estimator.unlabeled_weight, class_weight)
-    C, _ = estimator._loss_settings()
-    return Shard(block.X, rows, make_terms(rows, C * weights))
-
-
-def _solve(
-    estimator: CoRegularizedModel, shards: list[Delayed], outcomes: list[Outcome], census: Census
-) -> None:
-    from easyadapt._solver import relative_gap_for
-    from easyadapt.distributed._data_term import BlockwiseDataTerm  # numba takes a while to import
-
-    _, settings = estimator._loss_settings()
-    basis = make_basis(read_domain_scales(estimator.domain_scale, estimator.domains_))
-    starts = estimator._starting_points(basis, len(outcomes), census.n_features)
-    solutions = []
-    for outcome, (start, _) in zip(outcomes, starts, strict=True):
-        # Laid out as the kernels read it, or every task would copy it.
-        W = np.zeros(
-            (basis.n_blocks, census.n_features + 1), order="F" if census.is_sparse else "C"
-        )
-        if start is not None:
-            W[:] = start
-        with sending_models():
-            newton = Newton(BlockwiseDataTerm(shards, outcome, basis, settings), np.inf, Event())
-            solution = newton.minimize(W, relative_gap_for(estimator.tol), estimator.max_iter)
-        solutions.append(solution._replace(n_iter=max(solution.n_iter, 1)))
-    estimator._keep(basis, solutions)
-    estimator.solver_ = "newton"
+    outcomes, costs = estimator._outcomes(rows), estimator._weigh(rows, class_weight)
+    return Shard(
+        make_problem(read_matrix(block.X), rows, outcomes, costs, **estimator._objective())
+    )

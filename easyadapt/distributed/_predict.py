@@ -3,6 +3,7 @@
 from copy import deepcopy
 from typing import Any
 
+import dask
 import dask.array as da
 import numpy as np
 from dask.delayed import Delayed
@@ -12,12 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 from easyadapt._core import check_option, count_rows
 from easyadapt.distributed._collections import (
     declared_sizes,
-    measure,
     regroup,
     split_rows,
     split_values,
 )
 from easyadapt.distributed._graphs import share, task
+from easyadapt.distributed._order import warn_of_unstable_order
 
 _METHODS = ("predict", "decision_function", "predict_proba", "predict_log_proba")
 
@@ -32,7 +33,8 @@ def predict(
     estimator : classifier or regressor
         Any fitted estimator of this library, however it was fitted.
     X : Dask array or data frame of shape (n_samples, n_features)
-        Rows to predict, as for :func:`fit`.
+        Rows to predict, as for :func:`fit`. Persist a frame that was merged or shuffled, or the
+        order of its rows is not fixed.
     sample_domain : Dask array or series, array-like, str or int, default=None
         Domain of each row; the target by default. To match one domain per row to blocks of
         unknown size, the blocks are computed once at this call, and counted.
@@ -56,10 +58,11 @@ def predict(
     check_is_fitted(estimator)
     check_option("method", method, [name for name in _METHODS if hasattr(estimator, name)])
     blocks, domains = split_rows(X), split_values(sample_domain, "sample_domain")
+    warn_of_unstable_order({"X": blocks, "sample_domain": domains})
     sizes = declared_sizes(X, len(blocks))
     if domains:
-        sizes = _find_sizes(X, blocks)
-        domains = regroup(domains, _find_sizes(sample_domain, domains), sizes, "sample_domain")
+        sizes, domain_sizes = _find_sizes((X, blocks), (sample_domain, domains))
+        domains = regroup(domains, domain_sizes, sizes, "sample_domain")
     domains = domains or [sample_domain] * len(blocks)
 
     model = share(deepcopy(estimator))  # the user may refit it before computing
@@ -73,9 +76,16 @@ def predict(
     return da.concatenate(parts)
 
 
-def _find_sizes(values: Any, blocks: list[Delayed]) -> list[int]:
-    sizes = declared_sizes(values, len(blocks))
-    return measure(blocks) if np.isnan(sizes).any() else sizes
+def _find_sizes(*arguments: tuple[Any, list[Delayed]]) -> list[list[int]]:
+    """The rows in each block of each collection, counted in one computation where unknown."""
+    sizes = [
+        [
+            task(count_rows, block) if np.isnan(size) else size
+            for block, size in zip(blocks, declared_sizes(values, len(blocks)), strict=True)
+        ]
+        for values, blocks in arguments
+    ]
+    return list(dask.compute(*sizes, optimize_graph=False))
 
 
 def _no_predictions(estimator: Any, method: str) -> np.ndarray:

@@ -9,11 +9,8 @@ from sklearn.utils.metaestimators import available_if
 
 from easyadapt._core import (
     Domain,
-    Rows,
-    binary_outcomes,
     check_number,
     check_option,
-    mean_outcome,
     normalize_one_vs_rest,
 )
 from easyadapt.linear._fitting import CoRegularizedModel
@@ -55,14 +52,14 @@ class CoRegularizedClassifier(ClassifierMixin, CoRegularizedModel):
     max_iter : int, default=1000
         Limit on passes of coordinate descent plus Newton steps, for each class.
     solver : {"auto", "cd", "newton"}, default="auto"
-        ``"auto"`` uses dual coordinate descent on wide data such as text, and Newton's method
-        on dense tall data or when coordinate descent proves slow.
+        ``"auto"`` uses dual coordinate descent on wide data such as text and embeddings, and
+        Newton's method on other data or when coordinate descent proves slow.
     warm_start : bool, default=False
-        Start from the previous fit. The model then also keeps a number for each training row.
+        Start from the previous fit. The model then also keeps numbers for each training row.
     random_state : int, RandomState instance or None, default=0
         Seeds the order in which coordinate descent visits the rows.
     n_jobs : int, default=None
-        Number of threads that fit classes side by side.
+        Threads that fit classes side by side; coordinate descent takes them 16 at a time.
     target_domain, domain_column, preprocessor, unlabeled_label, handle_unknown
         See :ref:`convention-parameters`.
 
@@ -144,11 +141,7 @@ class CoRegularizedClassifier(ClassifierMixin, CoRegularizedModel):
         check_option("loss", self.loss, ("squared_hinge", "hinge", "log_loss"))
         check_option("agreement", self.agreement, ("copies", "squared"))
         check_number("C", self.C, above=0)
-        settings = {"loss": self.loss, "agreement": self.agreement}
-        return self.C, settings | {"fit_intercept": self.fit_intercept}
-
-    def _outcomes(self, rows: Rows, weights: np.ndarray) -> list[np.ndarray]:
-        return binary_outcomes(rows.y, self.classes_)
+        return self.C, {"loss": self.loss, "agreement": self.agreement}
 
 
 class CoRegularizedRegressor(RegressorMixin, CoRegularizedModel):
@@ -221,15 +214,6 @@ class CoRegularizedRegressor(RegressorMixin, CoRegularizedModel):
         self.unlabeled_label = unlabeled_label
         self.handle_unknown = handle_unknown
 
-    def predict(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
-        """Return the outcome of each row, of shape (n_samples,)."""
-        return self._linear_scores(X, sample_domain)[:, 0] + self.y_offset_
-
     def _loss_settings(self) -> tuple[float, dict[str, Any]]:
         check_number("alpha", self.alpha, above=0)
-        settings = {"loss": "squared", "agreement": "squared"}
-        return 1 / (2 * self.alpha), settings | {"fit_intercept": self.fit_intercept}
-
-    def _outcomes(self, rows: Rows, weights: np.ndarray) -> list[np.ndarray]:
-        self.y_offset_ = mean_outcome(rows, weights) if self.fit_intercept else 0.0
-        return [rows.y - self.y_offset_]
+        return 1 / (2 * self.alpha), {"loss": "squared", "agreement": "squared"}

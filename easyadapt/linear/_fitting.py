@@ -1,13 +1,11 @@
 """What the two native estimators share: from rows and parameters to weights."""
 
 import warnings
-from threading import Event
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy import sparse
+from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.parallel import Parallel, delayed
 
 from easyadapt._core import (
     LinearModel,
@@ -20,9 +18,14 @@ from easyadapt._core import (
     check_shared_parameters,
     check_some_weight,
     make_rng,
+    mean_outcome,
+    positive_classes,
     read_domain_scales,
     weigh_rows,
 )
+
+if TYPE_CHECKING:
+    from easyadapt._solver import LinearFit
 
 
 class CoRegularizedModel(LinearModel):
@@ -37,13 +40,10 @@ class CoRegularizedModel(LinearModel):
     max_iter: int
     warm_start: bool
     random_state: Any
+    _duals: Any = None  # plain arrays, so that loading a model does not import the solver
 
     def _loss_settings(self) -> tuple[float, dict[str, Any]]:
-        """Check the parameters of the loss; return C and the keywords of ``DataTerm``."""
-        raise NotImplementedError
-
-    def _outcomes(self, rows: Rows, weights: np.ndarray) -> list[np.ndarray]:
-        """The labels of the labelled rows, for each output."""
+        """Check the parameters of the loss; return C and the keywords of ``fit_linear`` for it."""
         raise NotImplementedError
 
     def fit(
@@ -81,76 +81,80 @@ class CoRegularizedModel(LinearModel):
         check_n_jobs(getattr(self, "n_jobs", None))
 
     def _fit_rows(self, X: Any, rows: Rows) -> None:
-        from easyadapt._solver import DataTerm, Result, label_terms, make_basis, make_terms, solve
+        from easyadapt._solver import Duals, fit_linear
 
-        C, settings = self._loss_settings()
-        class_weight = getattr(self, "class_weight", None)
+        costs = self._weigh(rows, getattr(self, "class_weight", None))
+        self._prepare(rows, costs, X.shape[1])
+        start_weights = self._start_weights(X.shape[1])
+        has_duals = start_weights is not None and self._duals is not None
+        fit = fit_linear(
+            X,
+            rows,
+            self._outcomes(rows),
+            costs,
+            **self._objective(),
+            tol=self.tol,
+            max_iter=self.max_iter,
+            solver=self.solver,
+            start=Duals(**self._duals) if has_duals else None,
+            start_weights=start_weights,
+            seed=make_rng(self.random_state).integers(2**32),
+            n_jobs=getattr(self, "n_jobs", 1),
+        )
+        self._keep(fit, stacklevel=4)
+
+    def _weigh(self, rows: Rows, class_weight: Any) -> np.ndarray:
+        """The cost of each row."""
         weights = weigh_rows(rows, self.target_weight, self.unlabeled_weight, class_weight)
-        check_some_weight(rows, weights)
-        outcomes = self._outcomes(rows, weights)
-        check_model_size(len(rows.domains), X.shape[1], len(outcomes))
-        basis = make_basis(read_domain_scales(self.domain_scale, rows.domains))
-        terms = make_terms(rows, C * weights)
-        X = X if sparse.issparse(X) else np.ascontiguousarray(X)
-        starts = self._starting_points(basis, len(outcomes), X.shape[1])
-        seed, interrupted = make_rng(self.random_state).integers(2**32), Event()
+        return self._loss_settings()[0] * weights
 
-        def fit_output(outcome: np.ndarray, W: Any, pulls: Any) -> Result:
-            data = DataTerm(X, terms, label_terms(terms, rows, outcome), basis, **settings)
-            return solve(
-                data,
-                solver=self.solver,
-                tol=self.tol,
-                max_iter=self.max_iter,
-                W=W,
-                pulls=pulls,
-                rng=np.random.default_rng(seed),
-                interrupted=interrupted,
-            )
+    def _prepare(self, rows: Rows, costs: np.ndarray, n_features: int) -> None:
+        """Check the training set as a whole, and note the outcome's mean."""
+        check_some_weight(rows, costs)
+        check_model_size(len(rows.domains), n_features, self._n_outputs)
+        if rows.classes is None:
+            self.y_offset_ = mean_outcome(rows, costs) if self.fit_intercept else 0.0
 
-        n_jobs = getattr(self, "n_jobs", None) if len(outcomes) > 1 else 1
-        try:
-            results = Parallel(n_jobs=n_jobs, require="sharedmem")(
-                delayed(fit_output)(outcome, *start)
-                for outcome, start in zip(outcomes, starts, strict=True)
-            )
-        finally:
-            interrupted.set()  # Ctrl-C reaches the main thread only
-        self._keep(basis, [result.solution for result in results])
-        self.solver_ = "cd" if all(result.solver == "cd" for result in results) else "newton"
-        self._pulls = [result.pulls if self.warm_start else None for result in results]
+    @property
+    def _n_outputs(self) -> int:
+        return len(positive_classes(self.classes_)) if is_classifier(self) else 1
 
-    def _starting_points(self, basis: Any, n_outputs: int, n_features: int) -> list[Any]:
+    def _outcomes(self, rows: Rows) -> np.ndarray:
+        """What each output is to predict for each labelled row."""
+        if rows.classes is None:
+            return rows.y[:, None] - self.y_offset_
+        return np.where(rows.y[:, None] == positive_classes(rows.classes), np.int8(1), np.int8(-1))
+
+    def _objective(self) -> dict[str, Any]:
+        """The solver's keywords for the loss and the penalty."""
+        scales = read_domain_scales(self.domain_scale, self.domains_)
+        _, settings = self._loss_settings()
+        return settings | {"domain_scales": scales, "fit_intercept": self.fit_intercept}
+
+    def _start_weights(self, n_features: int) -> np.ndarray | None:
         if not (self.warm_start and hasattr(self, "_weights")):
-            return [(None, None)] * n_outputs
-        if self._weights.shape != (basis.n_domains + 1, n_outputs, n_features + 1):
+            return None
+        if self._weights.shape != (len(self.domains_) + 1, self._n_outputs, n_features + 1):
             raise ValueError(
                 "warm_start needs as many domains, classes and features as the previous fit. "
                 "Set warm_start=False, or clone the estimator."
             )
-        kept = np.r_[np.ones(n_features), self.fit_intercept]
-        return [
-            (basis.weights(self._weights[:, output] * kept), pulls)
-            for output, pulls in enumerate(self._pulls)
-        ]
+        return self._weights
 
-    def _keep(self, basis: Any, solutions: list[Any]) -> None:
-        """Store the solution of each output as the fitted model."""
-        n_columns = solutions[0].W.shape[1]
-        weights = np.empty((basis.n_domains + 1, len(solutions), n_columns))
-        for output, solution in enumerate(solutions):
-            weights[:, output] = basis.hypotheses(solution.W)
-        if not np.isfinite(weights).all():
+    def _keep(self, fit: "LinearFit", stacklevel: int) -> None:
+        """Store the solution as the fitted model."""
+        if not fit.is_finite:
             raise ValueError(
                 "The weights overflowed. Rescale the features, call X.sum_duplicates() if X is "
                 "sparse, or use solver='auto'."
             )
-        self._weights, self._pulls = weights, [None] * len(solutions)
-        self.n_iter_ = max(solution.n_iter for solution in solutions)
-        if not all(solution.converged for solution in solutions):
+        self._weights, self.n_iter_, self.solver_ = fit.weights(), fit.n_iter, fit.solver
+        self._duals = vars(fit.duals) if self.warm_start and fit.solver == "cd" else None
+        self.__dict__.pop("_pulls", None)  # where earlier releases kept the duals
+        if not fit.converged:
             warnings.warn(
                 f"The solver stopped at max_iter={self.max_iter}, short of tol={self.tol:g}. "
                 "Raise max_iter, regularise more, or scale the features.",
                 ConvergenceWarning,
-                stacklevel=4,
+                stacklevel=stacklevel,
             )

@@ -1,0 +1,154 @@
+"""Choose between coordinate descent and Newton's method, and run them for all outputs."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from joblib import Parallel, delayed, effective_n_jobs
+
+from easyadapt._solver._coordinate_descent import descend
+from easyadapt._solver._data_term import DataTerm
+from easyadapt._solver._losses import HINGE
+from easyadapt._solver._matrix import FEW_FEATURES
+from easyadapt._solver._memory import check_peak, descent_bytes, newton_bytes
+from easyadapt._solver._newton import Stop, inner, minimize
+from easyadapt._solver._panel import Panel, count_lanes, zeros_in_lanes
+from easyadapt._solver._problem import Problem
+from easyadapt._solver._result import Part
+from easyadapt._solver._starts import Duals, start_cold, start_from_duals, start_from_weights
+
+#: Coordinate descent hands over once it looks set to need more passes than Newton's method would.
+_PATIENCE, _PATIENCE_WITH_HINGE = 150, 500
+#: Up to this mean of cost times squared length, even correlated rows take few passes.
+_SHORT_REACH = 4.0
+
+
+@dataclass(frozen=True)
+class Run:
+    """One call of ``fit_linear``, whose arguments these are."""
+
+    problem: Problem
+    stop: Stop
+    model_shape: tuple[int, int, int]
+    start: Duals | None
+    start_weights: np.ndarray | None
+    dtype: np.dtype
+    seed: int
+    n_jobs: int | None
+
+    def solve(self, solver: str) -> tuple[list[Part], np.ndarray]:
+        """Return the outputs' solutions in order, and the pulls of shape (terms, outputs)."""
+        problem, n_threads = self.problem, effective_n_jobs(self.n_jobs)
+        design, n_terms, n_outputs = problem.design, len(problem.costs), problem.n_outputs
+        for_newton = newton_bytes(design.shape, n_terms, n_outputs, n_threads)
+        if solver == "newton" or (solver == "auto" and not _suits_coordinate_descent(problem)):
+            check_peak(self.model_shape, for_newton)
+            pulls = np.empty((n_terms, n_outputs), self.dtype)
+            return self._map(partial(self._newton, k, pulls) for k in range(n_outputs)), pulls
+
+        n_lanes = count_lanes(n_outputs)
+        # Most of a small domain's columns are empty, and with many lanes skipping them pays.
+        slots = design.number_slots() if design.matrix.is_sparse and n_lanes > 1 else None
+        n_slots = design.shape[0] * design.shape[1] if slots is None else int(slots.max()) + 1
+        firsts = range(0, n_outputs, n_lanes)
+        for_descent = descent_bytes(n_slots, n_terms, n_lanes, len(firsts), n_threads)
+        check_peak(self.model_shape, for_descent + (0 if slots is None else slots.nbytes))
+        pulls = np.empty((n_terms, n_outputs), self.dtype)
+        patience = _PATIENCE_WITH_HINGE if problem.losses[0] == HINGE else _PATIENCE
+        descend_from = partial(
+            self._descend, n_slots, slots, np.inf if solver == "cd" else patience, pulls
+        )
+        parts = self._map(partial(descend_from, first) for first in firsts)
+
+        def gave_up(part: Part) -> bool:
+            return not part.converged and solver == "auto" and part.n_iter < self.stop.max_iter
+
+        if any(map(gave_up, parts)):
+            check_peak(self.model_shape, for_newton + sum(part.panel.W.nbytes for part in parts))
+        finished = []
+        for first, part in zip(firsts, parts, strict=True):
+            outputs = range(first, first + part.panel.n_outputs)
+            jobs = (partial(self._newton, k, pulls, part, k - first) for k in outputs)
+            finished += self._map(jobs) if gave_up(part) else [part]
+        return finished, pulls
+
+    def _map(self, jobs: Iterable[Callable[[], Part]]) -> list[Part]:
+        jobs = list(jobs)
+        if len(jobs) == 1 or self.n_jobs == 1:
+            return [job() for job in jobs]
+        try:
+            return Parallel(self.n_jobs, require="sharedmem")(delayed(job)() for job in jobs)
+        except BaseException:
+            self.stop.interrupted.set()
+            raise
+
+    def _descend(
+        self, n_slots: int, slots: Any, patience: float, all_pulls: np.ndarray, first: int
+    ) -> Part:
+        """Solve the panel that begins with the output ``first``."""
+        problem, design, n_lanes = (
+            self.problem,
+            self.problem.design,
+            count_lanes(self.problem.n_outputs),
+        )
+        outputs = slice(first, min(first + n_lanes, problem.n_outputs))
+        W = zeros_in_lanes(n_slots, n_lanes, self.dtype)
+        panel = Panel(W, design.shape, design.matrix.is_sparse, outputs.stop - first, slots)
+        if self.start is not None:
+            pulls, intercepts = start_from_duals(problem, outputs, self.start)
+        elif self.start_weights is not None:
+            pulls, intercepts = start_from_weights(problem, outputs, self.start_weights)
+        else:
+            pulls, intercepts = start_cold(problem, outputs)
+        rng = np.random.default_rng(self.seed)
+        with np.errstate(all="ignore"):  # what overflows goes on to Newton's method, or is refused
+            n_iter, converged = descend(
+                problem, outputs, panel, pulls, intercepts, self.stop, patience=patience, rng=rng
+            )
+            all_pulls[:, outputs] = pulls
+        return Part(panel, n_iter, converged, "cd")
+
+    def _newton(
+        self, output: int, all_pulls: np.ndarray, earlier: Part | None = None, lane: int = 0
+    ) -> Part:
+        """Solve one output, going on from where coordinate descent gave up, if it ran."""
+        data, passes = self.problem.data_term(output), 0 if earlier is None else earlier.n_iter
+        if earlier is not None:
+            W = _unless_worse_than_zero(data, data.unscaled(earlier.panel.weights(lane)))
+        elif self.start_weights is not None:
+            W = data.unscaled(data.basis.weights(self.start_weights[:, output]))
+        elif self.start is not None:
+            pulls, _ = start_from_duals(self.problem, slice(output, output + 1), self.start)
+            W = _unless_worse_than_zero(data, data.combine(pulls[:, 0]))
+        else:
+            W = data.zeros()
+        stop = replace(self.stop, max_iter=self.stop.max_iter - passes)
+        W, n_steps, converged = minimize(data, W, stop)
+        all_pulls[:, output] = data.pulls
+        return Part(
+            Panel.around(data.scaled(W), data.is_sparse), passes + n_steps, converged, "newton"
+        )
+
+
+def _unless_worse_than_zero(data: DataTerm, W: np.ndarray) -> np.ndarray:
+    with np.errstate(all="ignore"):
+        data.set_scores(np.zeros(len(data.labels)))
+        at_zero = data.value
+        data.set_scores(data.score(W))
+        return W if data.value + inner(W, W) / 2 < at_zero else data.zeros()
+
+
+def _suits_coordinate_descent(problem: Problem) -> bool:
+    """It thrives on rows that are nearly orthogonal, which takes many features, or are short."""
+    matrix = problem.design.matrix
+    n_rows, n_features = matrix.X.shape
+    if n_features <= FEW_FEATURES:
+        return False
+    if matrix.is_sparse or 4 * n_features > n_rows or not len(problem.costs):
+        return True
+    scales = problem.scales_of(slice(1))
+    sample = matrix.sample() * (1.0 if scales is None else scales[:, 0])
+    with np.errstate(over="ignore"):
+        return bool(problem.costs.mean() * np.sum(sample**2) / len(sample) <= _SHORT_REACH)

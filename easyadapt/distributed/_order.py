@@ -14,7 +14,7 @@ from dask.delayed import Delayed
 
 from easyadapt.distributed._graphs import keep, task
 
-_UNORDERED_SHUFFLE = re.compile(r"disk-?shuffle|p2pshuffle|shuffle[-_]p2p|hash-?join")
+_UNORDERED_SHUFFLE = re.compile(r"diskshuffle|p2pshuffle|shuffle[-_](collect|p2p)|hash-?join")
 _CAUSE = "a merge, sort or shuffle, whose order of rows can change each time Dask computes it"
 _ADVICE = "Call table = table.persist() after that step, and take all columns from the result."
 
@@ -27,7 +27,7 @@ def keep_in_order(arguments: dict[str, list[Delayed]]) -> list[list[Delayed]]:
     started = iter(keep(block for blocks in arguments.values() for block in blocks))
     kept = {name: [next(started) for _ in blocks] for name, blocks in arguments.items()}
     if apart:
-        problem = f"{' and '.join(apart)} cannot be matched to the other arguments after {_CAUSE}"
+        problem = f"{apart[0]} cannot be matched to the other arguments after {_CAUSE}"
         if any(_fingerprints(kept[name]) != before[name] for name in apart):
             raise ValueError(f"{problem}. {_ADVICE}")
         warnings.warn(f"{problem}, unless they are sorted by a unique key. {_ADVICE}", stacklevel=4)

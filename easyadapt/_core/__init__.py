@@ -67,6 +67,8 @@ from easyadapt._core._objective import (
     weigh_rows,
 )
 from easyadapt._core._preprocessing import fit_transformer, input_for, transform_rows
+from easyadapt._core._repeats import deal_folds_with_copies, find_copies
+from easyadapt._core._report import Report, choose_decimals, printable
 from easyadapt._core._shares import match_class_shares, most_confident
 from easyadapt._core._stacking import stack_domains
 from easyadapt._core.meta import needs_fitting
@@ -81,6 +83,7 @@ __all__ = [
     "DomainReader",
     "Layout",
     "LinearModel",
+    "Report",
     "Rows",
     "as_array",
     "as_domain",
@@ -102,11 +105,14 @@ __all__ = [
     "check_sample_weight",
     "check_shared_parameters",
     "check_some_weight",
+    "choose_decimals",
     "class_totals",
     "count_rows",
     "deal_folds",
+    "deal_folds_with_copies",
     "encode_domains",
     "factorize_domains",
+    "find_copies",
     "find_domains",
     "find_labeled",
     "fit_transformer",
@@ -126,6 +132,7 @@ __all__ = [
     "per_class",
     "pick_classes",
     "positive_classes",
+    "printable",
     "read_batch",
     "read_chosen",
     "read_classes",

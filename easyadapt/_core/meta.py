@@ -185,6 +185,28 @@ def _predictors_in(estimator: Any) -> list[Any]:
 # Fitting and asking
 
 
+def find_settings(estimator: Any, name: str) -> dict[str, Any]:
+    """The values of a parameter in an estimator and its unfrozen parts, by ``set_params`` key."""
+    parameters = estimator.get_params()
+    return {key: value for key, value in parameters.items() if key.rpartition("__")[2] == name}
+
+
+def configured(estimator: Any, seed: int, target: Any = None) -> Any:
+    """A clone with every ``random_state`` that is ``None`` fixed.
+
+    Given a ``target``, its parts are also set up for rows whose domain column is gone.
+    """
+    model = clone(estimator)
+    changes = {k: seed for k, own in find_settings(model, "random_state").items() if own is None}
+    if target is not None:
+        changes |= dict.fromkeys(find_settings(model, "target_domain"), target)
+        changes |= dict.fromkeys(find_settings(model, "domain_column"))
+        for splitter in find_settings(model, "cv").values():
+            if hasattr(splitter, "domain_column"):  # a TargetKFold, which clone has copied
+                splitter.domain_column, splitter.target_domain = None, target
+    return model.set_params(**changes) if changes else model
+
+
 def fit_model(
     estimator: Any,
     X: Any,

@@ -10,7 +10,15 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.validation import check_array
 
-from easyadapt._core import as_rows, check_number, count_rows, make_rng, stack_rows, take_rows
+from easyadapt._core import (
+    as_rows,
+    check_number,
+    count_rows,
+    find_copies,
+    make_rng,
+    stack_rows,
+    take_rows,
+)
 
 _N_FOLDS = 5
 
@@ -27,7 +35,8 @@ def proxy_a_distance(
 
     The distance is ``2 (1 - 2 err)``, clipped to [0, 2], where ``err`` is the five-fold held-out
     error of a classifier that guesses which sample a row came from. Each fold trains on equally
-    many rows of both, and both weigh equally in ``err``, so their sizes may differ.
+    many rows of both, and both weigh equally in ``err``, so their sizes may differ. Copies
+    of a row share a fold.
 
     Parameters
     ----------
@@ -90,6 +99,10 @@ def _held_out_error(estimator: Any, X: Any, n_a: int, generator: np.random.Gener
     position = np.arange(count_rows(X))
     in_b = position >= n_a
     fold = position % min(_N_FOLDS, n_a, len(position) - n_a)
+    # A copy in training would give its twin away.
+    with_copies = fold[find_copies(X)]
+    if all(np.ptp(with_copies[side]) for side in (~in_b, in_b)):
+        fold = with_copies
     wrong = np.empty(len(position), dtype=bool)
     for held_out in (fold == k for k in np.unique(fold)):
         pools = [position[~held_out & side] for side in (~in_b, in_b)]

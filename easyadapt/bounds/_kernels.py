@@ -126,7 +126,7 @@ def _check_joint(matrices: dict[str, Any], own: str, cross: str) -> None:
     corner = stored_block(matrices[cross]).take(rows, columns)
     bottom_right = stored_block(matrices["F"]).take(columns, columns)
     _check_definite(
-        f"The matrix [[{own}, {cross}], [{cross}′, F]]",
+        f"The matrix [[{own}, {cross}], [{cross}.T, F]]",
         np.block([[top_left, corner], [corner.T, bottom_right]]),
     )
 

@@ -42,7 +42,7 @@ class Objective:
         if budget == 0:
             raise ValueError(
                 "h = 0 has no loss on these rows (is y constant?), so the hypothesis class holds "
-                "nothing else and has no λs."
+                "nothing else and has no lambdas."
             )
         a, b = np.square(scales).tolist() if scales.any() else [_POOLED_SQUARED_SCALE] * 2
         lambda_diff = 1 / (2 * budget * (a + b + a * b))
@@ -63,7 +63,7 @@ def read_objective(model: Any) -> Objective:
         # The fitted clone has lost its class weights to the rows.
         return _of_learner(model.estimators_[0], getattr(model.estimator, "class_weight", None))
     raise ValueError(
-        f"No λs can be derived for {type(model).__name__}. Pass an EasyAdaptClassifier, "
+        f"No lambdas can be derived for {type(model).__name__}. Pass an EasyAdaptClassifier, "
         "EasyAdaptRegressor, CoRegularizedClassifier or CoRegularizedRegressor, or a Pipeline that "
         "ends in one; for a search, pass its best_estimator_."
     )
@@ -84,16 +84,18 @@ def _of_learner(learner: Any, class_weight: Any) -> Objective:
     if kind in (LinearSVC, LogisticRegression) and _has_l2_penalty(learner):
         return Objective(learner.C, *_LOSSES[getattr(learner, "loss", "log_loss")], class_weight)
     raise ValueError(
-        f"No λs can be derived for the learner {learner!r}: the theorems need a linear model that "
-        "minimises a loss plus an L2 penalty on every weight. Use LinearSVC, LinearSVR, "
+        f"No lambdas can be derived for the learner {learner!r}: the theorems need a linear model "
+        "that minimises a loss plus an L2 penalty on every weight. Use LinearSVC, LinearSVR, "
         "LogisticRegression, Ridge or RidgeClassifier with that penalty, or give "
-        "rademacher_complexity λs of your own."
+        "rademacher_complexity lambdas of your own."
     )
 
 
 def _ridge(alpha: float, class_weight: Any = None) -> Objective:
     if alpha == 0:
-        raise ValueError("No λs can be derived for alpha=0: without a penalty, they are all 0.")
+        raise ValueError(
+            "No lambdas can be derived for alpha=0: without a penalty, they are all 0."
+        )
     return Objective(1 / (2 * alpha), *_LOSSES["squared"], class_weight)
 
 

@@ -53,13 +53,13 @@ class ClassComplexity:
         return self.upper / sqrt(2)
 
     def __str__(self) -> str:
-        error = f" ± {self.std_error:.2g}" if self.std_error else ""
+        error = f" +/- {self.std_error:.2g}" if self.std_error else ""
         text = (
-            f"{self.lower:.4g} <= R <= {self.upper:.4g} on {self.n_labeled} rows; C² = "
+            f"{self.lower:.4g} <= R <= {self.upper:.4g} on {self.n_labeled} rows; C^2 = "
             f"{self.c_squared:.6g}{error}, after a reduction of {self.reduction:.6g}"
         )
         if self.monte_carlo is not None:
-            text += f"; Monte Carlo R = {self.monte_carlo:.4g} ± {self.monte_carlo_std_error:.2g}"
+            text += f"; Monte Carlo R = {self.monte_carlo:.4g} +/- {self.monte_carlo_std_error:.2g}"
         return text
 
 
@@ -80,8 +80,8 @@ class Complexity:
     >>> from easyadapt.bounds import rademacher_complexity_from_blocks
     >>> print(rademacher_complexity_from_blocks(A=[[1]], B=[[4]]))
     Rademacher complexity with 0 unlabelled rows (solver: none)
-      source: 2.828 <= R <= 4 on 1 rows; C² = 4, after a reduction of 0
-      target: 5.657 <= R <= 8 on 1 rows; C² = 16, after a reduction of 0
+      source: 2.828 <= R <= 4 on 1 rows; C^2 = 4, after a reduction of 0
+      target: 5.657 <= R <= 8 on 1 rows; C^2 = 16, after a reduction of 0
     """
 
     source: ClassComplexity

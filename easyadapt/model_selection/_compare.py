@@ -1,15 +1,15 @@
 """Did adaptation help? The baselines and the adapted models, on the same target folds."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from easyadapt._core import Domain, check_number, check_option
+from easyadapt._core import Domain, check_number, check_option, choose_decimals, list_values
 from easyadapt.model_selection._comparison import MethodComparison
-from easyadapt.model_selection._evaluation import Outcome, evaluate
-from easyadapt.model_selection._experiment import Experiment, read_experiment
-from easyadapt.model_selection._intervals import Noise
-from easyadapt.model_selection._methods import METHODS
+from easyadapt.model_selection._evaluation import evaluate
+from easyadapt.model_selection._experiment import read_experiment
+from easyadapt.model_selection._methods import CONSTANT, SELF_TUNING
 
 
 def compare_methods(
@@ -24,6 +24,7 @@ def compare_methods(
     scoring: Any = None,
     confidence: float = 0.95,
     sample_weight: Any = None,
+    chosen: Any = None,
     target_domain: Domain | None = None,
     domain_column: str | int | None = None,
     unlabeled_label: Any = None,
@@ -33,37 +34,47 @@ def compare_methods(
 ) -> MethodComparison:
     """Score the baselines and the adapted models on the same labelled target rows.
 
-    A method that cannot apply is listed with the reason. Nothing is tuned, except that
-    ``"auto"`` chooses its own settings, on each fold's training rows.
+    Nothing is tuned, except that ``"auto"`` chooses its own settings, on each fold's training
+    rows. A method that cannot apply, or that fails on any fold, is listed with the reason.
 
     Parameters
     ----------
     estimator : classifier, regressor or Pipeline
-        The learner. The earlier steps of a Pipeline are fitted once on each fold's training
-        rows, and all methods share their output. From one of this library's estimators, the
-        learner, the preprocessor and the settings are taken.
-    X : array-like, sparse matrix or list of str, of length n_samples
-        Stacked rows of all domains.
-    y : array-like of shape (n_samples,)
-        Labels, missing on unlabelled target rows.
+        A self-tuning estimator, or the learner for the other methods. The earlier steps of a
+        Pipeline are fitted once on each fold's training rows, and all methods share their output;
+        a step that needs labels sees the labelled rows. See the Notes.
+    X : array-like, sparse matrix, data frame or list of str, of length n_samples
+        Stacked rows of all domains, in any form that ``estimator`` takes.
+    y : array-like of shape (n_samples,) or (n_samples, n_labels)
+        Labels, missing on unlabelled target rows. Given a 0/1 matrix, each method that takes
+        none is fitted once per label.
     sample_domain : array-like of shape (n_samples,), default=None
         Domain of each row, unless ``domain_column`` is set.
     methods : list or dict, default=None
         Names among ``"source only"``, ``"target only"``, ``"pooled"``, ``"weighted"``,
-        ``"PRED"``, ``"LinInt"``, ``"EA"``, ``"EA++"`` and ``"auto"`` (by default all), and pairs
-        ``(name, estimator)``; or ``{name: estimator}``. Each such estimator takes the place of
-        the last step. One that takes no ``sample_domain`` is fitted on all labelled rows.
+        ``"PRED"``, ``"LinInt"``, ``"EA"``, ``"EA++"``, ``"auto"`` and the rivals ``"constant"``,
+        ``"class-balanced pooling"`` and ``"pooled boosting"``, and pairs ``(name, estimator)``;
+        or ``{name: estimator}``. By default the first nine, and for a self-tuning estimator the
+        rivals that suit the data. Each estimator in a pair takes the place of the last step. One
+        that takes no ``sample_domain`` is fitted on all labelled rows.
     reference : str, default=None
         The method that differences refer to: ``"pooled"``, or without it the first that ran.
     cv : int, TargetKFold or list of (train, test), default=5
         A number of shuffled folds of the labelled target rows, a splitter, or pairs of row
-        positions. One pair is a held-out test. Only labelled target rows may be tested.
+        positions. One pair is a held-out test. Only labelled target rows may be tested. The
+        first two keep a tested row's copies out of training; given pairs only get a warning.
     scoring : str or callable, default=None
-        One scorer or its name. By default accuracy, or R² for a regressor.
+        One scorer or its name. By default a self-tuning estimator's own ``scoring``, or else
+        accuracy, micro-F1 for several labels, or R². Folds that lack a class are scored as in
+        :func:`make_domain_scorer`. If it reads probabilities, a method that has only scores is
+        calibrated on target rows held out within each fold, which takes three more fits.
     confidence : float, default=0.95
         Level of each interval.
     sample_weight : array-like of shape (n_samples,), default=None
         Weight of each row, in fitting the methods and in scoring them.
+    chosen : array-like of bool, of shape (n_samples,), default=None
+        The rows whose labels a model asked for. They train in every fold and are never tested,
+        and the flag goes to each estimator that takes it.
     target_domain, domain_column, unlabeled_label
         See :ref:`convention-parameters`. The column is removed before the first step.
     random_state : int, RandomState instance or None, default=0
@@ -77,6 +88,23 @@ def compare_methods(
     -------
     comparison : MethodComparison
         Print it, index it by method, or call its ``to_frame()``.
+
+    Notes
+    -----
+    If the last step is one of this library's estimators, its ``preprocessor``, ``domain_column``,
+    ``target_domain`` and ``unlabeled_label`` apply to all methods.
+
+    - A self-tuning one is the row ``"auto"``. The others use ``LinearSVC()`` or ``Ridge()``, on
+      the words, characters, scaled columns and encoder vectors that it would make of raw data.
+    - The settings of an ``EasyAdapt*`` or ``CoRegularized*`` apply to EA and EA++. The baselines
+      use its learner, or the matching ``LinearSVC``, ``LogisticRegression`` or ``Ridge``.
+    - A baseline lends its learner to the others, and keeps its settings in its own row.
+
+    An interval's variance comes from recomputing the score without one of up to 50 groups of test
+    rows at a time. Rows tested in one fold train the others, so it is multiplied by one plus the
+    share of tested rows that a fold trains on: a rule checked by simulation, not a theorem. Two
+    classifiers can agree on all n tested rows and still differ, so 2/n² is added for them.
+    Intervals are cut to the values that the score can take.
 
     Examples
     --------
@@ -94,10 +122,11 @@ def compare_methods(
         X,
         y,
         sample_domain,
-        methods=METHODS if methods is None else methods,
+        methods=methods,
         cv=cv,
         scoring=scoring,
         sample_weight=sample_weight,
+        chosen=chosen,
         random_state=random_state,
         target_domain=target_domain,
         domain_column=domain_column,
@@ -106,13 +135,7 @@ def compare_methods(
     if reference is not None:
         check_option("reference", reference, experiment.methods)
     nothing_hidden = [[np.empty(0, dtype=np.intp)]] * len(experiment.splits)
-    (outcomes,) = evaluate(experiment, nothing_hidden, n_jobs, verbose)
-    return _summarize(experiment, outcomes, reference, confidence)
-
-
-def _summarize(
-    experiment: Experiment, outcomes: dict[str, Outcome], reference: str | None, confidence: float
-) -> MethodComparison:
+    (outcomes,), noise, remarks = evaluate(experiment, nothing_hidden, n_jobs, verbose)
     ran = [name for name, outcome in outcomes.items() if not isinstance(outcome, str)]
     if reference is None:
         reference = "pooled" if "pooled" in ran else ran[0]
@@ -120,6 +143,30 @@ def _summarize(
         raise ValueError(
             f"The reference {reference!r} was not run: {outcomes[reference]}. Choose another."
         )
-    noise = Noise.of_splits(experiment.splits, experiment.rows)
-    target = experiment.rows.domains[-1].item()
-    return MethodComparison(reference, experiment.scoring_name, target, confidence, outcomes, noise)
+    target, scoring = experiment.rows.domains[-1].item(), experiment.scoring_name
+    comparison = MethodComparison(reference, scoring, target, confidence, outcomes, noise)
+    if isinstance(experiment.last, SELF_TUNING) and "auto" in ran:
+        remarks = (*_judge_auto(comparison, ran), *remarks)
+    return replace(comparison, _remarks=remarks)
+
+
+def _judge_auto(comparison: MethodComparison, ran: list[str]) -> list[str]:
+    """Say so when the user's self-tuning estimator is not the one to use."""
+    gaps = {name: comparison.difference(name, "auto") for name in ran if name != "auto"}
+    winners = [name for name, (_, low, _) in gaps.items() if low > 0]
+    best, remarks = comparison.best, []
+    digits = choose_decimals([comparison[name].score for name in ran])
+    if winners:
+        most = max(gaps[name][0] for name in winners)
+        remarks.append(
+            f"Your estimator, 'auto', loses to {list_values(winners)} by more than noise: up to "
+            f"{most:.{digits}f}."
+        )
+    elif best != "auto" and round(gaps[best][0], digits):
+        remarks.append(
+            f"Your estimator, 'auto', scores {gaps[best][0]:.{digits}f} below {best!r}, which is "
+            "within noise."
+        )
+    if CONSTANT in gaps and CONSTANT not in winners and gaps[CONSTANT][2] >= 0:
+        remarks.append("'auto' is not shown to beat a constant prediction.")
+    return remarks

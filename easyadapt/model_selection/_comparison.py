@@ -5,9 +5,8 @@ from dataclasses import asdict, dataclass, field
 from math import nan
 from typing import Any
 
-from easyadapt._core import Domain, check_option, list_values
+from easyadapt._core import Domain, Report, check_option, choose_decimals, list_values
 from easyadapt.model_selection._intervals import Noise, Scores
-from easyadapt.model_selection._tables import Report, choose_decimals
 
 #: With fewer tested rows than this, the printed result warns about its intervals.
 _FEW_ROWS = 30
@@ -34,7 +33,7 @@ class MethodScore:
     reason : str or None
         Why the method did not run.
     fold_scores : tuple of float
-        The score on each fold, in the order of ``cv``.
+        The score on each fold, in the order of ``cv``; NaN where its labels allow none.
     """
 
     method: str
@@ -73,6 +72,7 @@ class MethodComparison(Report, Sequence[MethodScore]):
     confidence: float
     _outcomes: dict[str, Scores | str] = field(repr=False)
     _noise: Noise = field(repr=False)
+    _remarks: tuple[str, ...] = field(default=(), repr=False)
 
     @property
     def methods(self) -> tuple[str, ...]:
@@ -83,7 +83,7 @@ class MethodComparison(Report, Sequence[MethodScore]):
     def best(self) -> str:
         """The method with the highest score, which may lead by luck; the reference wins ties."""
         scored = self._scored
-        return max(scored, key=lambda m: (round(scored[m].folds.mean(), 12), m == self.reference))
+        return max(scored, key=lambda m: (round(scored[m].mean, 12), m == self.reference))
 
     @property
     def tied_with_best(self) -> tuple[str, ...]:
@@ -95,7 +95,7 @@ class MethodComparison(Report, Sequence[MethodScore]):
         """Return the score of ``method`` minus that of ``other``, and its paired interval."""
         for name in (method, other):
             check_option("A method that ran", name, self._scored)
-        return self._noise.interval(self._scored[method] - self._scored[other], self.confidence)
+        return self._noise.difference(self._scored[method], self._scored[other], self.confidence)
 
     def __len__(self) -> int:
         return len(self._outcomes)
@@ -152,7 +152,7 @@ class MethodComparison(Report, Sequence[MethodScore]):
         return records
 
     def _notes(self) -> list[str]:
-        notes = [self._verdict()]
+        notes = [self._verdict(), *self._remarks]
         if self._noise.n_tested < _FEW_ROWS:
             notes.append(f"With fewer than {_FEW_ROWS} tested rows, the intervals are rough.")
         return notes + [f"{row.method!r} was not run: {row.reason}." for row in self if row.reason]
@@ -177,7 +177,7 @@ class MethodComparison(Report, Sequence[MethodScore]):
             return f"{lead} No method is shown to beat {self.reference!r}."
         lead += f" Better than {self.reference!r}: {list_values(better)}."
         strict = 1 - (1 - self.confidence) / n_others  # Bonferroni
-        gains = (scored[name] - scored[self.reference] for name in better)
-        if all(self._noise.interval(gain, strict)[1] <= 0 for gain in gains):
+        reference = scored[self.reference]
+        if all(self._noise.difference(scored[name], reference, strict)[1] <= 0 for name in better):
             lead += f" Among {n_others} comparisons, so narrow a lead can still be luck."
         return lead

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from easyadapt._core import check_option
+from easyadapt._core import check_option, choose_decimals
 from easyadapt.model_selection._compare import compare_methods
 from easyadapt.model_selection._comparison import MethodComparison
 from easyadapt.model_selection._learning_curve import TargetLearningCurve, target_learning_curve
@@ -24,7 +24,6 @@ from easyadapt.model_selection._plotting import (
     shorten,
     tidy,
 )
-from easyadapt.model_selection._tables import choose_decimals
 
 _VERDICT_STYLES = {
     "better": {"color": BLUE, "marker": "o"},
@@ -92,11 +91,11 @@ class MethodComparisonDisplay:
         self.errorbars_, keys = {}, {}
         for height, row in enumerate(rows):
             if row.reason is None:
-                margin = row.difference_high - row.difference
+                ends = np.array([[row.difference_low], [row.difference_high]])
                 self.errorbars_[row.method] = keys[row.verdict] = ax.errorbar(
                     row.difference,
                     height,
-                    xerr=margin if np.isfinite(margin) else None,
+                    xerr=abs(ends - row.difference) if np.isfinite(ends).all() else None,
                     linestyle="none",
                     **_VERDICT_STYLES[row.verdict],
                 )

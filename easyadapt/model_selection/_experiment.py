@@ -1,5 +1,6 @@
 """Read the arguments of a comparison once: rows, feature steps, methods, folds and scorer."""
 
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from inspect import isfunction
@@ -16,21 +17,21 @@ from easyadapt._core import (
     as_rows,
     check_number,
     count_rows,
+    find_copies,
     make_rng,
+    meta,
     read_rows,
     split_domain_column,
 )
-from easyadapt._core.meta import steps_of, takes, takes_domains
 from easyadapt.model_selection._methods import (
+    SELF_TUNING,
     build_methods,
-    check_predictor,
-    find_essential,
+    default_methods,
     open_up,
-    seeded,
 )
-from easyadapt.model_selection._split import TargetKFold
-
-Split = tuple[np.ndarray, np.ndarray]
+from easyadapt.model_selection._scoring import _DomainScorer
+from easyadapt.model_selection._split import Split, TargetKFold, find_testable, never_testing
+from easyadapt.model_selection._validation import check_predictor
 
 
 @dataclass(frozen=True)
@@ -38,12 +39,13 @@ class Experiment:
     """Everything that a fold needs. Short-lived: never stored on a result."""
 
     X: Any  # without its domain column
-    y: np.ndarray  # objects, None on unlabelled rows
+    y: np.ndarray  # NaN or None on unlabelled rows
     rows: Rows
+    copies: np.ndarray  # the first row that each row copies
     task: str
     steps: list[Any]
+    last: Any  # the user's estimator, without those steps
     methods: dict[str, Any]  # an unfitted model, or the reason why there is none
-    essential: list[str]  # if all of these fail, the fault is in the arguments
     splits: list[Split]
     scorer: Any
     scoring_name: str
@@ -60,16 +62,16 @@ def read_experiment(
     cv: Any,
     scoring: Any,
     sample_weight: Any,
+    chosen: Any,
     random_state: Any,
     **convention: Any,
 ) -> Experiment:
     """Check the arguments that ``compare_methods`` and ``target_learning_curve`` share."""
     check_predictor("estimator", estimator)
-    *steps, last = steps_of(estimator)
+    *steps, last = meta.steps_of(estimator)
     _check_parts(steps, last)
     task = "classification" if is_classifier(last) else "regression"
     seed = int(make_rng(random_state).integers(2**31))
-    scorer, scoring_name = _read_scoring(scoring, task)
 
     given_X, given_y = as_rows(X), y
     column = _setting("domain_column", convention, last)
@@ -77,28 +79,38 @@ def read_experiment(
     roles = {
         name: _setting(name, convention, last) for name in ("target_domain", "unlabeled_label")
     }
-    rows = read_rows(
-        count_rows(X), y, sample_domain, task=task, sample_weight=sample_weight, **roles
-    )
+    given = {"sample_weight": sample_weight, "chosen": chosen, "multi_label": True}
+    rows = read_rows(count_rows(X), y, sample_domain, task=task, **given, **roles)
     _check_rows(rows)
+    scorer, scoring_name = _read_scoring(scoring, last, rows)
 
-    y = np.full(len(rows.codes), None, dtype=object)
+    # A search among the methods may use scikit-learn's metrics, which refuse numbers as objects.
+    is_exact = rows.y.dtype.kind != "U" and (
+        rows.classes is None or abs(1.0 * rows.y).max() < 2**53
+    )
+    y = np.full((len(rows.codes), *rows.y.shape[1:]), None, dtype=float if is_exact else object)
     y[rows.labeled] = rows.y
 
     if isinstance(cv, Integral):
         check_number("cv", cv, at_least=2, integer=True)
         cv = TargetKFold(int(cv), shuffle=True)
     if isinstance(cv, TargetKFold):
-        cv = _with_our_settings(cv, rows, task, seed).split(X, y, rows.domains[rows.codes])
-    elif hasattr(cv, "split") and not isinstance(cv, str):
-        cv = cv.split(given_X, given_y, sample_domain)
-    splits = _read_splits(cv, rows)
+        _check_same_target(cv, rows)
+        copies = cv._find_copies(X, rows)
+        splits = list(cv._completed(task, random_state=seed)._deal(rows, copies))
+    else:
+        if hasattr(cv, "split") and not isinstance(cv, str):
+            cv = cv.split(given_X, given_y, sample_domain)
+        copies = find_copies(X, among=rows.labeled_target)
+        splits = never_testing(rows.chosen, _read_splits(cv, rows))
+        _warn_about_copies(splits, copies)
+
     inner_steps, last = open_up(last)
-    steps = [seeded(step, seed) for step in steps + inner_steps]
-    models = build_methods(last, methods, rows, seed)
-    essential = find_essential(models, last)
+    steps = [meta.configured(step, seed) for step in steps + inner_steps]
+    methods = default_methods(last, X) if methods is None else methods
+    models = build_methods(last, methods, rows, scorer, seed)
     return Experiment(
-        X, y, rows, task, steps, models, essential, splits, scorer, scoring_name, seed
+        X, y, rows, copies, task, steps, last, models, splits, scorer, scoring_name, seed
     )
 
 
@@ -106,13 +118,13 @@ def _check_parts(steps: list[Any], last: Any) -> None:
     for step in steps:
         if not hasattr(step, "transform"):
             raise ValueError(f"Each step before the last must be a transformer; got {step!r}.")
-        if takes_domains(step):
+        if meta.takes_domains(step):
             raise ValueError(
                 f"The step {type(step).__name__} adapts already, so the baselines would not be "
                 "baselines. Leave it out of the Pipeline: EA and EA++ are among the methods."
             )
-    if takes_domains(last) and not (
-        takes(last.fit, "sample_domain") and "preprocessor" in last.get_params(deep=False)
+    if meta.takes_domains(last) and not (
+        meta.reads_domains(last) and "preprocessor" in last.get_params(deep=False)
     ):
         raise ValueError(
             f"The baselines cannot be built from this {type(last).__name__}. Pass a plain learner "
@@ -122,7 +134,7 @@ def _check_parts(steps: list[Any], last: Any) -> None:
 
 def _setting(name: str, given: dict[str, Any], last: Any) -> Any:
     """A setting of the convention, from the call or from the estimator."""
-    own = getattr(last, name, None) if takes_domains(last) else None
+    own = getattr(last, name, None) if meta.reads_domains(last) else None
     if own is not None and given[name] is not None and own != given[name]:
         raise ValueError(
             f"{name}={given[name]!r} disagrees with the estimator's {own!r}. Give only one of them."
@@ -161,34 +173,41 @@ def _check_rows(rows: Rows) -> None:
             f"All rows are in the target {rows.target!r}, so there is nothing to adapt from. "
             "Check the domains."
         )
+    find_testable(rows)
 
 
-def _read_scoring(scoring: Any, task: str) -> tuple[Any, str]:
+def _read_scoring(scoring: Any, last: Any, rows: Rows) -> tuple[Any, str]:
+    if isinstance(scoring, _DomainScorer):  # only labelled target rows are tested here anyway
+        scoring = scoring.scoring
+    if scoring is None and isinstance(last, SELF_TUNING):
+        scoring = getattr(last, "scoring", None)
     if scoring is None:
-        scoring = "accuracy" if task == "classification" else "r2"
+        scoring = "r2" if rows.classes is None else "f1_micro" if rows.is_multilabel else "accuracy"
     if not (isinstance(scoring, str) or callable(scoring)):
         raise ValueError(f"scoring must be one scorer or its name; got {scoring!r}.")
-    if isfunction(scoring) and takes(scoring, "y_true"):
+    if isfunction(scoring) and meta.takes(scoring, "y_true"):
         raise ValueError("scoring is a metric, not a scorer. Wrap it in make_scorer.")
     name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "score")
     return get_scorer(scoring), name if name.isidentifier() else "score"
 
 
-def _with_our_settings(cv: TargetKFold, rows: Rows, task: str, seed: int) -> TargetKFold:
-    """The same splitter, told what the comparison already knows, and seeded if it was not."""
+def _check_same_target(cv: TargetKFold, rows: Rows) -> None:
     if cv.target_domain not in (None, rows.target):
         raise ValueError(
             f"cv has target_domain={cv.target_domain!r}, but the target is {rows.target!r}. "
             "Pass the same target_domain= to this call."
         )
-    return TargetKFold(
-        cv.n_splits,
-        shuffle=cv.shuffle,
-        n_repeats=cv.n_repeats,
-        random_state=seed if cv.random_state is None else cv.random_state,
-        task="regression" if "regression" in (task, cv.task) else task,
-        target_domain=rows.target,
-    )
+
+
+def _warn_about_copies(splits: list[Split], copies: np.ndarray) -> None:
+    leaked = np.concatenate([test[np.isin(copies[test], copies[train])] for train, test in splits])
+    if len(leaked):
+        warnings.warn(
+            f"The splits in cv train on copies of {len(np.unique(leaked))} tested rows (such as "
+            f"row {leaked[0]}), which flatters the scores. Drop the repeated rows, or use a number "
+            "of folds, which keeps copies together.",
+            stacklevel=4,
+        )
 
 
 def _read_splits(cv: Any, rows: Rows) -> list[Split]:

@@ -11,19 +11,19 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from easyadapt._core import Rows
-
 _MAX_GROUPS = 50
 
 
-def deal_groups(tests: Sequence[np.ndarray], n_rows: int, rng: np.random.Generator) -> np.ndarray:
-    """Give each tested row a group (the others −1), which it keeps however often it is tested."""
+def deal_groups(
+    tests: Sequence[np.ndarray], copies: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Give each tested row a group, which it shares with its copies and keeps in every fold."""
     # Ordered by fold, so that leaving a group out changes the score of few folds.
-    tested = np.concatenate([rng.permutation(test) for test in tests])
+    tested = copies[np.concatenate([rng.permutation(test) for test in tests])]
     tested = tested[np.sort(np.unique(tested, return_index=True)[1])]
-    groups = np.full(n_rows, -1)
+    groups = np.full(len(copies), -1)
     groups[tested] = np.arange(len(tested)) * min(len(tested), _MAX_GROUPS) // len(tested)
-    return groups
+    return groups[copies]
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,11 @@ class Scores:
         replicates = np.ma.masked_invalid(table[:, 1:]).mean(axis=0)
         return cls(table[:, 0], replicates.filled(np.nan))
 
+    @property
+    def mean(self) -> float:
+        """The mean over the folds whose labels allow a score."""
+        return float(np.nanmean(self.folds))
+
     def __sub__(self, other: "Scores") -> "Scores":
         return Scores(self.folds - other.folds, self.replicates - other.replicates)
 
@@ -50,26 +55,25 @@ class Noise:
     n_tested: int
     inflation: float
     floor: float
-
-    @classmethod
-    def of_splits(cls, splits: Sequence[tuple[np.ndarray, np.ndarray]], rows: Rows) -> "Noise":
-        tested = np.unique(np.concatenate([test for _, test in splits]))
-        reused = np.mean([np.isin(tested, train).mean() for train, _ in splits])
-        # Two classifiers may agree on every tested row and still differ, so allow for rows not
-        # seen: one won by each, in the manner of Agresti and Min (2005).
-        weights = rows.weights[tested]
-        one_row = np.sum(weights**2) / np.sum(weights) ** 2
-        floor = 0.0 if rows.classes is None else 2 * one_row**2
-        return cls(len(tested), float(1 + reused), float(floor))
+    limits: tuple[float, float] = (-np.inf, np.inf)  # of any score
 
     def interval(self, scores: Scores, confidence: float) -> tuple[float, float, float]:
         """The mean over the folds, and the two ends of its interval."""
-        mean, n_groups = float(scores.folds.mean()), len(scores.replicates)
-        if n_groups < 2 or np.isnan(scores.replicates).any():
-            return mean, -np.inf, np.inf
-        variance = self.inflation * jackknife_variance(scores.replicates) + self.floor
-        margin = float(stats.t.ppf((1 + confidence) / 2, n_groups - 1) * np.sqrt(variance))
-        return mean, mean - margin, mean + margin
+        return self._within(scores, confidence, *self.limits)
+
+    def difference(self, a: Scores, b: Scores, confidence: float) -> tuple[float, float, float]:
+        """The same for ``a - b``, paired by test row."""
+        span = self.limits[1] - self.limits[0]
+        return self._within(a - b, confidence, -span, span)
+
+    def _within(
+        self, scores: Scores, confidence: float, lowest: float, highest: float
+    ) -> tuple[float, float, float]:
+        mean, n_groups, margin = scores.mean, len(scores.replicates), np.inf
+        if n_groups > 1 and not np.isnan(scores.replicates).any():
+            variance = self.inflation * jackknife_variance(scores.replicates) + self.floor
+            margin = float(stats.t.ppf((1 + confidence) / 2, n_groups - 1) * np.sqrt(variance))
+        return mean, max(mean - margin, min(lowest, mean)), min(mean + margin, max(highest, mean))
 
 
 def jackknife_variance(replicates: np.ndarray) -> float:

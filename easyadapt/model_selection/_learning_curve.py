@@ -5,11 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from easyadapt._core import Domain, Rows, check_number, check_option, list_values
+from easyadapt._core import (
+    Domain,
+    Report,
+    Rows,
+    check_number,
+    check_option,
+    choose_decimals,
+    list_values,
+)
 from easyadapt.model_selection._evaluation import Outcome, evaluate
 from easyadapt.model_selection._experiment import read_experiment
 from easyadapt.model_selection._intervals import Noise, Scores
-from easyadapt.model_selection._tables import Report, choose_decimals
 
 _DEFAULT_METHODS = ("target only", "pooled", "EA", "EA++", "auto")
 _HALVINGS = 4
@@ -28,6 +35,7 @@ def target_learning_curve(
     scoring: Any = None,
     confidence: float = 0.95,
     sample_weight: Any = None,
+    chosen: Any = None,
     target_domain: Domain | None = None,
     domain_column: str | int | None = None,
     unlabeled_label: Any = None,
@@ -52,6 +60,9 @@ def target_learning_curve(
         As in :func:`compare_methods`; by default target only, pooled, EA, EA++ and auto.
     cv, scoring, confidence, sample_weight, random_state, n_jobs, verbose
         As in :func:`compare_methods`.
+    chosen : array-like of bool, of shape (n_samples,), default=None
+        The rows whose labels a model asked for. They keep their labels at every size and are
+        never tested; ``n_labels`` counts the random labels beside them.
     target_domain, domain_column, unlabeled_label
         See :ref:`convention-parameters`.
 
@@ -81,6 +92,7 @@ def target_learning_curve(
         cv=cv,
         scoring=scoring,
         sample_weight=sample_weight,
+        chosen=chosen,
         random_state=random_state,
         target_domain=target_domain,
         domain_column=domain_column,
@@ -90,20 +102,14 @@ def target_learning_curve(
     orders = [_labelling_order(rows, train, rng) for train, _ in experiment.splits]
     sizes = _read_sizes(n_labels, min(map(len, orders)))
     hidden = [[order[size:] for size in sizes] for order in orders]
-    return TargetLearningCurve(
-        sizes,
-        experiment.scoring_name,
-        rows.domains[-1].item(),
-        confidence,
-        evaluate(experiment, hidden, n_jobs, verbose),
-        Noise.of_splits(experiment.splits, rows),
-    )
+    target, results = rows.domains[-1].item(), evaluate(experiment, hidden, n_jobs, verbose)
+    return TargetLearningCurve(sizes, experiment.scoring_name, target, confidence, *results)
 
 
 def _labelling_order(rows: Rows, train: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Shuffle the labelled target rows of ``train`` so that each prefix has their class shares."""
-    shuffled = rng.permutation(np.unique(train[rows.labeled_target[train]]))
-    if rows.classes is None:
+    """Shuffle the random target labels in ``train`` so that each prefix has their class shares."""
+    shuffled = rng.permutation(np.unique(train[(rows.labeled_target & ~rows.chosen)[train]]))
+    if rows.classes is None or rows.is_multilabel:
         return shuffled
     labels, turn = rows.labels_of(shuffled), np.empty(len(shuffled))
     for label, count in zip(*np.unique(labels, return_counts=True), strict=True):
@@ -149,6 +155,7 @@ class TargetLearningCurve(Report):
     confidence: float
     _outcomes: list[dict[str, Outcome]] = field(repr=False)
     _noise: Noise = field(repr=False)
+    _remarks: tuple[str, ...] = field(default=(), repr=False)
 
     @property
     def methods(self) -> tuple[str, ...]:
@@ -174,7 +181,10 @@ class TargetLearningCurve(Report):
     @property
     def scores(self) -> dict[str, np.ndarray]:
         """For each method, the mean over the folds, of shape (n_sizes,)."""
-        return {name: folds.mean(axis=1) for name, folds in self.fold_scores.items()}
+        return {
+            name: np.array([getattr(at[name], "mean", np.nan) for at in self._outcomes])
+            for name in self.methods
+        }
 
     @property
     def intervals(self) -> dict[str, np.ndarray]:
@@ -201,7 +211,7 @@ class TargetLearningCurve(Report):
         before, after = (self._outcomes[sizes.index(size)][method] for size in (start, stop))
         if isinstance(before, str) or isinstance(after, str):
             return np.nan, np.nan, np.nan
-        return self._noise.interval(after - before, self.confidence)
+        return self._noise.difference(after, before, self.confidence)
 
     def _scored(self, position: int) -> dict[str, Scores]:
         return {name: o for name, o in self._outcomes[position].items() if isinstance(o, Scores)}
@@ -229,19 +239,24 @@ class TargetLearningCurve(Report):
         ]
 
     def _records(self) -> list[dict[str, Any]]:
-        intervals = self.intervals
+        scores, intervals = self.scores, self.intervals
         return [
-            {"method": name, "n_labels": size, "score": folds.mean(), "low": low, "high": high}
+            {"method": name, "n_labels": size, "score": mean, "low": low, "high": high}
             | {"reason": at[name] if isinstance(at[name], str) else None}
             | {f"split{i}_score": score for i, score in enumerate(folds)}
             for name, table in self.fold_scores.items()
-            for size, folds, (low, high), at in zip(
-                self.n_labels.tolist(), table, intervals[name], self._outcomes, strict=True
+            for size, mean, folds, (low, high), at in zip(
+                self.n_labels.tolist(),
+                scores[name],
+                table,
+                intervals[name],
+                self._outcomes,
+                strict=True,
             )
         ]
 
     def _notes(self) -> list[str]:
-        notes = self._verdict()
+        notes = [*self._verdict(), *self._remarks]
         for name in self.methods:
             failed = [i for i, at in enumerate(self._outcomes) if isinstance(at[name], str)]
             if failed:
@@ -266,7 +281,7 @@ class TargetLearningCurve(Report):
         if rises[-1]:
             return [*notes, "The curve is still rising, so more labels are likely to help."]
         if high < 0:
-            return [*notes, "The last labels did harm: check the labels for mistakes."]
+            return [*notes, "The score fell, through mistakes in the last labels or by chance."]
         if rises[0]:
             return [*notes, "Labels have helped, but the last step alone is within noise."]
         return [*notes, "These rows cannot show that more labels would help."]

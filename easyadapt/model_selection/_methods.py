@@ -3,16 +3,28 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.base import clone, is_classifier
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.svm import LinearSVC
+from sklearn.utils import get_tags
 
-from easyadapt._core import Rows, check_option, list_values
-from easyadapt._core.meta import convention_of, final_step, steps_of, takes_domains, takes_weights
+from easyadapt._core import Rows, check_option, list_values, meta
+from easyadapt._features import TableFeatures, TextFeatures, is_raw_text
 from easyadapt.augmentation import EasyAdaptClassifier, EasyAdaptRegressor, obstacle_to_copies
 from easyadapt.auto import AutoAdaptClassifier, AutoAdaptRegressor
-from easyadapt.baselines import LinInt, Pooled, Pred, SourceOnly, TargetOnly, Weighted, _Baseline
+from easyadapt.baselines import LinInt, Pooled, Pred, SourceOnly, TargetOnly, Weighted
 from easyadapt.linear import CoRegularizedClassifier, CoRegularizedRegressor
+from easyadapt.model_selection._metrics import responses_read_by
+from easyadapt.model_selection._rivals import (
+    Boosting,
+    Calibrated,
+    Constant,
+    PerLabel,
+    obstacle_to_boosting,
+)
+from easyadapt.model_selection._validation import check_predictor
 
 _BASELINES: dict[str, Any] = {
     "source only": SourceOnly,
@@ -22,33 +34,35 @@ _BASELINES: dict[str, Any] = {
     "PRED": Pred,
     "LinInt": LinInt,
 }
-METHODS = (*_BASELINES, "EA", "EA++", "auto")
+_STANDARD = (*_BASELINES, "EA", "EA++", "auto")
+CONSTANT, BALANCED, BOOSTING = "constant", "class-balanced pooling", "pooled boosting"
+METHODS = (*_STANDARD, CONSTANT, BALANCED, BOOSTING)
 _WRAPPERS = (EasyAdaptClassifier, EasyAdaptRegressor)
 _NATIVE = (CoRegularizedClassifier, CoRegularizedRegressor)
-
-
-def check_predictor(name: str, estimator: Any) -> None:
-    last = final_step(estimator)
-    is_instance = hasattr(last, "__sklearn_tags__") and not isinstance(last, type)
-    if not (is_instance and (is_classifier(last) or is_regressor(last))):
-        raise ValueError(
-            f"{name} must be a scikit-learn classifier or regressor, or a Pipeline that ends in "
-            f"one; got {estimator!r}."
-        )
+_FOR_TABLES = ()
+SELF_TUNING = (AutoAdaptClassifier, AutoAdaptRegressor, *_FOR_TABLES)
 
 
 def open_up(last: Any) -> tuple[list[Any], Any]:
     """The feature steps inside one of our estimators, and the estimator without them."""
-    if not takes_domains(last):
+    if not meta.reads_domains(last):
         return [], last
-    steps, last = steps_of(last.preprocessor), clone(last).set_params(preprocessor=None)
-    if isinstance(last, _Baseline):
-        *inner, learner = steps_of(last.estimator)
+    steps, last = meta.steps_of(last.preprocessor), clone(last).set_params(preprocessor=None)
+    if isinstance(last, tuple(_BASELINES.values())):
+        *inner, learner = meta.steps_of(last.estimator)
         return steps + inner, last.set_params(estimator=learner)
     return steps, last
 
 
-def build_methods(last: Any, methods: Any, rows: Rows, seed: int) -> dict[str, Any]:
+def default_methods(last: Any, X: Any) -> list[str]:
+    """The papers' methods; for a self-tuning estimator also the rivals that suit ``X``."""
+    if not isinstance(last, SELF_TUNING):
+        return list(_STANDARD)
+    suited = {CONSTANT: True, BALANCED: is_classifier(last), BOOSTING: not obstacle_to_boosting(X)}
+    return [*_STANDARD, *filter(suited.get, suited)]
+
+
+def build_methods(last: Any, methods: Any, rows: Rows, scorer: Any, seed: int) -> dict[str, Any]:
     """Each method's unfitted model, or in its place the reason why it cannot apply."""
     models = {}
     for name, own in _read_methods(methods).items():
@@ -57,31 +71,47 @@ def build_methods(last: Any, methods: Any, rows: Rows, seed: int) -> dict[str, A
         else:
             model = _own_method(name, own, last, rows)
         if not isinstance(model, str):
-            model = seeded(model, seed)
-            reader = convention_of(model)
-            if hasattr(reader, "domain_column"):  # the column is gone by now
-                reader.set_params(target_domain=rows.target, domain_column=None)
+            model = _adapted(meta.configured(model, seed, rows.target), rows, scorer)
         models[name] = model
     return models
 
 
+def features_for_baselines(last: Any, X: Any) -> list[Any]:
+    """The step, if one is needed, that does for the others what ``last`` does for itself."""
+    encoder = getattr(last, "encoder", None)
+    if isinstance(last, _FOR_TABLES):
+        return [TableFeatures("linear", encoder=encoder)]
+    return [TextFeatures(encoder)] if isinstance(last, SELF_TUNING) and is_raw_text(X) else []
+
+
+def makes_own_features(model: Any) -> bool:
+    return any(
+        isinstance(part, (*SELF_TUNING, Boosting, Constant))
+        or (hasattr(part, "transform") and not hasattr(part, "predict"))
+        or (meta.is_estimator(part) and meta.takes_categories(part))
+        for part in meta.parts_of(model)
+    )
+
+
 def find_essential(models: dict[str, Any], last: Any) -> list[str]:
     """The methods whose success shows that the user's estimator, data and scorer are sound."""
+    others = {CONSTANT, BOOSTING} | (set() if isinstance(last, SELF_TUNING) else {"auto"})
     tried = [name for name, model in models.items() if not isinstance(model, str)]
-    if isinstance(last, AutoAdaptClassifier | AutoAdaptRegressor):
-        return tried or list(models)
-    return [name for name in tried if name != "auto"] or list(models)  # it ignores the learner
+    return [name for name in tried if name not in others] or tried or list(models)
 
 
-def seeded(estimator: Any, seed: int) -> Any:
-    """A clone in which every ``random_state`` left at ``None`` is fixed."""
-    estimator = clone(estimator)
-    unset = [
-        name
-        for name, value in estimator.get_params().items()
-        if name.rpartition("__")[2] == "random_state" and value is None
-    ]
-    return estimator.set_params(**dict.fromkeys(unset, seed)) if unset else estimator
+def _adapted(model: Any, rows: Rows, scorer: Any) -> Any:
+    """The model, made to give what the labels and the scorer ask for."""
+    lacks_probabilities = not hasattr(model, "predict_proba")
+    calibrates = lacks_probabilities and responses_read_by(scorer) == ["predict_proba"]
+    if calibrates and hasattr(model, "decision_function"):
+        model = Calibrated(model)
+    if rows.is_multilabel and not (
+        isinstance(meta.final_step(model), SELF_TUNING)
+        and get_tags(model).classifier_tags.multi_label
+    ):
+        model = PerLabel(model)
+    return model
 
 
 def _read_methods(methods: Any) -> dict[str, Any]:
@@ -113,43 +143,54 @@ def _own_method(name: str, own: Any, last: Any, rows: Rows) -> Any:
     if is_classifier(own) != is_classifier(last):
         kind = "classifier" if is_classifier(last) else "regressor"
         raise ValueError(f"The method {name!r} must be a {kind}, as estimator is.")
-    target = getattr(convention_of(own), "target_domain", None)
+    target = getattr(meta.convention_of(own), "target_domain", None)
     if target not in (None, rows.target):
         raise ValueError(
             f"The method {name!r} has target_domain={target!r}, but the target is "
             f"{rows.target!r}. Pass the same target_domain= to this call."
         )
-    return own if takes_domains(own) else Pooled(own)
+    return own if meta.takes_domains(own) else Pooled(own)
 
 
 def _standard_method(name: str, last: Any, rows: Rows) -> Any:
-    learner = _plain_learner(last)
-    last = clone(last)
+    learner, classifies = _plain_learner(last), is_classifier(last)
+    last, learner_name = clone(last), type(meta.final_step(learner)).__name__
     if name == "auto":
-        auto = AutoAdaptClassifier if is_classifier(last) else AutoAdaptRegressor
-        return last if isinstance(last, auto) else auto()
-    if name == "weighted" and not takes_weights(learner):
-        return f"{type(learner).__name__} takes no sample weights"
+        auto = AutoAdaptClassifier if classifies else AutoAdaptRegressor
+        return last if isinstance(last, SELF_TUNING) else auto()
+    if name == CONSTANT:
+        return Constant(DummyClassifier() if classifies else DummyRegressor(), rows.target)
+    if name == BOOSTING:
+        trees = HistGradientBoostingClassifier if classifies else HistGradientBoostingRegressor
+        return Boosting(trees(), rows.target)
+    if name == BALANCED:
+        balanced = dict.fromkeys(meta.find_settings(learner, "class_weight"), "balanced")
+        if not balanced:
+            return f"{learner_name} has no class_weight"
+        return Pooled(clone(learner).set_params(**balanced))
+    if name == "weighted" and not meta.takes_weights(learner):
+        return f"{learner_name} takes no sample weights"
     if name in _BASELINES:
         return last if type(last) is _BASELINES[name] else _BASELINES[name](learner)
     if not isinstance(last, _WRAPPERS + _NATIVE):
-        last = (EasyAdaptClassifier if is_classifier(last) else EasyAdaptRegressor)(learner)
+        last = (EasyAdaptClassifier if classifies else EasyAdaptRegressor)(learner)
     if name == "EA":
         return last.set_params(unlabeled_weight=0)
     if obstacle := obstacle_to_copies(learner):
-        return f"{type(final_step(learner)).__name__} cannot use unlabelled rows: {obstacle}"
+        return f"{learner_name} cannot use unlabelled rows: {obstacle}"
     if not rows.weights[~rows.labeled].any():
-        return "there are no unlabelled target rows, so it would be EA"
+        some_weight = "" if rows.labeled.all() else " of any weight"
+        return f"there are no unlabelled target rows{some_weight}, so it would be EA"
     return last.set_params(unlabeled_weight=last.unlabeled_weight or 1.0)
 
 
 def _plain_learner(last: Any) -> Any:
     """What the baselines wrap: the learner inside one of our estimators, or its equivalent."""
-    if not takes_domains(last):
+    if not meta.reads_domains(last):
         return last
     if isinstance(last, _WRAPPERS):
         return last._learner
-    if isinstance(last, _Baseline):
+    if isinstance(last, tuple(_BASELINES.values())):
         return last.estimator
     if isinstance(last, CoRegularizedRegressor):
         return Ridge(last.alpha, fit_intercept=last.fit_intercept)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from easyadapt.model_selection._tables import printable
+from easyadapt._core import printable
 
 #: The Okabe-Ito colours, which stay distinct under colour blindness.
 BLUE, RED, GREEN, PINK, ORANGE, SKY = (
@@ -32,7 +32,7 @@ def import_pyplot() -> Any:
 def shorten(name: Any, length: int = 32) -> str:
     """A name on one line, cut in the middle if it would crowd out the plot."""
     text, half = printable(str(name)), length // 2
-    return text if len(text) <= length else f"{text[: half - 1]}…{text[-half:]}"
+    return text if len(text) <= length else f"{text[: half - 2]}...{text[1 - half :]}"
 
 
 def add_legend(ax: Any, handles: Sequence[Any], names: Sequence[str], **options: Any) -> None:

@@ -1,12 +1,13 @@
 """A scorer that skips unlabelled rows and predicts each row in its own domain."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
+from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.metrics import get_scorer
-from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from easyadapt._core import (
@@ -16,15 +17,15 @@ from easyadapt._core import (
     check_sample_weight,
     count_rows,
     encode_domains,
+    meta,
+    read_chosen,
     read_labels,
     restore_state,
     split_domain_column,
     take_rows,
 )
-from easyadapt._core.meta import call_model, convention_of
+from easyadapt.model_selection._metrics import Predictions, UndefinedScore
 from easyadapt.model_selection._validation import take_domains
-
-RESPONSES = ("predict", "predict_proba", "predict_log_proba", "decision_function")
 
 
 def make_domain_scorer(scoring: Any = None, *, target_only: bool = False) -> Callable[..., float]:
@@ -32,7 +33,10 @@ def make_domain_scorer(scoring: Any = None, *, target_only: bool = False) -> Cal
 
     scikit-learn's scorers count unlabelled rows as errors and never tell the model a row's
     domain. That is harmless on the test folds of :class:`TargetKFold`, but not on folds that mix
-    domains, or with ``return_train_score=True``.
+    domains, or with ``return_train_score=True``. They also refuse to score probabilities on a
+    fold that lacks a class. Here the log loss, the Brier score and top-k accuracy count every
+    class, while ROC AUC and average precision are taken among the classes that the fold has (with
+    only one, they are NaN).
 
     Parameters
     ----------
@@ -44,8 +48,9 @@ def make_domain_scorer(scoring: Any = None, *, target_only: bool = False) -> Cal
     Returns
     -------
     scorer : callable
-        ``scorer(estimator, X, y, sample_domain=None, sample_weight=None)``. A search hands it
-        the domains with metadata routing on; otherwise use the estimator's ``domain_column``.
+        ``scorer(estimator, X, y, sample_domain=None, sample_weight=None, *, chosen=None)``, which
+        skips chosen rows. A search hands it these with metadata routing on; otherwise use the
+        estimator's ``domain_column``.
 
     Examples
     --------
@@ -73,55 +78,55 @@ class _DomainScorer:
         return f"make_domain_scorer({self.scoring!r}, target_only={self.target_only})"
 
     def __call__(
-        self, estimator: Any, X: Any, y: Any, sample_domain: Any = None, sample_weight: Any = None
+        self,
+        estimator: Any,
+        X: Any,
+        y: Any,
+        sample_domain: Any = None,
+        sample_weight: Any = None,
+        *,
+        chosen: Any = None,
     ) -> float:
-        X, model = as_rows(X), convention_of(estimator)
+        X, model = as_rows(X), meta.convention_of(estimator)
         n_rows, classifies = count_rows(X), is_classifier(estimator)
         task = "classification" if classifies else "regression"
-        labeled, labels = read_labels(y, n_rows, task, getattr(model, "unlabeled_label", None))
+        marker = getattr(model, "unlabeled_label", None)
+        labeled, labels = read_labels(y, n_rows, task, marker, multi_label=True)
         scored = labeled & _is_target(model, X, sample_domain) if self.target_only else labeled
         if not scored.any():
             which = "labelled target" if self.target_only else "labelled"
             raise ValueError(f"There are no {which} rows to score. Split with TargetKFold.")
-        if classifies and hasattr(estimator, "classes_"):
+        scored = scored & ~read_chosen(chosen, n_rows)
+        if not scored.any():
+            raise ValueError(
+                "Every row to score is chosen, and no score can be estimated from such rows. "
+                "Label some target rows at random, and split with TargetKFold."
+            )
+        if classifies and hasattr(estimator, "classes_") and labels.ndim == 1:
             check_comparable(labels, estimator.classes_)
-        weights = {}
-        if sample_weight is not None:
-            weights["sample_weight"] = check_sample_weight(sample_weight, n_rows)[scored]
-        scorer = get_scorer(self.scoring or ("accuracy" if classifies else "r2"))
-        told = _InDomains(estimator, take_domains(sample_domain, n_rows, scored))
-        return scorer(told, take_rows(X, scored), labels[scored[labeled]], **weights)
+        predictions = Predictions(
+            estimator,
+            take_rows(X, scored),
+            labels[scored[labeled]],
+            None if sample_weight is None else check_sample_weight(sample_weight, n_rows)[scored],
+            take_domains(sample_domain, n_rows, scored),
+        )
+        try:
+            return predictions.score(
+                get_scorer(self.scoring or ("accuracy" if classifies else "r2"))
+            )
+        except UndefinedScore as error:
+            warnings.warn(f"The score is NaN: {error}.", UndefinedMetricWarning, stacklevel=2)
+            return np.nan
 
     def _accept_sample_weight(self) -> bool:
         return True  # searches ask this of each scorer in a dict of several
 
     def get_metadata_routing(self) -> MetadataRequest:
         request = MetadataRequest(owner=type(self).__name__)
-        request.score.add_request(param="sample_domain", alias=True)
-        request.score.add_request(param="sample_weight", alias=True)
+        for name in ("sample_domain", "sample_weight", "chosen"):
+            request.score.add_request(param=name, alias=True)
         return request
-
-
-class _InDomains:
-    """Stands in for a fitted estimator, adding the rows' domains to each prediction."""
-
-    def __init__(self, estimator: Any, sample_domain: Any) -> None:
-        self._estimator = estimator
-        self._sample_domain = sample_domain
-
-    def __sklearn_tags__(self) -> Tags:  # scikit-learn 1.6 looks for it on the class
-        return get_tags(self._estimator)
-
-    def __getattr__(self, name: str) -> Any:
-        attribute = getattr(self._estimator, name)
-        if name not in RESPONSES:
-            return attribute
-
-        def respond(X: Any) -> np.ndarray:
-            return call_model(self._estimator, name, X, self._sample_domain)
-
-        respond.__name__ = name  # scorers tell the methods apart by it
-        return respond
 
 
 def _is_target(model: Any, X: Any, sample_domain: Any) -> np.ndarray:

@@ -228,7 +228,7 @@ def _top(
     bars = []
     for feature in sorted(largest[merit[largest] > 0], key=lambda feature: -values[feature]):
         domain, position = divmod(strongest[feature], weights.shape[1])
-        name = f"{names[feature]}" + (f" → {classes[position]}" if classes else "")
+        name = f"{names[feature]}" + (f" -> {classes[position]}" if classes else "")
         bars.append(
             (name + (f" ({domains[domain]})" if len(domains) > 1 else ""), float(values[feature]))
         )

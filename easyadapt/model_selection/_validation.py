@@ -1,9 +1,11 @@
 """Out-of-fold predictions, which ``cross_val_predict`` cannot give beside missing labels."""
 
+import warnings
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.utils.parallel import Parallel, delayed
 
 from easyadapt._core import (
@@ -14,11 +16,15 @@ from easyadapt._core import (
     check_option,
     check_sample_weight,
     count_rows,
+    meta,
+    read_chosen,
+    read_labels,
     take_rows,
 )
-from easyadapt._core.meta import call_model, convention_of, fit_model
-from easyadapt.model_selection._methods import check_predictor
-from easyadapt.model_selection._split import TargetKFold
+from easyadapt.model_selection._metrics import check_responds, respond
+from easyadapt.model_selection._split import Split, TargetKFold, never_testing
+
+CONVENTION = ("target_domain", "domain_column", "unlabeled_label")
 
 
 def cross_val_predict_target(
@@ -28,10 +34,11 @@ def cross_val_predict_target(
     sample_domain: Any = None,
     *,
     cv: Any = 5,
-    method: str = "predict",
+    method: str | Sequence[str] = "predict",
     sample_weight: Any = None,
+    chosen: Any = None,
     n_jobs: int | None = None,
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, Any]:
     """Predict each labelled target row with a model that did not train on it.
 
     Parameters
@@ -39,20 +46,24 @@ def cross_val_predict_target(
     estimator : estimator or Pipeline
         A model that follows the data convention.
     X, y, sample_domain, sample_weight
-        The stacked training set.
+        The stacked training set. ``y`` may be a 0/1 matrix if the estimator takes one.
     cv : int or TargetKFold, default=5
-        The number of folds, or a splitter that tests no row twice.
-    method : {"predict", "predict_proba", "decision_function"}, default="predict"
-        What to call. Columns follow the sorted classes.
+        The number of folds, or a splitter that tests no row twice. What a ``TargetKFold`` leaves
+        unset is taken from the estimator.
+    method : {"predict", "predict_proba", "decision_function"} or list of these, default="predict"
+        What to call. Columns follow the sorted classes. A class that a fold's training rows lack
+        gets the probability 0 there, or a score below the others.
+    chosen : array-like of bool, of shape (n_samples,), default=None
+        The rows whose labels a model asked for. They train in every fold and are not predicted.
     n_jobs : int, default=None
         Number of folds fitted in parallel.
 
     Returns
     -------
-    rows : ndarray of shape (n_labeled_target,)
-        The positions in ``X`` of the labelled target rows, in increasing order.
-    predictions : ndarray of shape (n_labeled_target,) or (n_labeled_target, n_classes)
-        Their predictions.
+    rows : ndarray of shape (n_tested,)
+        The positions in ``X`` of the labelled target rows that are not chosen, in increasing order.
+    predictions : ndarray of shape (n_tested,) or (n_tested, n_classes)
+        Their predictions; for a list of methods, a dict of them, all from the same fits.
 
     Examples
     --------
@@ -65,52 +76,42 @@ def cross_val_predict_target(
     """
     check_predictor("estimator", estimator)
     check_n_jobs(n_jobs)
-    check_option("method", method, ("predict", "predict_proba", "decision_function"))
-    if not hasattr(estimator, method):
-        raise ValueError(f"The estimator has no method {method!r}.")
+    methods = method if isinstance(method, list | tuple) else [method]
+    for name in methods:
+        check_option("method", name, ("predict", "predict_proba", "decision_function"))
+        check_responds(estimator, [name])
     X = as_rows(X)
-    splits = list(target_splitter(cv, estimator).split(X, y, sample_domain))
+    n_rows = count_rows(X)
+    splits, classes = _split(cv, estimator, X, y, sample_domain, chosen)
     tested = np.concatenate([test for _, test in splits])
     if len(np.unique(tested)) < len(tested):
-        raise ValueError("cv tests some rows more than once. Use n_repeats=1.")
-    folds = Parallel(n_jobs=n_jobs)(
-        delayed(_fit_and_respond)(estimator, X, y, sample_domain, sample_weight, *split, method)
+        raise ValueError("cv tests some rows more than once. Use TargetKFold with n_repeats=1.")
+    per_row = {"sample_weight": check_sample_weight(sample_weight, n_rows)}
+    if chosen is not None:
+        per_row["chosen"] = read_chosen(chosen, n_rows)
+    jobs = (
+        delayed(_fit_and_respond)(estimator, X, y, sample_domain, per_row, split, methods, classes)
         for split in splits
     )
-    if method != "predict" and len({classes for classes, _ in folds}) > 1:
+    folds, order = run_folds(jobs, n_jobs), np.argsort(tested)
+    predictions = {name: np.concatenate([fold[name] for fold in folds])[order] for name in methods}
+    return tested[order], predictions[method] if isinstance(method, str) else predictions
+
+
+def check_predictor(name: str, estimator: Any) -> None:
+    last = meta.final_step(estimator)
+    if not (meta.is_estimator(last) and (is_classifier(last) or is_regressor(last))):
         raise ValueError(
-            "A class occurs in one test fold only, so the folds' columns differ. Use "
-            "method='predict', or drop or merge that class."
+            f"{name} must be a scikit-learn classifier or regressor, or a Pipeline that ends in "
+            f"one; got {estimator!r}."
         )
-    order = np.argsort(tested)
-    return tested[order], np.concatenate([response for _, response in folds])[order]
 
 
-def target_splitter(cv: Any, estimator: Any, **settings: Any) -> Any:
-    """``cv`` itself, or for an integer a ``TargetKFold`` with the estimator's own settings."""
-    if hasattr(cv, "split") and not isinstance(cv, str):
-        return cv
-    check_number("cv, unless a splitter,", cv, at_least=2, integer=True)
-    model = convention_of(estimator)
-    for name in ("target_domain", "domain_column", "unlabeled_label"):
-        settings.setdefault(name, getattr(model, name, None))
-    task = "classification" if is_classifier(estimator) else "regression"
-    return TargetKFold(cv, task=task, **settings)
-
-
-def fit_on_rows(
-    estimator: Any, X: Any, y: Any, sample_domain: Any, sample_weight: Any, train: np.ndarray
-) -> Any:
-    """Fit a clone of the estimator on some of the stacked rows."""
-    if sample_weight is not None:
-        sample_weight = check_sample_weight(sample_weight, count_rows(X))[train]
-    return fit_model(
-        clone(estimator),
-        take_rows(X, train),
-        take_rows(as_rows(y, "y"), train),
-        sample_domain=take_domains(sample_domain, count_rows(X), train),
-        sample_weight=sample_weight,
-    )
+def run_folds(jobs: Iterable[Any], n_jobs: int | None, verbose: int = 0) -> list[Any]:
+    """Run the jobs, without the warnings that would blame the data for what a fold held out."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The labelled target rows lack|The target domain .* no r")
+        return Parallel(n_jobs=n_jobs, verbose=verbose)(jobs)
 
 
 def take_domains(sample_domain: Any, n_rows: int, rows: np.ndarray) -> Any:
@@ -121,17 +122,43 @@ def take_domains(sample_domain: Any, n_rows: int, rows: np.ndarray) -> Any:
     return take_rows(as_rows(sample_domain), rows)
 
 
+def _split(
+    cv: Any, estimator: Any, X: Any, y: Any, domains: Any, chosen: Any
+) -> tuple[list[Split], np.ndarray | None]:
+    """The folds, and the classes of all of them together."""
+    if isinstance(cv, str) or not hasattr(cv, "split"):
+        check_number("cv, unless a splitter,", cv, at_least=2, integer=True)
+        cv = TargetKFold(cv)
+    reader, classifies = meta.convention_of(estimator), is_classifier(estimator)
+    settings = {name: getattr(reader, name, None) for name in CONVENTION}
+    if isinstance(cv, TargetKFold):
+        if domains is not None and reader is not estimator:
+            del settings["domain_column"]  # it may be a column that the earlier steps put out
+        cv = cv._completed("classification" if classifies else "regression", **settings)
+        rows, copies = cv._read(X, y, domains, chosen, warn=True)
+        splits, marker = list(cv._deal(rows, copies)), cv.unlabeled_label
+    else:
+        splits = never_testing(read_chosen(chosen, count_rows(X)), list(cv.split(X, y, domains)))
+        marker = settings["unlabeled_label"]
+    if not classifies:
+        return splits, None
+    labels = read_labels(y, count_rows(X), "classification", marker, multi_label=True)[1]
+    return splits, np.unique(labels) if labels.ndim == 1 else None
+
+
 def _fit_and_respond(
     estimator: Any,
     X: Any,
     y: Any,
     sample_domain: Any,
-    sample_weight: Any,
-    train: np.ndarray,
-    test: np.ndarray,
-    method: str,
-) -> tuple[tuple[Any, ...], np.ndarray]:
-    model = fit_on_rows(estimator, X, y, sample_domain, sample_weight, train)
-    domains = take_domains(sample_domain, count_rows(X), test)
-    response = call_model(model, method, take_rows(X, test), domains)
-    return tuple(getattr(model, "classes_", ())), response
+    per_row: dict[str, np.ndarray],
+    split: Split,
+    methods: Sequence[str],
+    classes: np.ndarray | None,
+) -> dict[str, Any]:
+    X_train, X_test = (take_rows(X, rows) for rows in split)
+    d_train, d_test = (take_domains(sample_domain, count_rows(X), rows) for rows in split)
+    arguments = {name: values[split[0]] for name, values in per_row.items()}
+    y_train = take_rows(as_rows(y, "y"), split[0])
+    model = meta.fit_model(clone(estimator), X_train, y_train, sample_domain=d_train, **arguments)
+    return {name: respond(model, name, X_test, classes, d_test) for name in methods}

@@ -1,9 +1,10 @@
-"""The score that ranks sources: PABI's KL form, measured on the gold target rows.
+"""The scores that rank sources, measured on the gold target rows.
 
-Without a source, the belief about a row's label is the class shares, π₀. A source model's class
-scores z tilt it to π̃₀ = softmax(ln π₀ + slope · z + offsets). The slope and the offsets are fitted
-on the gold rows, because a few target labels do suffice to fix a model's scale and thresholds. The
-cost of fitting them is charged to the source, so no source is ever perfect.
+For classes it is PABI's KL form. Without a source, the belief about a row's label is the class
+shares, π₀. A source model's class scores z tilt it to π̃₀ = softmax(ln π₀ + slope · z + offsets).
+The slope and the offsets are fitted on the gold rows, because a few target labels do suffice to fix
+a model's scale and thresholds. The cost of fitting them is charged to the source, so no source is
+ever perfect. PABI has no formula for regression, where the squared error takes the KL's place.
 """
 
 import math
@@ -40,6 +41,30 @@ def score_with_resamples(
     generator = np.random.default_rng(seed)
     resamples = (_resample(class_scores, gold, generator) for _ in range(n_resamples))
     return score, np.array([_kl_score(*resample, fitted)[0] for resample in resamples])
+
+
+def regression_score_with_resamples(
+    predicted: np.ndarray, gold: np.ndarray, n_resamples: int, seed: int
+) -> tuple[float, np.ndarray]:
+    """The same for regression: S² = 1 − the model's squared error / that of the mean.
+
+    Both errors leave each row out. The predictions count as they are, or after a slope and an
+    offset, whichever errs less.
+    """
+    n_rows, z, centred = len(gold), predicted - predicted.mean(), gold - gold.mean()
+    if z.std() <= ROUNDING * np.abs(predicted).max():
+        return 0.0, np.zeros(n_resamples)
+    slope, leverage = z @ centred / (z @ z), 1 / n_rows + z**2 / (z @ z)
+    of_line = ((centred - slope * z) / np.maximum(1 - leverage, ROUNDING)) ** 2
+    of_line[leverage > 1 - 1e-9] = centred @ centred  # the other rows fix no slope
+    of_model = min(of_line, (gold - predicted) ** 2, key=np.sum)
+    of_mean = (centred / (1 - 1 / n_rows)) ** 2
+    generator = np.random.default_rng(seed)
+    draws = (generator.exponential(size=n_rows) for _ in range(n_resamples))
+    ratios = [of_model.sum() / of_mean.sum(), *(w @ of_model / (w @ of_mean) for w in draws)]
+    scores = np.sqrt(np.maximum(1 - np.array(ratios), 0))
+    scores = np.sign(slope) * scores + 0.0  # adding turns -0.0 into 0.0
+    return float(scores[0]), scores[1:]
 
 
 def _resample(

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse, stats
-from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.linear_model import LogisticRegression
 from sklearn.utils import get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
@@ -18,19 +19,21 @@ from easyadapt._core import (
     check_n_jobs,
     check_number,
     count_rows,
+    deal_folds_with_copies,
+    find_copies,
     list_values,
     make_rng,
+    meta,
     read_rows,
     split_domain_column,
     take_rows,
 )
-from easyadapt._core.meta import convention_of
 from easyadapt.bounds import proxy_a_distance
-from easyadapt.pabi._evidence import score_with_resamples
+from easyadapt.pabi._evidence import regression_score_with_resamples, score_with_resamples
 from easyadapt.pabi._forms import check_count
 from easyadapt.pabi._labels import clipped_noise_score, implied_noise_rate, is_clipped
 from easyadapt.pabi._records import MIN_MINORITY_ROWS, SourceRanking, SourceScore
-from easyadapt.pabi._source_model import SourceModel
+from easyadapt.pabi._source_model import SourceModel, able_to_read, tunes_itself, with_features
 
 
 def rank_sources(
@@ -50,22 +53,24 @@ def rank_sources(
 ) -> SourceRanking:
     """Rank the sources by how much a model trained on each tells about the target's labels.
 
-    The score is :func:`kl_form` on the labelled target rows. The prior is their class shares, and
-    the informed prior adds the source model's class scores, with one slope and an offset per class
-    fitted to those rows. Unlike :func:`cross_domain`, it does not clip and gives nothing to a
-    source for being equally bad at home.
+    For classes, the score is :func:`kl_form` on the labelled target rows. Unlike
+    :func:`cross_domain`, it does not clip and gives nothing to a source for being equally bad at
+    home. PABI has no formula for regression, so there a source is scored by how far its model
+    lowers the held-out squared error on those rows. See the Notes for both.
 
     Parameters
     ----------
-    estimator : classifier or Pipeline
-        Cloned and fitted on each source alone, ``n_splits + 1`` times. Its ``predict_proba`` is
-        used, else its ``decision_function``, else ``predict``. It may take ``sample_domain``; then
-        its own ``target_domain``, ``unlabeled_label`` and ``domain_column`` are the defaults here.
-    X : array-like or sparse matrix of shape (n_samples, n_features), or list of str
-        The rows of all sources and the target.
+    estimator : classifier, regressor or Pipeline
+        Cloned and fitted on each source alone, ``n_splits + 1`` times. A classifier's
+        ``predict_proba`` is used, else its ``decision_function``, else ``predict``. It may take
+        ``sample_domain``, and is then told that the source's rows are target rows; its own
+        ``target_domain``, ``unlabeled_label`` and ``domain_column`` are the defaults here.
+    X : array-like, sparse matrix, data frame or list of str, of length n_samples
+        The rows of all sources and the target. Raw text and raw tables are turned into numbers
+        for a learner that cannot read them and has no feature step of its own.
     y : array-like of shape (n_samples,)
-        Class labels. The target needs two classes among its labelled rows; its unlabelled rows
-        count in the A-distance only.
+        Classes or numbers. The target's labels must not all be the same; its unlabelled rows count
+        in the A-distance only.
     sample_domain : array-like of shape (n_samples,), default=None
         Domain of each row. Needed unless there is a ``domain_column``.
     target_domain : str or int, default=None
@@ -89,6 +94,25 @@ def rank_sources(
     -------
     ranking : SourceRanking
         One :class:`SourceScore` per source, best first. Printed, it says whether the order is sure.
+
+    Notes
+    -----
+    With z the source model's class scores, scaled to unit spread, and n labelled target rows::
+
+        belief = softmax(ln(class shares) + slope · z + offsets)
+        cost = log loss of the belief + (slope / 5)² / 2 + ‖offsets‖² / 2
+        S² = 1 − min cost / (n · entropy of the class shares)
+
+    For regression, S² = 1 − the squared error of the model / that of the mean, each leaving one
+    row out. The model's predictions count as they are or after a slope and an offset, whichever
+    errs less. In both cases S has the sign of the slope.
+
+    The intervals come from a Bayesian bootstrap of the labelled target rows. For classes, each
+    resample gains four randomly labelled rows, for mistakes that a small sample does not show.
+
+    A repeated target row counts once, and is never predicted by a model that trained on a copy.
+    The A-distance is that of :func:`~easyadapt.bounds.proxy_a_distance`; on mixed columns or gaps
+    it uses your classifier, or for regression a linear one.
 
     Examples
     --------
@@ -116,17 +140,23 @@ def rank_sources(
     )
     check_array_size("The resampled scores", 8 * rows.n_sources * n_resamples, "Lower n_resamples.")
 
-    _, class_counts = np.unique(rows.labels_of(rows.labeled_target), return_counts=True)
-    n_gold = int(class_counts.sum())
+    gold = np.flatnonzero(rows.labeled_target)
+    y_gold = np.unique(rows.labels_of(gold), return_inverse=True)[1]
+    copies = find_copies(take_rows(X, gold))
+    distinct = np.sort(np.unique(copies * len(gold) + y_gold, return_index=True)[1])
+    gold, class_counts, n_gold = gold[distinct], np.bincount(y_gold[distinct]), len(distinct)
     enough_labels = bool(n_gold - class_counts.max() >= MIN_MINORITY_ROWS)
     n_deviations = float(stats.t.ppf((1 + confidence) / 2, df=n_gold - 1))
     # One seed for all, so that a source's record does not depend on which others are ranked.
-    model = SourceModel(estimator, rows.target, int(make_rng(random_state).integers(2**31)))
+    seed = int(make_rng(random_state).integers(2**31))
+    model = SourceModel(able_to_read(estimator, X), rows.target, seed)
     results = Parallel(n_jobs=n_jobs)(
-        delayed(_assess_source)(model, X, rows, code, n_splits, n_resamples, n_deviations)
+        delayed(_assess_source)(model, X, rows, gold, code, n_splits, n_resamples, n_deviations)
         for code in range(rows.n_sources)
     )
-    records, resamples = zip(*sorted(results, key=lambda result: -result[0].score), strict=True)
+    # A slope and an offset can make the scores of regressors equal; the nearer model then leads.
+    results.sort(key=lambda result: (-round(result[0].score, 9), result[0].target_rmse or 0))
+    records, resamples = zip(*results, strict=True)
     return SourceRanking(
         _mark_ties(records, np.array(resamples), n_deviations, enough_labels),
         target_domain=rows.domains[-1].item(),
@@ -140,59 +170,81 @@ def _assess_source(
     model: SourceModel,
     X: Any,
     rows: Rows,
+    gold: np.ndarray,
     code: int,
     n_splits: int,
     n_resamples: int,
     n_deviations: float,
 ) -> tuple[SourceScore, np.ndarray]:
     """Return a source's record, still without its ties, and its resampled scores."""
-    X_source, y_source = take_rows(X, rows.codes == code), rows.labels_of(rows.codes == code)
-    X_gold, y_gold = take_rows(X, rows.labeled_target), rows.labels_of(rows.labeled_target)
-    fitted = clone(model).fit(X_source, y_source)
-    classes, gold = np.unique(y_gold, return_inverse=True)
-    class_scores = fitted.class_scores(X_gold, classes)
-    score, resampled = score_with_resamples(class_scores, gold, n_resamples, model.seed)
+    source = np.flatnonzero(rows.codes == code)
+    y_source, y_gold = rows.labels_of(source), rows.labels_of(gold)
+    at_home, on_gold, evidence = _predict_unseen(model, X, rows, source, gold, n_splits)
+    fields: dict[str, Any] = dict.fromkeys(["source_error", "target_error", "pabi", "clipped"])
+    if rows.classes is None:
+        score, resampled = regression_score_with_resamples(on_gold, y_gold, n_resamples, model.seed)
+        fields["source_rmse"] = float(np.sqrt(np.mean((at_home - y_source) ** 2)))
+        fields["target_rmse"] = float(np.sqrt(np.mean((on_gold - y_gold) ** 2)))
+    else:
+        classes, positions = np.unique(y_gold, return_inverse=True)
+        score, resampled = score_with_resamples(evidence, positions, n_resamples, model.seed)
+        errors = float(np.mean(at_home != y_source)), float(np.mean(on_gold != y_gold))
+        n_labels = len(np.union1d(classes, y_source))
+        noise_rate = implied_noise_rate(*errors, n_labels)
+        fields["source_error"], fields["target_error"] = errors
+        fields["pabi"] = clipped_noise_score(noise_rate, n_labels)
+        fields["clipped"] = is_clipped(noise_rate, n_labels)
     margin = n_deviations * float(resampled.std(ddof=1))
-
-    source_error = _cross_validated_error(model, X_source, y_source, n_splits)
-    target_error = float(np.mean(fitted.predict(X_gold) != y_gold))
-    n_labels = len(np.union1d(classes, y_source))
-    noise_rate = implied_noise_rate(source_error, target_error, n_labels)
     record = SourceScore(
         domain=rows.domains[code].item(),
         score=score,
         low=max(score - margin, -1.0),
         high=min(score + margin, 1.0),
-        source_error=source_error,
-        target_error=target_error,
-        pabi=clipped_noise_score(noise_rate, n_labels),
-        clipped=is_clipped(noise_rate, n_labels),
-        a_distance=_a_distance(model, X_source, take_rows(X, rows.is_target)),
-        n_rows=len(y_source),
+        a_distance=_a_distance(model, take_rows(X, source), take_rows(X, rows.is_target)),
+        n_rows=len(source),
+        **fields,
     )
     return record, resampled
 
 
-def _cross_validated_error(model: SourceModel, X: Any, y: np.ndarray, n_splits: int) -> float:
-    # Dealing the rows out class by class stratifies them however rare a class is, which
-    # StratifiedKFold refuses to do.
-    shuffled = np.random.default_rng(model.seed).permutation(len(y))
-    dealt = shuffled[np.argsort(y[shuffled], kind="stable")]
-    n_wrong = 0
-    for fold in range(min(n_splits, len(y))):
-        test = dealt[fold::n_splits]
-        train = shuffled[~np.isin(shuffled, test)]
-        fitted = clone(model).fit(take_rows(X, train), y[train])
-        n_wrong += int(np.sum(fitted.predict(take_rows(X, test)) != y[test]))
-    return n_wrong / len(y)
+def _predict_unseen(
+    model: SourceModel, X: Any, rows: Rows, source: np.ndarray, gold: np.ndarray, n_splits: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Predictions for the source rows and the gold rows, and the gold rows' class scores.
+
+    Each comes from a model that trained on neither the row nor a copy of it.
+    """
+    both, n_source = np.r_[source, gold], len(source)
+    X, y = take_rows(X, both), rows.labels_of(both)
+    copies, rng = find_copies(X), np.random.default_rng(model.seed)
+    if not np.ptp(copies[:n_source]):  # one row, repeated
+        copies = np.arange(len(both))
+    strata = np.zeros(n_source) if rows.classes is None else y[:n_source]
+    folds = np.full(len(both), -1)  # the rest of the gold rows get a model of the whole source
+    folds[:n_source] = deal_folds_with_copies(strata, copies[:n_source], n_splits, rng)
+    folds, is_source = folds[copies], np.arange(len(both)) < n_source
+    classes = np.unique(y[n_source:]) if is_classifier(model) else ()
+    predicted = np.empty(len(both), dtype=y.dtype)
+    class_scores = np.empty((len(classes), len(gold)))
+    for tested in (folds == fold for fold in np.unique(folds)):
+        fitted = clone(model).fit(take_rows(X, is_source & ~tested), y[is_source & ~tested])
+        predicted[tested] = fitted.predict(take_rows(X, tested))
+        if len(classes) and tested[n_source:].any():
+            X_gold = take_rows(X, tested & ~is_source)
+            class_scores[:, tested[n_source:]] = fitted.class_scores(X_gold, classes)
+    return predicted[:n_source], predicted[n_source:], class_scores
 
 
 def _a_distance(model: SourceModel, X_source: Any, X_target: Any) -> float:
     try:
         return proxy_a_distance(*_without_rare_columns(X_source, X_target), random_state=model.seed)
     except ValueError:
-        # Neither texts nor finite numbers: only the user's estimator knows how to read these rows.
-        return proxy_a_distance(X_source, X_target, estimator=model, random_state=model.seed)
+        # Neither texts nor finite numbers. A classifier of the user's knows how to read these
+        # rows, but one that tunes itself would take far too long for a side remark.
+        reader = model
+        if not is_classifier(model) or tunes_itself(model.estimator):
+            reader = with_features(LogisticRegression(max_iter=1000), X_source)
+        return proxy_a_distance(X_source, X_target, estimator=reader, random_state=model.seed)
 
 
 def _without_rare_columns(X_a: Any, X_b: Any) -> tuple[Any, Any]:
@@ -221,10 +273,10 @@ def _mark_ties(
 
 
 def _check_estimator(estimator: Any) -> None:
-    if not (isinstance(estimator, BaseEstimator) and is_classifier(estimator)):
+    if not (meta.is_estimator(estimator) and (is_classifier(estimator) or is_regressor(estimator))):
         raise ValueError(
-            "estimator must be a scikit-learn classifier, or a Pipeline that ends in one; got "
-            f"{estimator!r:.100}."
+            "estimator must be a scikit-learn classifier or regressor, or a Pipeline that ends in "
+            f"one; got {estimator!r:.100}."
         )
     if get_tags(estimator).input_tags.pairwise:
         raise ValueError(
@@ -252,7 +304,7 @@ def _read_data(
         count_rows(X),
         y,
         sample_domain,
-        task="classification",
+        task="classification" if is_classifier(estimator) else "regression",
         target_domain=_own_or_given(estimator, "target_domain", target_domain),
         unlabeled_label=_own_or_given(estimator, "unlabeled_label", unlabeled_label),
     )
@@ -263,7 +315,7 @@ def _read_data(
 
 def _own_or_given(estimator: Any, name: str, given: Any) -> Any:
     """A setting of the data convention, from the call or else from the estimator."""
-    part = convention_of(estimator)
+    part = meta.convention_of(estimator)
     own = getattr(part, name, None)
     if given is not None or own is None:
         return given
@@ -277,13 +329,19 @@ def _own_or_given(estimator: Any, name: str, given: Any) -> Any:
 
 def _check_target(rows: Rows) -> None:
     rows.require_target("rank_sources")
-    classes = np.unique(rows.labels_of(rows.labeled_target))
-    if len(classes) < 2:
-        found = f"only the class {list_values(classes)}" if len(classes) else "no labelled rows"
+    if not rows.is_target.any():
         raise ValueError(
-            f"The target {rows.target!r} has {found}, but sources are ranked on labelled target "
-            f"rows of two or more classes. The domains are {list_values(rows.domains)}. Label "
-            "some target rows, or compare the domains with bounds.proxy_a_distance."
+            f"No row is in the target {rows.target!r}. Name one of the domains "
+            f"{list_values(rows.domains[:-1])} with target_domain=."
+        )
+    labels = np.unique(rows.labels_of(rows.labeled_target))
+    if len(labels) < 2:
+        kind = "value" if rows.classes is None else "class"
+        found = f"only the {kind} {list_values(labels)}" if len(labels) else "no labelled rows"
+        raise ValueError(
+            f"The target {rows.target!r} has {found}, but sources are ranked on target labels "
+            "that differ. Label some target rows, or compare the domains with "
+            "bounds.proxy_a_distance."
         )
 
 
@@ -299,7 +357,7 @@ def _check_sources(rows: Rows) -> None:
             "measured. Drop them, or merge them with another source."
         )
     one_class = names[[len(np.unique(y)) < 2 for y in labels]]
-    if len(one_class):
+    if len(one_class) and rows.classes is not None:
         warnings.warn(
             f"The sources {list_values(one_class)} hold only one class, so they score 0.",
             stacklevel=4,

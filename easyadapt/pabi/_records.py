@@ -1,12 +1,11 @@
 """What ``rank_sources`` returns."""
 
-import textwrap
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import pairwise
 from typing import Any
 
-from easyadapt._core import Domain, list_values
+from easyadapt._core import Domain, Report, list_values
 
 #: With fewer gold rows outside the commonest class, resampling understates the doubt.
 MIN_MINORITY_ROWS = 10
@@ -22,16 +21,18 @@ class SourceScore:
         The source's name.
     score : float
         Between −1 and 1. Its square is the share of the uncertainty about the target's labels that
-        a model trained on the source removes. Below 0, the source is misleading.
+        a model trained on the source removes; for regression, of the squared error. Below 0, the
+        source is misleading.
     low, high : float
         Confidence interval of ``score``, for the luck of which target rows were labelled.
-    source_error : float
-        η₁, the model's cross-validated error on the source.
-    target_error : float
-        η₂, its error on the labelled target rows: the plain transfer error.
-    pabi : float
+    source_error : float or None
+        η₁, the model's cross-validated error rate on the source. This and the next three are for
+        classes, and ``None`` for regression.
+    target_error : float or None
+        η₂, its error rate on the labelled target rows: the plain transfer error.
+    pabi : float or None
         :func:`cross_domain` of the two errors. Not used for the order.
-    clipped : bool
+    clipped : bool or None
         Whether ``pabi`` is 0 or 1 only because its noise rate was clipped.
     a_distance : float
         Proxy A-distance from the source to all target rows, in [0, 2]. Not used for the order.
@@ -40,26 +41,30 @@ class SourceScore:
     tied_with : tuple of str or int
         The other sources that the target's labels cannot tell from this one. Sources are compared
         on the same rows, so two can be told apart even though their intervals overlap.
+    source_rmse, target_rmse : float or None
+        For regression, the root mean squared errors that match the two error rates.
     """
 
     domain: Domain
     score: float
     low: float
     high: float
-    source_error: float
-    target_error: float
-    pabi: float
-    clipped: bool
+    source_error: float | None
+    target_error: float | None
+    pabi: float | None
+    clipped: bool | None
     a_distance: float
     n_rows: int
     tied_with: tuple[Domain, ...] = ()
+    source_rmse: float | None = None
+    target_rmse: float | None = None
 
 
 @dataclass(frozen=True, repr=False)
-class SourceRanking(Sequence[SourceScore]):
+class SourceRanking(Report, Sequence[SourceScore]):
     """A sequence of :class:`SourceScore`, best first, from :func:`rank_sources`.
 
-    It prints as a table with a verdict, and ``pandas.DataFrame(ranking)`` has a row per source.
+    It prints as a table with a verdict, in a terminal or a notebook.
 
     Attributes
     ----------
@@ -68,12 +73,12 @@ class SourceRanking(Sequence[SourceScore]):
     target_domain : str or int
         The target's name.
     n_target_labels : int
-        Number of labelled target rows behind the scores.
+        Number of labelled target rows behind the scores, without repeats.
     confidence : float
         Level of the intervals, and of each comparison of two sources.
     enough_labels : bool
-        Whether at least 10 labelled target rows lie outside the commonest class. If not, the
-        intervals may be too narrow, and all sources count as tied.
+        Whether at least 10 labelled target rows lie outside the commonest class, or value. If not,
+        the intervals may be too narrow, and all sources count as tied.
     """
 
     sources: tuple[SourceScore, ...]
@@ -98,39 +103,35 @@ class SourceRanking(Sequence[SourceScore]):
     def __getitem__(self, index: Any) -> Any:
         return self.sources[index]
 
-    def __repr__(self) -> str:
-        title = (
-            f"Sources for {self.target_domain!r}, best first, from {self.n_target_labels} "
-            "target labels"
-        )
-        notes = [textwrap.fill(note, 88, break_on_hyphens=False) for note in self._notes()]
-        return "\n".join([title, "", *self._table(), "", *notes])
+    @property
+    def _is_regression(self) -> bool:
+        return self.sources[0].pabi is None
+
+    def _title(self) -> str:
+        labels = f"{self.n_target_labels} target labels"
+        return f"Sources for {self.target_domain!r}, best first, from {labels}"
+
+    def _records(self) -> list[dict[str, Any]]:
+        return [asdict(source) for source in self.sources]
 
     def _tied_neighbours(self) -> list[tuple[Domain, Domain]]:
         return [(a.domain, b.domain) for a, b in pairwise(self.sources) if b.domain in a.tied_with]
 
-    def _table(self) -> list[str]:
-        interval = f"{100 * self.confidence:g}% interval"
-        rows = [
-            ["source", "score", interval, "source error", "target error", "PABI ", "A-distance"]
-        ]
-        rows += [
-            [
-                str(source.domain) if str(source.domain).isprintable() else repr(source.domain),
-                f"{source.score:.3f}",
-                f"{source.low:.2f} to {source.high:.2f}",
-                f"{source.source_error:.3f}",
-                f"{source.target_error:.3f}",
-                f"{source.pabi:.3f}{'*' if source.clipped else ' '}",
-                f"{source.a_distance:.2f}",
-            ]
-            for source in self.sources
-        ]
-        name_width, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-        return [
-            "  ".join([name.ljust(name_width), *map(str.rjust, cells, widths)])
-            for name, *cells in rows
-        ]
+    def _cells(self) -> list[list[str]]:
+        header = ["source error", "target error", "PABI "]
+        if self._is_regression:
+            header = ["source RMSE", "target RMSE"]
+        cells = [["source", "score", f"{100 * self.confidence:g}% interval", *header, "A-distance"]]
+        for s in self.sources:
+            if self._is_regression:
+                errors = [f"{s.source_rmse:.4g}", f"{s.target_rmse:.4g}"]
+            else:
+                pabi = f"{s.pabi:.3f}{'*' if s.clipped else ' '}"
+                errors = [f"{s.source_error:.3f}", f"{s.target_error:.3f}", pabi]
+            name = str(s.domain) if str(s.domain).isprintable() else repr(s.domain)
+            interval = f"{s.low:.2f} to {s.high:.2f}"
+            cells.append([name, f"{s.score:.3f}", interval, *errors, f"{s.a_distance:.2f}"])
+        return cells
 
     def _notes(self) -> list[str]:
         notes = self._verdict()
@@ -145,14 +146,20 @@ class SourceRanking(Sequence[SourceScore]):
                 )
         if any(source.clipped for source in self.sources):
             notes.append("* The noise rate behind this PABI was clipped; the score is unaffected.")
+        if self._is_regression:
+            notes.append(
+                "PABI has no formula for regression. The score's square is the share of the "
+                "held-out squared error on the target's labels that the source's model removes."
+            )
         return notes
 
     def _verdict(self) -> list[str]:
         best, tied = self.sources[0], self._tied_neighbours()
         if not self.enough_labels:
+            commonest = "value" if self._is_regression else "class"
             return [
                 "The order is unsure, and the intervals may be too narrow: label at least "
-                f"{MIN_MINORITY_ROWS} target rows outside the commonest class."
+                f"{MIN_MINORITY_ROWS} target rows outside the commonest {commonest}."
             ]
         if len(self) == 1:
             return ["There is only one source, so there is no order to judge."]

@@ -1,27 +1,67 @@
-"""Fit the user's classifier on one source, and read its opinion of other rows."""
+"""Fit the user's estimator on one source, and read its opinion of other rows."""
 
+import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.dummy import DummyClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.utils import Tags, get_tags
 
-from easyadapt._core import Domain, input_for
-from easyadapt._core.meta import call_model, fit_model
+from easyadapt._core import (
+    TARGET,
+    Domain,
+    check_numeric,
+    count_rows,
+    input_for,
+    is_frame,
+    meta,
+    take_rows,
+)
+from easyadapt._features import TableFeatures, TextFeatures, is_raw_text
 
 #: Added to probabilities before their logarithm, so that one wrong 0 does not outweigh all else.
 _PROBABILITY_FLOOR = 0.01
+_ROWS_FOR_TRIAL = 200
 
 
-def _find_settings(estimator: Any, name: str) -> dict[str, Any]:
-    """The values of a parameter in an estimator and its parts, by their ``set_params`` keys."""
-    parameters = estimator.get_params()
-    return {key: value for key, value in parameters.items() if key.rpartition("__")[2] == name}
+def able_to_read(estimator: Any, X: Any) -> Any:
+    """The estimator, with features made for it if it is a bare learner that would refuse ``X``."""
+    has_steps = not all(hasattr(part, "predict") for part in meta.parts_of(estimator))
+    is_raw = is_raw_text(X) or (is_frame(X) and not _is_numeric(X, meta.takes_nan(estimator)))
+    if has_steps or tunes_itself(estimator) or not is_raw:
+        return estimator
+    if not _is_numeric(X, allow_nan=True):
+        # Whether it takes these strings or categories is known only to the learner itself.
+        sample = take_rows(X, np.arange(0, count_rows(X), 1 + count_rows(X) // _ROWS_FOR_TRIAL))
+        with suppress(ValueError, TypeError), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            SourceModel(estimator, TARGET, 0).fit(sample, 1 + np.arange(count_rows(sample)) % 2)
+            return estimator
+    return with_features(estimator, X)
 
 
-class SourceModel(ClassifierMixin, BaseEstimator):
-    """Any classifier, made repeatable and trained on a single domain.
+def _is_numeric(X: Any, allow_nan: bool) -> bool:
+    with suppress(ValueError, TypeError):
+        return check_numeric(X, allow_nan=allow_nan) is not None
+    return False
+
+
+def tunes_itself(estimator: Any) -> bool:
+    """Whether it is one of the self-tuning estimators, which make their own features."""
+    return hasattr(meta.convention_of(estimator), "encoder")
+
+
+def with_features(estimator: Any, X: Any) -> Any:
+    """The estimator, behind a step that turns raw text or a raw table into numbers."""
+    return make_pipeline(TextFeatures() if is_raw_text(X) else TableFeatures("linear"), estimator)
+
+
+class SourceModel(BaseEstimator):
+    """Any classifier or regressor, made repeatable and trained on a single domain.
 
     Steps that take domains are told that every row is a target row, so they apply to the real
     target all that they learnt from the source.
@@ -34,9 +74,10 @@ class SourceModel(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: np.ndarray) -> "SourceModel":
         self.classes_ = np.unique(y)
-        model = self._configure() if len(self.classes_) > 1 else DummyClassifier()
+        one_class = is_classifier(self) and len(self.classes_) == 1
+        self.model_ = DummyClassifier() if one_class else self._configure()
         domains = np.full(len(y), self.target)
-        self.model_ = fit_model(model, self._input(X), y, sample_domain=domains)
+        meta.fit_model(self.model_, self._input(X), y, sample_domain=domains)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -53,7 +94,7 @@ class SourceModel(ClassifierMixin, BaseEstimator):
     def _own_scores(self, X: Any) -> np.ndarray:
         if hasattr(self.model_, "predict_proba"):
             return np.log(self._call("predict_proba", X).astype(float) + _PROBABILITY_FLOOR)
-        shapes = _find_settings(self.model_, "decision_function_shape").values()
+        shapes = meta.find_settings(self.model_, "decision_function_shape").values()
         one_per_pair = "ovo" in shapes and len(self.classes_) > 2
         if hasattr(self.model_, "decision_function") and not one_per_pair:
             margins = self._call("decision_function", X).astype(float)
@@ -61,21 +102,15 @@ class SourceModel(ClassifierMixin, BaseEstimator):
         return (self.predict(X)[:, None] == self.classes_).astype(float)
 
     def _call(self, method: str, X: Any) -> np.ndarray:
-        return np.asarray(call_model(self.model_, method, self._input(X), self.target))
+        return np.asarray(meta.call_model(self.model_, method, self._input(X), self.target))
 
     def _input(self, X: Any) -> Any:
         return input_for(getattr(self.estimator, "estimator", self.estimator), X)
 
     def _configure(self) -> Any:
-        model = clone(self.estimator)
-        seeds, scales = _find_settings(model, "random_state"), _find_settings(model, "domain_scale")
-        changes = {
-            **{key: self.seed for key, seed in seeds.items() if seed is None},
-            **{key: 1.0 for key, scale in scales.items() if isinstance(scale, Mapping)},
-            **dict.fromkeys(_find_settings(model, "target_domain"), self.target),
-            **dict.fromkeys(_find_settings(model, "domain_column")),
-        }
-        for splitter in _find_settings(model, "cv").values():
-            if hasattr(splitter, "domain_column"):  # a TargetKFold, which clone has copied
-                splitter.domain_column, splitter.target_domain = None, self.target
-        return model.set_params(**changes)
+        model = meta.configured(self.estimator, self.seed, self.target)
+        scales = meta.find_settings(model, "domain_scale")
+        return model.set_params(**{k: 1.0 for k, s in scales.items() if isinstance(s, Mapping)})
+
+    def __sklearn_tags__(self) -> Tags:
+        return get_tags(self.estimator)

@@ -211,7 +211,7 @@ def test_with_many_rows_and_few_features_the_bound_is_useful_and_holds():
 )
 @pytest.mark.filterwarnings("ignore:Setting penalty=None")
 def test_learners_without_lambdas_are_refused(model):
-    with pytest.raises(ValueError, match="No λs can be derived"):
+    with pytest.raises(ValueError, match="No lambdas can be derived"):
         fit_and_bound(model, *problem((40, 20, 0)))
 
 
@@ -219,7 +219,7 @@ def test_other_misuse_is_named():
     X, y, domain = problem((40, 20, 0))
     with pytest.raises(NotFittedError):
         model_bounds(EasyAdaptClassifier(), X, y, domain, **ASSUMED)
-    with pytest.raises(ValueError, match="No λs can be derived for LinearSVC"):
+    with pytest.raises(ValueError, match="No lambdas can be derived for LinearSVC"):
         model_bounds(LinearSVC().fit(X, y), X, y, domain, **ASSUMED)
     with pytest.raises(ValueError, match="has 3 classes"):
         fit_and_bound(EasyAdaptClassifier(), X, np.arange(60) % 3, domain)

@@ -188,13 +188,6 @@ def test_a_method_that_cannot_apply_is_listed(make_problem, learner, n_unlabeled
     assert (skipped.verdict, ran.verdict) == ("not run", "reference")
 
 
-def test_auto_is_scored_even_if_its_stand_in_baselines_cannot_be(make_problem):
-    options = {"methods": ["pooled", "auto"], "cv": 2, "scoring": "neg_log_loss"}
-    pooled, auto = compare_methods(AutoAdaptClassifier(), *make_problem(), **options)
-    assert "predict_proba" in pooled.reason
-    assert auto.score < 0
-
-
 def test_results_repeat_on_threads_and_dask_without_side_effects(make_problem):
     from distributed import Client
 
@@ -276,7 +269,8 @@ def test_names_stay_text_and_results_pickle(make_problem, tmp_path):
         ({"methods": {"mine": Pooled(LinearSVC(), target_domain="source")}}, "target_domain"),
         ({"reference": "EA"}, "reference must be one of"),
         ({"estimator": DecisionTreeClassifier(), "reference": "EA++"}, "was not run"),
-        ({"scoring": "neg_log_loss"}, "predict_proba"),
+        ({"scoring": "neg_mean_gamma_deviance"}, "fitted, but scoring by neg_mean_gamma"),
+        ({"X": ["a text", "another"] * 42}, "Put a vectoriser"),
         ({"scoring": ["accuracy"]}, "one scorer"),
         ({"scoring": accuracy_score}, "make_scorer"),
         ({"scoring": make_scorer(lambda *_: np.nan)}, "undefined"),

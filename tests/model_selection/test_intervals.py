@@ -104,6 +104,19 @@ def test_folds_of_one_row_and_classes_of_one_row_a_fold_have_intervals(make_prob
         assert -np.inf < row.low < row.score < row.high < np.inf
 
 
+@pytest.mark.parametrize("scoring", [None, "f1_macro", share_right])
+def test_intervals_stay_within_the_values_that_a_score_can_take(scoring):
+    X = np.random.default_rng(0).normal(size=(46, 1))
+    domain = np.repeat(["source", "target"], [40, 6])
+    X[40:, 0] = [-2.1, 2.2, -2.3, 2.4, -2.5, 0.01]
+    y = (X[:, 0] > 0) ^ (domain == "source")
+    options = {"methods": ["source only", "target only"], "cv": 3, "scoring": scoring}
+    comparison = compare_methods(LogisticRegression(), X, y, domain, **options)
+    assert all(0 <= row.low <= row.score <= row.high <= 1 for row in comparison)
+    assert comparison[1].difference_high == 1
+    assert comparison.difference("source only", "target only")[1] == -1
+
+
 if __name__ == "__main__":
     for classify in (True, False):
         for n_labels, n_features in ((30, 10), (100, 10), (100, 50), (200, 10)):

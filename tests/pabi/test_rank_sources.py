@@ -15,7 +15,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import Ridge, RidgeClassifier, SGDClassifier
+from sklearn.linear_model import RidgeClassifier, SGDClassifier
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV, LeaveOneOut, cross_val_score
 from sklearn.multiclass import OutputCodeClassifier
@@ -334,7 +334,7 @@ def test_odd_names_stay_text_on_one_line():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"estimator": Ridge()}, "must be a scikit-learn classifier"),
+        ({"estimator": StandardScaler()}, "must be a scikit-learn classifier"),
         ({"estimator": GaussianNB}, "must be a scikit-learn classifier"),
         ({"estimator": SVC(kernel="precomputed")}, "precomputed"),
         (

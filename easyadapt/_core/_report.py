@@ -2,6 +2,7 @@
 
 import csv
 import html
+import sys
 import textwrap
 from os import PathLike
 from typing import Any
@@ -29,7 +30,7 @@ class Report:
         raise NotImplementedError
 
     def to_frame(self) -> Any:
-        """Return the table as a pandas data frame, with the score of each fold."""
+        """Return the table as a pandas data frame, at full precision."""
         import pandas as pd
 
         return pd.DataFrame(self._records())
@@ -43,14 +44,14 @@ class Report:
             writer.writerows(map(_spreadsheet_cell, record.values()) for record in records)
 
     def __repr__(self) -> str:
-        rows = [[printable(cell) for cell in row] for row in self._cells()]
+        rows = [[_terminal_text(cell) for cell in row] for row in self._cells()]
         first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
         table = [
             "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip()
             for name, *cells in rows
         ]
         title, *notes = (
-            textwrap.fill(printable(text), 88, break_on_hyphens=False)
+            textwrap.fill(_terminal_text(text), 88, break_on_hyphens=False)
             for text in (self._title(), *self._notes())
         )
         return "\n".join([title, "", *table, "", *notes])
@@ -83,6 +84,12 @@ def choose_decimals(scores: Any) -> int:
     """Three decimals for scores near 1, and as many significant digits on other scales."""
     size = np.nanmedian(np.abs(scores))
     return int(np.clip(2 - np.floor(np.log10(size)), 0, 12)) if size and not 0.1 <= size < 10 else 3
+
+
+def _terminal_text(text: str) -> str:
+    # A user's names may lie outside the code page that Windows gives to a redirected output.
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    return printable(text).encode(encoding, "backslashreplace").decode(encoding)
 
 
 def _html_text(text: str) -> str:

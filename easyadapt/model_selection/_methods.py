@@ -37,6 +37,7 @@ _BASELINES: dict[str, Any] = {
 _STANDARD = (*_BASELINES, "EA", "EA++", "auto")
 CONSTANT, BALANCED, BOOSTING = "constant", "class-balanced pooling", "pooled boosting"
 METHODS = (*_STANDARD, CONSTANT, BALANCED, BOOSTING)
+_ANY_BASELINE: Any = tuple(_BASELINES.values())
 _WRAPPERS = (EasyAdaptClassifier, EasyAdaptRegressor)
 _NATIVE = (CoRegularizedClassifier, CoRegularizedRegressor)
 _FOR_TABLES = ()
@@ -48,7 +49,7 @@ def open_up(last: Any) -> tuple[list[Any], Any]:
     if not meta.reads_domains(last):
         return [], last
     steps, last = meta.steps_of(last.preprocessor), clone(last).set_params(preprocessor=None)
-    if isinstance(last, tuple(_BASELINES.values())):
+    if isinstance(last, _ANY_BASELINE):
         *inner, learner = meta.steps_of(last.estimator)
         return steps + inner, last.set_params(estimator=learner)
     return steps, last
@@ -190,7 +191,7 @@ def _plain_learner(last: Any) -> Any:
         return last
     if isinstance(last, _WRAPPERS):
         return last._learner
-    if isinstance(last, tuple(_BASELINES.values())):
+    if isinstance(last, _ANY_BASELINE):
         return last.estimator
     if isinstance(last, CoRegularizedRegressor):
         return Ridge(last.alpha, fit_intercept=last.fit_intercept)

@@ -187,7 +187,9 @@ class TargetKFold(BaseCrossValidator):
         """The same splitter, with what the caller knows in place of each setting left at None."""
         splitter = copy(self)
         splitter.task = task if task == "regression" else self.task
-        vars(splitter).update({k: v for k, v in settings.items() if getattr(self, k) is None})
+        for name, value in settings.items():
+            if getattr(self, name) is None:
+                setattr(splitter, name, value)
         return splitter
 
 

@@ -76,7 +76,7 @@ def cross_val_predict_target(
     """
     check_predictor("estimator", estimator)
     check_n_jobs(n_jobs)
-    methods = method if isinstance(method, list | tuple) else [method]
+    methods: Any = method if isinstance(method, list | tuple) else [method]
     for name in methods:
         check_option("method", name, ("predict", "predict_proba", "decision_function"))
         check_responds(estimator, [name])

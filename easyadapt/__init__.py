@@ -1,6 +1,7 @@
 """Semi-supervised domain adaptation for scikit-learn."""
 
 from easyadapt._core import stack_domains
+from easyadapt._features import SentenceEncoder
 from easyadapt.augmentation import (
     EasyAdapt,
     EasyAdaptClassifier,
@@ -22,6 +23,7 @@ __all__ = [
     "EasyAdaptClassifier",
     "EasyAdaptPlusPlus",
     "EasyAdaptRegressor",
+    "SentenceEncoder",
     "duplicate_unlabeled",
     "stack_domains",
 ]

@@ -6,7 +6,7 @@ from easyadapt._core._base import (
     DomainReader,
     check_numeric,
 )
-from easyadapt._core._calibration import Calibration, calibrate, per_class
+from easyadapt._core._calibration import Calibration, calibrate, log_loss, per_class
 from easyadapt._core._checks import (
     MAX_ARRAY_BYTES,
     as_floats,
@@ -122,6 +122,7 @@ __all__ = [
     "labeled_map",
     "lay_out",
     "list_values",
+    "log_loss",
     "make_rng",
     "match_class_shares",
     "mean_outcome",

@@ -1,27 +1,25 @@
 """Turn scores into log-odds with one temperature and an offset per class."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax
+from scipy.special import expit
 
 # A prior on the spread of the log-odds. With few rows it keeps the temperature from running to
 # infinity on a lucky sample, or to zero on an unlucky one.
 _TYPICAL_SPREAD, _LOG_SPREAD_DOUBT = 2.0, 0.75
+#: With several labels per row, how far they may all move together, in log-odds.
+_COMMON_OFFSET_DOUBT = 5.0
 
 
-class Calibration(NamedTuple):
+@dataclass(frozen=True)
+class Calibration:
     slope: float
     offsets: np.ndarray  # one per output
 
     def of_scores(self, scores: np.ndarray) -> np.ndarray:
         return self.slope * scores + self.offsets
-
-    def of_weights(self, weights: np.ndarray) -> np.ndarray:
-        weights = self.slope * weights
-        weights[..., -1] += self.offsets
-        return weights
 
 
 def per_class(scores: np.ndarray) -> np.ndarray:
@@ -29,24 +27,54 @@ def per_class(scores: np.ndarray) -> np.ndarray:
     return np.hstack([np.zeros_like(scores), scores]) if scores.shape[1] == 1 else scores
 
 
+def log_loss(
+    scores: np.ndarray, labels: np.ndarray, weights: np.ndarray
+) -> tuple[float, np.ndarray]:
+    """The summed loss of log-odds, and its gradient. ``labels`` are positions, or a 0/1 matrix."""
+    if labels.ndim == 2 or scores.shape[1] == 1:
+        truth = labels.reshape(scores.shape)
+        losses, residuals = np.logaddexp(0, (1 - 2 * truth) * scores), expit(scores) - truth
+        return float(weights @ losses.sum(axis=1)), weights[:, None] * residuals
+    shifted, truth = scores - scores.max(axis=1, keepdims=True), (np.arange(len(labels)), labels)
+    residuals = np.exp(shifted)
+    totals = residuals.sum(axis=1)
+    residuals /= totals[:, None]
+    residuals[truth] -= 1
+    return float(weights @ (np.log(totals) - shifted[truth])), weights[:, None] * residuals
+
+
 def calibrate(
-    scores: np.ndarray, labels: np.ndarray, weights: np.ndarray, offset_doubt: float
+    scores: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    offset_doubt: float,
+    expected_offsets: np.ndarray | float = 0.0,
 ) -> tuple[Calibration, float]:
-    """Fit to held-out scores, with offsets of about ``offset_doubt``; also return the log loss."""
-    spread = float(np.sqrt(scores.var(axis=0).mean())) or 1.0
-    standard = scores / spread
-    truth = labels[:, None] == np.arange(max(scores.shape[1], 2))
+    """Fit to held-out scores; also return the loss, with what the prior holds against the fit.
+
+    The offsets are expected within about ``offset_doubt`` of ``expected_offsets``.
+    """
+    is_softmax = labels.ndim == 1 and scores.shape[1] > 1
+    centered = scores - scores.mean(axis=1, keepdims=True) if is_softmax else scores
+    spread = float(np.sqrt(centered.var(axis=0).mean())) or 1.0
+    standard, common_doubt = centered / spread, _COMMON_OFFSET_DOUBT * (labels.ndim == 2)
+
+    # Each parameter counts its prior's standard deviations, which also conditions the search.
+    def unpack(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        slope = _TYPICAL_SPREAD * np.exp(_LOG_SPREAD_DOUBT * parameters[0])
+        return slope, expected_offsets + common_doubt * parameters[1] + offset_doubt * parameters[
+            2:
+        ]
 
     def loss_and_gradient(parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        sharpened, offsets = np.exp(parameters[0]) * standard, parameters[1:]
-        log_proba = log_softmax(per_class(sharpened + offsets), axis=1)
-        residuals = (weights[:, None] * (np.exp(log_proba) - truth))[:, -len(offsets) :]
-        gradient = np.r_[np.sum(residuals * sharpened), residuals.sum(axis=0)]
-        surprise = (parameters - expected) / doubts
-        return surprise @ surprise / 2 - weights @ log_proba[truth], gradient + surprise / doubts
+        slope, offsets = unpack(parameters)
+        loss, residuals = log_loss(slope * standard + offsets, labels, weights)
+        pulls, sharpening = residuals.sum(axis=0), slope * np.vdot(residuals, standard)
+        first = [_LOG_SPREAD_DOUBT * sharpening, common_doubt * pulls.sum()]
+        gradient = np.concatenate([first, offset_doubt * pulls])
+        return loss + parameters @ parameters / 2, gradient + parameters
 
-    expected = np.r_[np.log(_TYPICAL_SPREAD), np.zeros(scores.shape[1])]
-    doubts = np.r_[_LOG_SPREAD_DOUBT, np.full(scores.shape[1], offset_doubt)]
-    bounds = [(-10, 10)] + [(None, None)] * scores.shape[1]
-    best = minimize(loss_and_gradient, expected, jac=True, method="L-BFGS-B", bounds=bounds)
-    return Calibration(float(np.exp(best.x[0])) / spread, best.x[1:]), float(best.fun)
+    start = np.zeros(2 + scores.shape[1])
+    best = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", tol=1e-6)
+    slope, offsets = unpack(best.x)
+    return Calibration(float(slope / spread), offsets), float(best.fun)

@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin, clone
-from sklearn.preprocessing import normalize
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from easyadapt._features._encoder import SentenceEncoder, check_vectors
 from easyadapt._features._strings import read_texts
 
-WORDS, CHARACTERS, VECTORS = "words", "characters", "vectors"
+WORDS, CHARACTERS, SHAPES, VECTORS = "words", "characters", "shapes", "vectors"
 
 #: Thai, Lao, Tibetan, Burmese, Khmer, kana and Han put no spaces between words.
 _UNSPACED = "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff"
@@ -26,16 +25,26 @@ _LETTERS = rf"(?:[^\W{_UNSPACED}]|[{_MARKS}])+"
 _TOKEN = re.compile(rf"{_LETTERS}(?:['’]{_LETTERS})?|\S")
 #: Character n-grams come from the start of a text only, and not at all if most texts are longer.
 _MOST_CHARACTERS = 400
-_SHORTEST_GRAM, _LONGEST_GRAM = 2, 5
+_SHORTEST_GRAM, _LONGEST_GRAM = 2, 4
+#: Accents that people often leave out: Latin, Greek and Cyrillic, Hebrew, Arabic.
+_OPTIONAL_MARKS = re.compile("[\u0300-\u036f\u0591-\u05c7\u0610-\u061a\u064b-\u065f\u0640\u0670]")
+_DIGIT, _REPEATS = re.compile(r"\d"), re.compile(r"(a)a+|(AA)A+|(0{6})0+")
+#: Each block's mean square length.
+_BLOCK_SIZES = {WORDS: 0.35, CHARACTERS: 0.65, SHAPES: 0.07}
+#: Rare terms count more, and long texts less, by these powers. Plain TF-IDF has 1 for both,
+#: which overrates rare terms and hides how much a text says.
+_IDF_POWER, _LENGTH_POWER = 0.75, 0.6
+#: However long a text, its block is no longer than this many typical ones.
+_LONGEST = 2.0
 
 
 class TextFeatures(TransformerMixin, BaseEstimator):
-    """Sublinear TF-IDF of words and of character n-grams, and an encoder's centred vectors.
+    """TF-IDF of words, character n-grams and word shapes, and an encoder's centred vectors.
 
     Attributes
     ----------
     blocks_ : dict of {str: slice}
-        The columns of ``"words"``, ``"characters"`` and ``"vectors"``, as far as there are any.
+        The columns of ``"words"``, ``"characters"``, ``"shapes"`` and ``"vectors"``, if any.
     encoder_ : transformer or None
     """
 
@@ -59,19 +68,19 @@ class TextFeatures(TransformerMixin, BaseEstimator):
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """Learn the vocabularies, and return the features as a CSR matrix."""
         texts = read_texts(X)
-        plain = [_normalize(text) for text in texts]
-        is_short = np.median([len(text) for text in plain]) <= _MOST_CHARACTERS
+        is_short = np.median([len(text) for text in texts]) <= _MOST_CHARACTERS
         self.terms_: dict[str, dict[str, int]] = {}
         self.idf_: dict[str, np.ndarray] = {}
+        self.typical_length_: dict[str, float] = {}
         blocks = {}
-        for name in (WORDS, CHARACTERS) if is_short else (WORDS,):
-            counts, terms = _COUNTERS[name](plain, None)
+        for name in (WORDS, CHARACTERS, SHAPES) if is_short else (WORDS,):
+            counts, terms = _COUNTERS[name](texts, None)
             n_texts = np.bincount(counts.indices, minlength=len(terms))
             kept = np.flatnonzero(n_texts >= min(2, n_texts.max(initial=0)))
             if len(kept):
                 self.terms_[name] = {terms[column]: i for i, column in enumerate(kept.tolist())}
-                self.idf_[name] = 1 + np.log((1 + len(texts)) / (1 + n_texts[kept]))
-                blocks[name] = _weigh(counts[:, kept], self.idf_[name])
+                self.idf_[name] = (1 + np.log((1 + len(texts)) / (1 + n_texts[kept]))) ** _IDF_POWER
+                blocks[name] = self._weigh(name, counts[:, kept])
 
         self.encoder_ = None
         if self.encoder is not None:
@@ -96,9 +105,8 @@ class TextFeatures(TransformerMixin, BaseEstimator):
         """Return the features as a CSR matrix."""
         check_is_fitted(self, "blocks_")
         texts = read_texts(X)
-        plain = [_normalize(text) for text in texts]
         blocks = [
-            _weigh(_COUNTERS[name](plain, terms)[0], self.idf_[name])
+            self._weigh(name, _COUNTERS[name](texts, terms)[0])
             for name, terms in self.terms_.items()
         ]
         if self.encoder_ is not None:
@@ -114,6 +122,17 @@ class TextFeatures(TransformerMixin, BaseEstimator):
             for term in self.terms_.get(name, range(block.stop - block.start))
         ]
         return np.array(names, dtype=object)
+
+    def _weigh(self, name: str, counts: Any) -> Any:
+        counts.sort_indices()
+        counts.data = (1 + np.log(counts.data)) * self.idf_[name][counts.indices]
+        row_of = np.repeat(np.arange(counts.shape[0]), np.diff(counts.indptr))
+        lengths = np.sqrt(np.bincount(row_of, counts.data**2, counts.shape[0]))
+        if name not in self.typical_length_:
+            self.typical_length_[name] = float(np.median(lengths[lengths > 0]))
+        wanted = np.minimum((lengths / self.typical_length_[name]) ** (1 - _LENGTH_POWER), _LONGEST)
+        counts.data *= (_BLOCK_SIZES[name] ** 0.5 * wanted / np.maximum(lengths, 1e-9))[row_of]
+        return counts
 
     def _encode(self, texts: list[str]) -> np.ndarray:
         assert self.encoder_ is not None
@@ -133,12 +152,14 @@ def _normalize(text: str) -> str:
 
 
 def _words_and_pairs(text: str) -> list[str]:
-    words = _TOKEN.findall(text)
+    words = _TOKEN.findall(_normalize(text))
     return words + list(map(" ".join, pairwise(words)))
 
 
 def _grams(word: str) -> list[str]:
-    padded = f" {word} "
+    """The n-grams of a word without its accents, and with all digits alike."""
+    bare = _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFKD", word).casefold())
+    padded = f" {_DIGIT.sub('0', unicodedata.normalize('NFC', bare))} "
     sizes = range(_SHORTEST_GRAM, _LONGEST_GRAM + 1)
     return [padded[i : i + size] for size in sizes for i in range(len(padded) - size + 1)]
 
@@ -148,10 +169,35 @@ def _count_words(texts: list[str], terms: dict[str, int] | None) -> tuple[Any, l
 
 
 def _count_characters(texts: list[str], terms: dict[str, int] | None) -> tuple[Any, list[str]]:
+    return _count_by_word(
+        [text[:_MOST_CHARACTERS].lower().split() for text in texts], _grams, terms
+    )
+
+
+def _count_shapes(texts: list[str], terms: dict[str, int] | None) -> tuple[Any, list[str]]:
+    """How the words are written ("Aa", "AA!", "$00"), and about how long the text is."""
+    sizes = (3 * np.log2([1 + len(text) for text in texts])).astype(int).tolist()
+    rows = [
+        [*text[:_MOST_CHARACTERS].split(), size - 1, size, size + 1]
+        for text, size in zip(texts, sizes, strict=True)
+    ]
+    return _count_by_word(rows, _shape, terms)
+
+
+def _shape(word: str | int) -> list[str]:
+    if isinstance(word, int):
+        return [f"about {2 ** (word / 3):.1f} characters"]
+    kinds = (
+        "A" if c.isupper() else "a" if c.isalpha() else "0" if c.isdigit() else c for c in word
+    )
+    return [_REPEATS.sub(lambda run: run[run.lastindex or 0], "".join(kinds))]
+
+
+def _count_by_word(rows: Any, split: Any, terms: dict[str, int] | None) -> tuple[Any, list[str]]:
     # Each distinct word is cut up once, which is several times faster than each occurrence.
-    per_text, words = _count((text[:_MOST_CHARACTERS].split() for text in texts), None)
-    per_word, grams = _count(map(_grams, words), terms)
-    return per_text @ per_word, grams
+    per_text, words = _count(rows, None)
+    per_word, found = _count(map(split, words), terms)
+    return per_text @ per_word, found
 
 
 def _count(rows: Any, terms: dict[str, int] | None) -> tuple[Any, list[str]]:
@@ -170,14 +216,8 @@ def _count(rows: Any, terms: dict[str, int] | None) -> tuple[Any, list[str]]:
     return counts, list(found)
 
 
-def _weigh(counts: Any, idf: np.ndarray) -> Any:
-    counts.data = (1 + np.log(counts.data)) * idf[counts.indices]
-    counts.sort_indices()
-    return normalize(counts, copy=False)
-
-
 def _join(blocks: list[Any]) -> Any:
     return sparse.hstack([sparse.csr_matrix(block) for block in blocks], format="csr")
 
 
-_COUNTERS = {WORDS: _count_words, CHARACTERS: _count_characters}
+_COUNTERS = {WORDS: _count_words, CHARACTERS: _count_characters, SHAPES: _count_shapes}

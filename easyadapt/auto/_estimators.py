@@ -1,55 +1,76 @@
 """Linear models that choose how to adapt by themselves."""
 
-import warnings
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
 
-from easyadapt._core import (
-    Domain,
-    LinearModel,
-    Rows,
-    as_floats,
-    check_model_size,
-    list_values,
-    make_rng,
-    per_class,
-)
-from easyadapt.auto._adaptation import Adaptation
-from easyadapt.auto._report import explain, list_candidates
+from easyadapt._core import Domain, LinearModel, Rows
+from easyadapt._features import TextFeatures, is_raw_text
+from easyadapt.auto._adaptation import Adaptation, Plan
+from easyadapt.auto._base import SelfTuning
+from easyadapt.auto._families._linear import LinearFamily
+from easyadapt.auto._linear_plan import plan_linear_models
 
 
-class _AutoAdapt(LinearModel):
-    random_state: Any
+class _AutoAdapt(SelfTuning, LinearModel):
+    _scores = LinearModel._linear_scores
 
-    def _adapt(self, X: Any, rows: Rows, class_prior: np.ndarray | None) -> Adaptation:
-        n_outputs = 1 if rows.classes is None else len(rows.classes)
-        check_model_size(len(rows.domains), X.shape[1], n_outputs)
-        if sparse.issparse(X) and not X.has_canonical_format:
-            X = X.copy()  # SciPy sorts and merges entries in place when it takes statistics
-        adaptation = Adaptation(X, rows, class_prior, make_rng(self.random_state))
-        self._weights = adaptation.run()
-        self.candidates_ = list_candidates(adaptation)
-        self.decisions_ = explain(adaptation, self.candidates_)
-        return adaptation
+    def _choose_preprocessor(self, X: Any) -> Any:
+        if self.preprocessor is None and is_raw_text(X):
+            return TextFeatures(self.encoder, verbose=self.verbose)
+        if self.encoder is not None:
+            raise ValueError(
+                "encoder= adds to the features made from raw text, so X must be one column of "
+                "text and preprocessor must be None. To combine vectors with features of your "
+                "own, put easyadapt.SentenceEncoder in a FeatureUnion or ColumnTransformer."
+            )
+        return self.preprocessor
+
+    def _plan(self, X: Any, rows: Rows) -> Plan:
+        is_text = isinstance(self.preprocessor_, TextFeatures)
+        return plan_linear_models(X, rows, self.preprocessor_.blocks_ if is_text else {})
+
+    def _keep(self, found: Adaptation, n_features: int) -> None:
+        weights = np.zeros((len(self.domains_) + 1, len(found.offsets), n_features + 1))
+        for part in found.parts:
+            assert isinstance(part.family, LinearFamily)
+            part.family.view.add_weights(weights, part.factor * part.family.weights(part.model))
+        weights[..., -1] += found.offsets + found.decision_offsets
+        self._weights = weights
 
 
 class AutoAdaptClassifier(ClassifierMixin, _AutoAdapt):
-    """A linear classifier for the target that needs no settings.
+    """A linear classifier for the target that needs no settings, for text and vectors.
 
-    It tries feature scalings, strengths of regularisation and of sharing, leaving out sources,
-    EA++ and bootstrapping on the unlabelled rows. It judges each on held-out target rows, and
-    averages them by that evidence, starting from a strong default. The result is one linear
-    model in the user's features, whose scores are calibrated log-odds.
+    It takes raw text or numeric features. It tries several kinds of linear model, how much each
+    shares with the sources, and learning from its own guesses on the unlabelled rows. It judges
+    each on held-out target rows, and averages them by that evidence, starting from a strong
+    default. The result is one linear model, whose scores are calibrated log-odds.
+
+    For several labels per row, ``y`` is a 0/1 matrix whose unlabelled rows are all NaN.
 
     Parameters
     ----------
+    encoder : str, object or transformer, default=None
+        Adds pretrained sentence vectors to the features of raw text: a sentence-transformers
+        model's name or folder, an object with ``encode(list_of_str)``, or a transformer such as
+        :class:`SentenceEncoder`. At ``None``, nothing is downloaded.
+    scoring : str, default=None
+        What you will judge by. With ``"balanced_accuracy"``, ``"f1"``, ``"f1_macro"`` or (for
+        several labels) ``"f1_micro"``, class offsets move ``predict`` and ``decision_function``,
+        while ``predict_proba`` stays calibrated. With ``None``, ``"accuracy"``,
+        ``"neg_log_loss"``, ``"neg_brier_score"``, ``"roc_auc"`` or ``"average_precision"``,
+        ``predict`` is the most probable class.
     class_prior : array-like of shape (n_classes,) or dict of {class: share}, default=None
         The class shares where the model will run, in sorted class order. By default those of
         the labelled target rows, so give it when they are no random sample.
+    n_jobs : int, default=None
+        How many fits run side by side, in threads unless joblib is configured otherwise. The
+        result does not depend on it.
+    verbose : int, default=0
+        Above 0, draw a progress bar.
     random_state : int, RandomState instance or None, default=0
         Seeds the folds.
     target_domain, domain_column, preprocessor, unlabeled_label, handle_unknown
@@ -58,17 +79,19 @@ class AutoAdaptClassifier(ClassifierMixin, _AutoAdapt):
     Attributes
     ----------
     decisions_ : list of str
-        What was found and chosen, in words.
+        What was tried, what helped and what to do next, in words.
     candidates_ : list of dict
-        Each model tried, best first, with its settings, held-out error and ``"weight"`` in the
-        result. ``pandas.DataFrame`` takes it.
-    class_prior_ : ndarray of shape (n_classes,)
-        The class shares that the model was fitted for.
+        Each model judged in full, with its ``"family"``, settings, held-out error (NaN if it was
+        not measured) and ``"weight"`` in the result. ``pandas.DataFrame`` takes it.
+    class_prior_ : ndarray of shape (n_classes,) or None
+        The class shares that the model was fitted for; ``None`` with several labels per row.
     pool_shares_ : ndarray of shape (n_classes,) or None
         The estimated class shares of the unlabelled rows, if there are any.
     pool_mismatch_ : bool
         Whether those clearly differ from ``class_prior_``; ``fit`` then warns.
-    classes_, domains_, target_domain_, preprocessor_
+    preprocessor_ : transformer or None
+        Makes the features that ``coef_`` refers to, and names them in ``get_feature_names_out``.
+    classes_, domains_, target_domain_
         As in :class:`EasyAdaptClassifier`.
 
     Examples
@@ -86,7 +109,11 @@ class AutoAdaptClassifier(ClassifierMixin, _AutoAdapt):
     def __init__(
         self,
         *,
+        encoder: Any = None,
+        scoring: str | None = None,
         class_prior: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
         random_state: Any = 0,
         target_domain: Domain | None = None,
         domain_column: str | int | None = None,
@@ -94,7 +121,11 @@ class AutoAdaptClassifier(ClassifierMixin, _AutoAdapt):
         unlabeled_label: Any = None,
         handle_unknown: str = "error",
     ) -> None:
+        self.encoder = encoder
+        self.scoring = scoring
         self.class_prior = class_prior
+        self.n_jobs = n_jobs
+        self.verbose = verbose
         self.random_state = random_state
         self.target_domain = target_domain
         self.domain_column = domain_column
@@ -102,43 +133,34 @@ class AutoAdaptClassifier(ClassifierMixin, _AutoAdapt):
         self.unlabeled_label = unlabeled_label
         self.handle_unknown = handle_unknown
 
-    def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, sample_domain: Any = None
-    ) -> "AutoAdaptClassifier":
-        """Choose and fit a model; the arguments are those of :meth:`EasyAdaptClassifier.fit`."""
-        with self._unfitted_on_failure():
-            X, rows = self._read_training_set(X, y, sample_domain, sample_weight)
-            adaptation = self._adapt(X, rows, _read_class_prior(self.class_prior, self.classes_))
-        pool = adaptation.pool
-        self.class_prior_ = adaptation.shares
-        self.pool_shares_ = None if pool is None else pool.shares
-        self.pool_mismatch_ = pool is not None and pool.is_lopsided
-        if self.pool_mismatch_:
-            warnings.warn(
-                "The unlabelled rows seem to have other class shares (pool_shares_) than the "
-                "model is fitted for (class_prior_), and were treated accordingly. If new rows "
-                "will be like the unlabelled ones, give their shares as class_prior=.",
-                stacklevel=2,
-            )
-        return self
-
-    def predict_proba(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
-        """Return calibrated probabilities of shape (n_samples, n_classes)."""
-        return np.exp(self.predict_log_proba(X, sample_domain=sample_domain))
-
-    def predict_log_proba(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
-        """Return the logarithm of :meth:`predict_proba`."""
-        return log_softmax(per_class(self._linear_scores(X, sample_domain)), axis=1)
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
 
 
 class AutoAdaptRegressor(RegressorMixin, _AutoAdapt):
-    """A linear regressor for the target that needs no settings.
+    """A linear regressor for the target that needs no settings, for text and vectors.
 
-    It works as :class:`AutoAdaptClassifier` does, without bootstrapping. With many domains and
+    It works as :class:`AutoAdaptClassifier` does, without guessing labels. With many domains and
     no target, it is tuned for all of them.
 
     Parameters
     ----------
+    encoder : str, object or transformer, default=None
+        Adds pretrained sentence vectors to the features of raw text: a sentence-transformers
+        model's name or folder, an object with ``encode(list_of_str)``, or a transformer such as
+        :class:`SentenceEncoder`. At ``None``, nothing is downloaded.
+    scoring : str, default=None
+        What you will judge by. With ``"neg_mean_absolute_error"`` or
+        ``"neg_median_absolute_error"``, models are chosen by absolute errors and centred on the
+        median. ``None``, ``"neg_mean_squared_error"``, ``"neg_root_mean_squared_error"`` and
+        ``"r2"`` all mean squared errors.
+    n_jobs : int, default=None
+        How many fits run side by side, in threads unless joblib is configured otherwise. The
+        result does not depend on it.
+    verbose : int, default=0
+        Above 0, draw a progress bar.
     random_state : int, RandomState instance or None, default=0
         Seeds the folds.
     target_domain, domain_column, preprocessor, unlabeled_label, handle_unknown
@@ -162,6 +184,10 @@ class AutoAdaptRegressor(RegressorMixin, _AutoAdapt):
     def __init__(
         self,
         *,
+        encoder: Any = None,
+        scoring: str | None = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
         random_state: Any = 0,
         target_domain: Domain | None = None,
         domain_column: str | int | None = None,
@@ -169,37 +195,13 @@ class AutoAdaptRegressor(RegressorMixin, _AutoAdapt):
         unlabeled_label: Any = None,
         handle_unknown: str = "error",
     ) -> None:
+        self.encoder = encoder
+        self.scoring = scoring
+        self.n_jobs = n_jobs
+        self.verbose = verbose
         self.random_state = random_state
         self.target_domain = target_domain
         self.domain_column = domain_column
         self.preprocessor = preprocessor
         self.unlabeled_label = unlabeled_label
         self.handle_unknown = handle_unknown
-
-    def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, sample_domain: Any = None
-    ) -> "AutoAdaptRegressor":
-        """Choose and fit a model; the arguments are those of :meth:`EasyAdaptClassifier.fit`."""
-        with self._unfitted_on_failure():
-            self._adapt(*self._read_training_set(X, y, sample_domain, sample_weight), None)
-        return self
-
-    def predict(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
-        """Return the outcome of each row, of shape (n_samples,)."""
-        return self._linear_scores(X, sample_domain)[:, 0]
-
-
-def _read_class_prior(class_prior: Any, classes: np.ndarray) -> np.ndarray | None:
-    if class_prior is None:
-        return None
-    shares = class_prior
-    if hasattr(shares, "items"):  # a dict, or a Series such as value_counts gives
-        by_class = dict(shares.items())
-        shares = [by_class.pop(label, np.nan) for label in classes.tolist()] + [0] * len(by_class)
-    shares = as_floats("class_prior", shares)
-    if shares.shape != classes.shape or not (shares > 0).all() or abs(shares.sum() - 1) > 0.011:
-        raise ValueError(
-            f"class_prior must give each of the classes {list_values(classes)} a share above 0, "
-            f"summing to 1; got {class_prior!r}."
-        )
-    return shares / shares.sum()

@@ -1,26 +1,18 @@
-"""What the unlabelled rows are like, and learning from labels inferred for them."""
+"""What the unlabelled rows are like."""
 
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
 from scipy.stats import norm
 
-from easyadapt._core import match_class_shares, most_confident, per_class
-from easyadapt.auto._recipes import Problem, Recipe, fit_recipe
-
-#: The most confident part of each class that each round learns from. The last tenth is mostly
-#: noise, which the model would only memorise.
-_FRACTIONS = (0.35, 0.6, 0.8, 0.9)
-_ROUNDS_AVERAGED = 2
 #: The chance of calling a pool lopsided that was drawn like the labelled rows.
 _FALSE_ALARM_RATE = 0.02
 #: Without target labels: the share of the pool that may be off before it counts as lopsided.
 _BLIND_TOLERANCE = 0.08
 
 
-class Pool(NamedTuple):
+@dataclass(frozen=True)
+class Pool:
     shares: np.ndarray  # of the classes among the unlabelled rows
     is_lopsided: bool  # they differ from the shares that the model is meant for
 
@@ -29,10 +21,6 @@ def smoothed_shares(labels: np.ndarray, weights: np.ndarray, n_classes: int) -> 
     """Class shares with half a row added to each, so that none is zero."""
     totals = np.bincount(labels, weights / weights.mean(), n_classes) + 0.5
     return totals / totals.sum()
-
-
-def to_proba(scores: np.ndarray) -> np.ndarray:
-    return softmax(per_class(scores), axis=1)
 
 
 def compare_pool(
@@ -53,9 +41,7 @@ def compare_pool(
     n_tests = 1 if len(shares) == 2 else len(shares)
     if (np.abs(excess) > norm.isf(_FALSE_ALARM_RATE / 2 / n_tests) * error + 1e-9).any():
         return Pool(_reestimate_shares(pool_proba, pool_weights, shares), True)
-    # Drawn alike, so the pool shows which way the labelled sample happens to lean.
-    corrected = np.maximum(shares + excess, shares / 2)
-    return Pool(shares if shares_are_known else corrected / corrected.sum(), False)
+    return Pool(shares if shares_are_known else expected + excess, False)
 
 
 def guess_pool(pool_proba: np.ndarray, pool_weights: np.ndarray, shares: np.ndarray) -> Pool:
@@ -63,7 +49,8 @@ def guess_pool(pool_proba: np.ndarray, pool_weights: np.ndarray, shares: np.ndar
     predicted = np.bincount(
         pool_proba.argmax(axis=1), pool_weights / pool_weights.sum(), len(shares)
     )
-    is_lopsided = bool(np.abs(predicted - shares).sum() / 2 > _BLIND_TOLERANCE)
+    by_chance = np.sqrt(shares * (1 - shares) / len(pool_weights)).sum() * 0.4
+    is_lopsided = bool(np.abs(predicted - shares).sum() / 2 > _BLIND_TOLERANCE + by_chance)
     return Pool(predicted if is_lopsided else shares, is_lopsided)
 
 
@@ -75,35 +62,3 @@ def _reestimate_shares(proba: np.ndarray, weights: np.ndarray, shares: np.ndarra
         estimate = weights @ (posterior / posterior.sum(axis=1, keepdims=True)) + 0.5
         estimate /= estimate.sum()
     return estimate
-
-
-def bootstrap(
-    problem: Problem,
-    recipe: Recipe,
-    scores: np.ndarray,
-    pool: Pool,
-    shares: np.ndarray,
-    held_out: np.ndarray | None = None,
-) -> np.ndarray:
-    """Self-train from the pool's first ``scores``; return the mean of the last rounds' weights.
-
-    Inferred labels are held to the pool's class shares, and weighted towards ``shares``.
-    """
-    rows, unlabeled = problem.rows, ~problem.rows.labeled
-    assert rows.classes is not None
-    X_pool, pool_weights = problem.X[unlabeled], rows.weights[unlabeled]
-    class_weights = shares / pool.shares if pool.is_lopsided else np.ones(len(shares))
-    y, weights = np.empty(len(unlabeled), dtype=rows.y.dtype), rows.weights.copy()
-    y[rows.labeled] = rows.y
-    rounds = []
-    for fraction in _FRACTIONS:
-        scores = per_class(scores)
-        scores = scores + match_class_shares(scores, pool.shares, pool_weights)
-        labels, ranked = scores.argmax(axis=1), np.sort(scores, axis=1)
-        confident = most_confident(labels, ranked[:, -1] - ranked[:, -2], fraction)
-        y[unlabeled] = rows.classes[labels]
-        weights[unlabeled] = confident * pool_weights * class_weights[labels] / class_weights.max()
-        inferred = replace(rows, labeled=np.ones_like(unlabeled), y=y, weights=weights)
-        rounds.append(fit_recipe(replace(problem, rows=inferred), recipe, held_out))
-        scores = X_pool @ rounds[-1][rows.n_sources, :, :-1].T + rounds[-1][rows.n_sources, :, -1]
-    return np.mean(rounds[-_ROUNDS_AVERAGED:], axis=0)

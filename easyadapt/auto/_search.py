@@ -1,117 +1,83 @@
-"""Leave the default recipe only as far as the held-out rows give reason to."""
+"""Which settings to try: leave the default only as far as the held-out rows give reason to."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import NamedTuple
+from dataclasses import replace
 
-import numpy as np
+from easyadapt.auto._family import Family, Setting
+from easyadapt.auto._judge import Candidate, Judge
 
-from easyadapt._core import per_class, score_rows
-from easyadapt.auto._recipes import Problem, Recipe, fit_recipe
-from easyadapt.auto._validation import Validation, Verdict
-
-#: Held-out likelihood overstates the evidence, since the folds share their training rows.
-_TRUST = 0.5
-# What each departure from the default must earn, in trusted log-likelihood.
-_STEP_COST, _STEP_COST_ON_TEXT, _SCALING_COST, _DROPPING_COST = 0.4, 1.0, 1.0, 1.0
 #: A gain in log-likelihood too small to follow further.
 _PLATEAU = 0.2
-_LADDERS = {
-    "C": 4.0 ** np.arange(-6, 13),
-    "domain_scale": 0.35 * 3.0 ** np.arange(-3, 3),
-}
-LEAST_SHARING = float(_LADDERS["domain_scale"][-1])
-
-
-class Candidate(NamedTuple):
-    recipe: Recipe
-    verdict: Verdict
-    prior_cost: float
-    fit: Callable[[], np.ndarray]  # on all rows
-    bootstrapped: bool = False
-
-    @property
-    def cost(self) -> float:
-        """The negative logarithm of its weight in the average, up to a constant."""
-        return _TRUST * self.verdict.loss + self.prior_cost
 
 
 class Search:
-    """Climbs one setting at a time, remembering every recipe that it has judged."""
+    """Climbs from a family's starts, remembering every setting that it has judged."""
 
-    def __init__(self, validation: Validation, defaults: list[Recipe], tunes_sharing: bool) -> None:
-        self.tunes_sharing = tunes_sharing
-        self.validation, self.defaults, self.problem = validation, defaults, validation.labeled
-        self.candidates: dict[Recipe, Candidate] = {}
+    def __init__(self, judge: Judge, family: Family, defaults: list[Setting]) -> None:
+        self.judge, self.family, self.defaults = judge, family, defaults
+        # Less sharing would suit the sources, and leave the target little to go on.
+        self.tunes_sharing = judge.is_on_target or judge.rows.target is None
+        self._tried: dict[tuple, Candidate | None] = {}
+
+    @property
+    def candidates(self) -> list[Candidate]:
+        return [candidate for candidate in self._tried.values() if candidate]
+
+    @property
+    def n_dropped(self) -> int:
+        return len(self._tried) - len(self.candidates)
 
     @property
     def best(self) -> Candidate:
-        return min(self.candidates.values(), key=lambda candidate: candidate.cost)
+        return min(self.candidates, key=lambda candidate: candidate.cost)
 
-    def climb(self, recipe: Recipe) -> None:
-        """Move from ``recipe`` to one that no change of a single setting improves."""
+    def run(self, starts: list[Setting]) -> "Search":
+        """Climb from the first start, and from the others if they are within reach."""
+        first, *others = filter(None, self._try(starts))
+        self._climb(first)
+        for start in others:
+            if start.cost <= self.best.cost + self.family.reach:
+                self._climb(start)
+        self._try(self.family.afterthoughts(self.best.setting), self.best)
+        self._forget_memos(self.best)
+        return self
+
+    def _climb(self, current: Candidate) -> None:
+        """Move to a setting that no change of one thing improves."""
         while True:
-            start = recipe
-            recipe = min(
-                (recipe._replace(scaling=s) for s in self.problem.scalings), key=self._cost
-            )
-            recipe = self._walk(recipe, "C")
-            if self.tunes_sharing and recipe.sources:
-                recipe = self._walk(recipe, "domain_scale")
-            if recipe == start:
-                return
-
-    def _walk(self, recipe: Recipe, setting: str) -> Recipe:
-        ladder, rung = _LADDERS[setting].tolist(), _rung(recipe, setting)
-        for onward in ladder[rung + 1 :], ladder[:rung][::-1]:
-            start = previous = recipe
-            for value in onward:
-                step = recipe._replace(**{setting: value})
-                recipe = min(recipe, step, key=self._cost)
+            lines = self.family.neighbours(current.setting, self.tunes_sharing)
+            walks, best = [(current, line) for line in lines], current
+            while walks:
+                steps = self._try([line[0] for _, line in walks], current)
+                best = min(best, *filter(None, steps), current, key=lambda step: step.cost)
                 # Go on while the fit improves at all, since a later step may repay this one.
-                if self._loss(step) > self._loss(previous) - _PLATEAU:
-                    break
-                previous = step
-            if recipe != start:
-                break
-        return recipe
+                walks = [
+                    (step, line[1:])
+                    for step, (previous, line) in zip(steps, walks, strict=True)
+                    if step and line[1:] and step.verdict.loss < previous.verdict.loss - _PLATEAU
+                ]
+            self._forget_memos(best)
+            if best.setting == current.setting:
+                return
+            current = best
 
-    def _loss(self, recipe: Recipe) -> float:
-        return self.candidates[recipe].verdict.loss
+    def _try(
+        self, settings: list[Setting], rival: Candidate | None = None
+    ) -> list[Candidate | None]:
+        new = {_key(setting): setting for setting in settings if _key(setting) not in self._tried}
+        trials = [
+            (self.family, setting, min(self.family.prior_cost(setting, d) for d in self.defaults))
+            for setting in new.values()
+        ]
+        self._tried |= zip(new, self.judge.try_out(trials, rival), strict=True)
+        return [self._tried[_key(setting)] for setting in settings]
 
-    def _cost(self, recipe: Recipe) -> float:
-        if recipe not in self.candidates:
-            fit, folds = partial(fit_recipe, self.problem, recipe), self.validation.folds
-            verdict = self.validation.judge(lambda fold: fit(folds[fold]))
-            prior_cost = min(self._prior_cost(recipe, default) for default in self.defaults)
-            self.candidates[recipe] = Candidate(recipe, verdict, prior_cost, fit)
-        return self.candidates[recipe].cost
-
-    def _prior_cost(self, recipe: Recipe, default: Recipe) -> float:
-        settings = _LADDERS if recipe.sources else ["C"]  # without a source, nothing is shared
-        steps = sum(abs(_rung(recipe, name) - _rung(default, name)) for name in settings)
-        return (
-            steps * (_STEP_COST_ON_TEXT if self.problem.is_like_text else _STEP_COST)
-            + (recipe.scaling != default.scaling) * _SCALING_COST
-            + (recipe.sources != default.sources) * _DROPPING_COST
-        )
-
-
-def _rung(recipe: Recipe, setting: str) -> int:
-    return int(np.abs(_LADDERS[setting] - getattr(recipe, setting)).argmin())
+    def _forget_memos(self, current: Candidate) -> None:
+        """Memos grow with the rows, so only those that may be used again are kept."""
+        kept = current.setting, self.best.setting
+        for key, candidate in self._tried.items():
+            if candidate and candidate.memos and candidate.setting not in kept:
+                self._tried[key] = replace(candidate, memos=())
 
 
-def screen_sources(labeled: Problem, recipe: Recipe) -> np.ndarray:
-    """How well each source's own model follows the target's labels, in standard errors."""
-    rows = labeled.rows
-    X, y = labeled.X[rows.is_target], rows.y[rows.is_target]
-    truth = y[:, None] if rows.classes is None else y[:, None] == rows.classes
-    truth = truth - truth.mean(axis=0)
-    evidence = np.zeros(rows.n_sources)
-    for source in np.unique(rows.codes[~rows.is_target]):
-        alone = labeled.subset(rows.codes == source).as_one_domain()
-        scores = score_rows(X, np.zeros(len(y), dtype=np.intp), fit_recipe(alone, recipe))
-        scores = scores if rows.classes is None else per_class(scores)
-        agreement = np.sum((scores - scores.mean(axis=0)) * truth, axis=1)
-        evidence[source] = agreement.sum() / (np.linalg.norm(agreement) or 1)
-    return evidence
+def _key(setting: Setting) -> tuple:
+    return tuple(sorted(setting.items()))

@@ -1,0 +1,172 @@
+"""EA and EA++ by the native solver: a support vector machine, or ridge regression."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from easyadapt._core import Rows
+from easyadapt._features import CHARACTERS, WORDS
+from easyadapt.auto._families._linear import (
+    AS_GIVEN,
+    C_LADDER,
+    EQUALIZED,
+    NAIVE_BAYES,
+    SHARING_LADDER,
+    LinearFamily,
+    one_hot,
+    solve_roughly,
+)
+from easyadapt.auto._family import Lesson, Setting
+from easyadapt.auto._sources import Sources
+from easyadapt.auto._views import View
+
+#: The characters' share of a row's square length, beside the words'.
+_CHARACTER_SHARES = [0.25, 0.65, 0.9]
+#: With many sources and a large pool, agreement would take most of the time for little gain.
+_MOST_AGREEMENTS_PER_LABEL = 3
+_TEXT_DS = 3
+_TW = 1.0
+_NBC = 1.0
+
+
+@dataclass(frozen=True)
+class _Model:
+    fit: Any
+    offset: float
+
+    @property
+    def converged(self) -> bool:
+        return self.fit.converged
+
+
+class CoRegularized(LinearFamily):
+    """Shared weights plus each domain's own.
+
+    Given ``sources``, it leads: the other families take over what its search finds.
+    """
+
+    def __init__(
+        self, rows: Rows, view: View, sources: Sources | None, scaling: str | None = None
+    ) -> None:
+        super().__init__(rows, view)
+        self.sources, self.scaling = sources, scaling
+        self.name = "ridge regression" if rows.classes is None else "support vector machine"
+        self.ladders = {"C": C_LADDER, "domain_scale": SHARING_LADDER}
+        if WORDS in view.blocks and CHARACTERS in view.blocks:
+            self.ladders["character_share"] = _CHARACTER_SHARES
+        if scaling != NAIVE_BAYES:
+            self.choices = {"scaling": [AS_GIVEN, EQUALIZED]}
+        if view.is_sparse:
+            # Here the default is strong and a fit is dear, so a change has to show promise early.
+            self.step_cost, self.patience, self.reach = 1.0, -0.3, 0.0
+        self.tunes_on_sources = sources is not None and not view.is_sparse
+        if scaling == NAIVE_BAYES:
+            self.name += " on telling features"
+            X = view.X
+            self._presence = sparse.csr_matrix(
+                ((X.data > 0).astype(np.float32), X.indices, X.indptr), shape=X.shape
+            )
+
+    def default(self, sources: tuple[int, ...]) -> Setting:
+        setting = super().default(sources)
+        setting["scaling"] = self.scaling or setting["scaling"]
+        # With few features, a few target rows soon overfit their own block, so share more.
+        setting["domain_scale"] = SHARING_LADDER[_TEXT_DS if self.view.is_sparse else 2]
+        if "character_share" in self.ladders:
+            setting["character_share"] = _CHARACTER_SHARES[1]
+        return setting
+
+    def starts(self, leader: Setting | None) -> list[Setting]:
+        if self.sources is None:
+            assert leader is not None
+            self.ladders = self.choices = {}
+            own = self.default(leader["sources"])
+            return [leader | {name: own[name] for name in ("scaling", "unlabeled_weight")}]
+        default = self.default(self.sources.kept)
+        starts = [default, self.default(self.sources.useful), self.default(())]
+        if self.sources.kept and not self.view.is_sparse:
+            # Strong regularisation with much sharing, and the reverse, can both be local optima.
+            starts.append(default | {"domain_scale": SHARING_LADDER[-1]})
+        return starts
+
+    def afterthoughts(self, best: Setting) -> list[Setting]:
+        """EA++: have each source agree with the target on the unlabelled rows."""
+        n_sources, n_labeled = self.rows.n_sources, int(self.rows.labeled.sum())
+        n_unlabeled = len(self.rows.labeled) - n_labeled
+        if self.sources is None or len(best["sources"]) < n_sources:
+            return []
+        if not 0 < n_sources * n_unlabeled <= _MOST_AGREEMENTS_PER_LABEL * n_labeled + n_unlabeled:
+            return []
+        # Spread over the sources, and no heavier in all than the labelled rows.
+        return [best | {"unlabeled_weight": min(1, n_labeled / n_unlabeled) / n_sources}]
+
+    def fit(self, setting: Setting, lesson: Lesson, memo: Any) -> tuple[Any, Any]:
+        rows, weights = self.rows, self.weights_for(setting, lesson)
+        scales = self._scales(setting, lesson.y, weights)
+        if self.view.is_sparse:
+            weights = (
+                weights
+                * np.where(rows.labeled_target, _TW, 1)
+                * (_NBC if self.scaling == NAIVE_BAYES else 1)
+            )
+        if lesson.inferred:
+            rows = replace(rows, labeled=np.ones_like(rows.labeled))
+        else:
+            weights = weights + setting["unlabeled_weight"] * rows.weights * ~rows.labeled
+        costs, sharing = setting["C"] * weights, setting["domain_scale"]
+        fit, offset = solve_roughly(self.view.X, rows, lesson.y, costs, sharing, scales, memo)
+        return _Model(fit, offset), fit.duals
+
+    def scores(self, model: Any, positions: np.ndarray) -> np.ndarray:
+        return model.fit.scores(self.view.X[positions], self.rows.codes[positions]) + model.offset
+
+    def weights(self, model: Any) -> np.ndarray:
+        weights = model.fit.weights()
+        weights[..., -1] += model.offset
+        return weights
+
+    def _scales(self, setting: Setting, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        squares = self.column_scales(setting)[:, None] ** 2
+        if setting["scaling"] == NAIVE_BAYES:
+            # What a word tells differs between domains, so the target's rows count double.
+            squares = self._evidence(y, weights * np.where(self.rows.is_target, 1, 0.5))
+        lengths = self.view.mean_squares[:, None] * squares
+        if "character_share" in setting:
+            share = setting["character_share"]
+            for block, wanted in (WORDS, 1 - share), (CHARACTERS, share):
+                columns = self.view.blocks[block]
+                factors = wanted * lengths.sum(axis=0) / (lengths[columns].sum(axis=0) + 1e-30)
+                squares[columns] *= factors
+        total = self.view.mean_squares @ squares
+        return np.sqrt(squares / np.where(total > 0, total, 1)).astype(np.float32)
+
+    def _evidence(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """How much each feature's presence tells, for each output or for all."""
+        n_classes = np.size(self.rows.classes)
+        if y.ndim == 2 or n_classes == 2:
+            truth = y.reshape(len(y), -1)
+            counts = self._presence.T @ (np.c_[truth, np.ones(len(y))] * weights[:, None]).astype(
+                "f"
+            )
+            return np.abs(log_count_ratio(counts[:, :-1], counts[:, -1:] - counts[:, :-1]))
+        counts = (one_hot(y, weights, n_classes) @ self._presence).toarray()
+        return np.sqrt(information_gain(counts))[:, None].astype(np.float64)
+
+
+def log_count_ratio(positive: np.ndarray, negative: np.ndarray) -> np.ndarray:
+    """Naive Bayes' evidence in each feature, as Wang and Manning (2012) scale features by."""
+    positive, negative = positive + 0.5, np.maximum(negative, 0) + 0.5
+    return np.log(positive / negative * (negative.sum(axis=0) / positive.sum(axis=0)))
+
+
+def information_gain(counts: np.ndarray) -> np.ndarray:
+    """How far the classes of the rows with each feature diverge from those of all rows.
+
+    ``counts`` is (classes, features). With many classes, ratios for each would be mostly noise.
+    """
+    totals = counts.sum(axis=1, keepdims=True) + np.float32(0.5)
+    overall = totals / totals.sum()
+    given = (counts + overall) / (counts.sum(axis=0) + 1)
+    return np.maximum(np.einsum("kf,kf->f", given, np.log(given / overall)), 0)

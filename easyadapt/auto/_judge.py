@@ -1,0 +1,246 @@
+"""Out-of-fold scores on the target: the only place with folds, parallel work and progress."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.utils.parallel import Parallel, delayed
+
+from easyadapt._core import Calibration, Rows, calibrate, deal_folds_with_copies
+from easyadapt.auto._family import Family, Lesson, Setting, make_lesson
+from easyadapt.auto._scoring import Scoring, as_outputs
+
+#: Fewer labelled target rows than this cannot judge a model.
+FEWEST_TO_JUDGE = 10
+_N_FOLDS, _FOLDS_OF_A_RACE = 5, 2
+#: Further folds are skipped once this many rows have been held out.
+_ENOUGH_ROWS = 1500
+#: Held-out likelihood overstates the evidence, since the folds share their training rows.
+TRUST = 0.5
+#: How far, in log-odds, calibration expects to move a model's own threshold: a little, or far
+#: where the model was trained for other class shares than it will meet.
+SOME_DOUBT, MUCH_DOUBT = 0.3, 2.0
+
+#: Runs jobs, which take no arguments, under a title for the progress bar.
+Run = Callable[[str, Sequence[Callable[[], Any]]], list[Any]]
+
+
+@contextmanager
+def workers(n_jobs: int | None, verbose: int) -> Iterator[Run]:
+    """Keep joblib's workers and a progress bar for a whole fit."""
+    from tqdm.auto import tqdm
+
+    from easyadapt._solver import before_compiling
+
+    with ExitStack() as stack:
+        parallel = stack.enter_context(Parallel(n_jobs, prefer="threads", pre_dispatch="all"))
+        if verbose:
+            bar = stack.enter_context(tqdm(total=0, unit="job"))
+            note = "Compiling the solver for this computer. It takes a few seconds, only once."
+            stack.enter_context(before_compiling(lambda: bar.write(note, file=bar.fp)))
+
+        def run(title: str, jobs: Sequence[Callable[[], Any]]) -> list[Any]:
+            if verbose:
+                bar.total += len(jobs)  # what comes next depends on the results
+                bar.set_description(title)
+            results = parallel(delayed(job)() for job in jobs) if jobs else []
+            if verbose:
+                bar.update(len(jobs))
+            return results
+
+        yield run
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """How some scores did on the held-out rows."""
+
+    raw: np.ndarray  # in the order of `Judge.held_out`
+    calibration: Calibration
+    loss: float  # negative log-likelihood
+    error: float
+
+    @property
+    def scores(self) -> np.ndarray:
+        return self.calibration.of_scores(self.raw)
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A setting of a family, and the verdict on it."""
+
+    family: Family
+    setting: Setting
+    prior_cost: float
+    verdict: Verdict
+    memos: Sequence[Any] = ()  # of each fold
+    bootstrapped: bool = False
+    is_measured: bool = True  # if not, the verdict is borrowed from the setting it started as
+
+    @property
+    def cost(self) -> float:
+        """The negative logarithm of its weight within its family, up to a constant."""
+        return TRUST * self.verdict.loss + self.prior_cost
+
+    def memo(self, fold: int | None) -> Any:
+        return self.memos[fold or 0] if self.memos else None
+
+
+class Judge:
+    """Folds over the random labelled target rows; with too few of those, over all domains'.
+
+    ``originals`` gives each row's first exact copy, so that copies stay in one fold.
+    """
+
+    def __init__(
+        self,
+        rows: Rows,
+        scoring: Scoring,
+        run: Run,
+        rng: np.random.Generator,
+        *,
+        sources: Sequence[int],
+        originals: np.ndarray,
+        on_all_domains: bool = False,
+        least_doubt: float = 0.0,
+    ) -> None:
+        self.rows, self.scoring, self.run, self.least_doubt = rows, scoring, run, least_doubt
+        self._lesson, eligible = make_lesson(rows), rows.labeled_target & ~rows.chosen
+        self.is_on_target = not on_all_domains and int(eligible.sum()) >= FEWEST_TO_JUDGE
+        if not self.is_on_target:
+            eligible |= rows.labeled & ~rows.chosen & np.isin(rows.codes, sources)
+        if eligible.sum() < 2:
+            eligible = rows.labeled  # chosen rows are a poor guide, but there is no other
+        if eligible.sum() < 2:
+            raise ValueError("There is only 1 sample with a label; at least 2 are needed.")
+
+        positions = np.flatnonzero(eligible)
+        copies = originals[positions] if len(set(originals[positions])) > 1 else positions
+        n_distinct = len(np.unique(copies))
+        strata = (rows.codes if rows.classes is None else self._lesson.y)[positions]
+        n_folds = min(_N_FOLDS, n_distinct)
+        fold_of = deal_folds_with_copies(strata, copies, n_folds, rng)
+        n_needed = min(n_folds, int(np.ceil(n_folds * _ENOUGH_ROWS / len(positions))))
+        self.folds = [positions[fold_of == fold] for fold in range(n_needed)]
+        self.held_out = np.concatenate(self.folds)
+        self.y, weights = self._lesson.y[self.held_out], rows.weights[self.held_out]
+        self.weights = weights * weights.sum() / (weights @ weights)  # sums to the effective size
+        self.has_copies = n_distinct < len(positions)
+
+    def lesson(self, fold: int | None) -> Lesson:
+        """The labels without one fold's; with ``None``, all of them."""
+        if fold is None:
+            return self._lesson
+        y, weights = self._lesson.y.copy(), self._lesson.weights.copy()
+        y[self.folds[fold]] = weights[self.folds[fold]] = 0
+        return Lesson(y, weights)
+
+    def try_out(
+        self,
+        trials: Sequence[tuple[Family, Setting, float]],
+        rival: Candidate | None = None,
+        race: bool = True,
+    ) -> list[Candidate | None]:
+        """Judge settings, each with its prior cost. One that loses a race is ``None``.
+
+        The fits start from the rival's, which must be of the same family.
+        """
+        all_folds = range(len(self.folds))
+        racing = race and rival is not None and len(self.folds) > _FOLDS_OF_A_RACE
+        first = all_folds[:_FOLDS_OF_A_RACE] if racing else all_folds
+        direct = self.run(
+            "Trying settings",
+            [
+                partial(family.leave_one_out, setting, self._lesson, self.held_out)
+                for family, setting, _ in trials
+                if self._can_skip_folds(family)
+            ],
+        )
+        raws = [direct.pop(0) if self._can_skip_folds(family) else None for family, _, _ in trials]
+        results: dict[int, list[Any]] = {i: [] for i, raw in enumerate(raws) if raw is None}
+
+        def fit_folds(folds: range) -> None:
+            jobs = [
+                (i, partial(_fit_fold, *trials[i][:2], self.lesson(f), self.folds[f], memo))
+                for i in results
+                for f in folds
+                for memo in [rival.memo(f) if rival else None]
+            ]
+            outcomes = self.run("Trying settings", [job for _, job in jobs])
+            for (i, _), outcome in zip(jobs, outcomes, strict=True):
+                results[i].append(outcome)
+
+        fit_folds(first)
+        if racing and rival is not None and results:
+            n_rows = sum(len(self.folds[fold]) for fold in first)
+            to_beat = self.verdict(rival.verdict.raw[:n_rows], rival.family).loss
+            for i, done in list(results.items()):
+                verdict = self.verdict(np.vstack([scores for scores, _ in done]), rival.family)
+                if verdict.loss > to_beat + rival.family.patience:
+                    del results[i]
+            fit_folds(all_folds[len(first) :])
+
+        candidates: list[Candidate | None] = []
+        for i, (trial, raw) in enumerate(zip(trials, raws, strict=True)):
+            memos = [memo for _, memo in results.get(i, [])]
+            raw = np.vstack([scores for scores, _ in results[i]]) if i in results else raw
+            verdict = None if raw is None else self.verdict(raw, trial[0])
+            candidates.append(verdict and Candidate(*trial, verdict, memos))
+        return candidates
+
+    def in_each_fold(
+        self, title: str, make_job: Callable[[int | None, Lesson, np.ndarray], Callable[[], Any]]
+    ) -> tuple[list[Any], Any]:
+        """Run a job for each fold's number, lesson and held-out rows; and one with no fold."""
+        jobs = [make_job(fold, self.lesson(fold), rows) for fold, rows in enumerate(self.folds)]
+        whole, *results = self.run(title, [make_job(None, self._lesson, self.folds[0]), *jobs])
+        return results, whole
+
+    def fit_on_all_rows(self, candidates: Sequence[Candidate]) -> list[Any]:
+        jobs = [partial(c.family.fit, c.setting, self._lesson, c.memo(None)) for c in candidates]
+        return [model for model, _ in self.run("Fitting on all rows", jobs)]
+
+    def verdict(
+        self, raw: np.ndarray, family: Family | None = None, doubt: float = SOME_DOUBT
+    ) -> Verdict:
+        """Calibrate and assess scores for the held-out rows, or for the first of them."""
+        y, weights = self.y[: len(raw)], self.weights[: len(raw)]
+        if self.scoring.kind == "numbers":
+            calibration, loss = Calibration(1.0, np.zeros(1)), self.scoring.loss(raw, y, weights)[0]
+        else:
+            offsets = 0.0 if family is None or family.knows_shares else self._log_shares()
+            calibration, loss = calibrate(raw, y, weights, max(doubt, self.least_doubt), offsets)
+        error = self.scoring.error(calibration.of_scores(raw), y, weights)
+        return Verdict(raw, calibration, loss, error)
+
+    def borrow(self, candidate: Candidate) -> Candidate:
+        """The bootstrapped form of a candidate, where no held-out target row can measure it."""
+        return replace(candidate, bootstrapped=True, is_measured=False)
+
+    def _can_skip_folds(self, family: Family) -> bool:
+        # A row that is left out alone would be predicted from its copies.
+        return type(family).leave_one_out is not Family.leave_one_out and not self.has_copies
+
+    def _log_shares(self) -> np.ndarray:
+        """The held-out rows' class shares, shrunk to all domains' as far as chance explains them.
+
+        Their own counts would flatter the scores, by much when there are many classes.
+        """
+        n_classes, lesson = np.size(self.rows.classes), self._lesson
+        overall = np.bincount(lesson.y, lesson.weights * ~self.rows.chosen, n_classes) + 0.5
+        overall /= overall.sum()
+        counts, n_rows = np.bincount(self.y, self.weights, n_classes), self.weights.sum()
+        dispersion = np.sum((counts - n_rows * overall) ** 2 / (n_rows * overall)) / (n_classes - 1)
+        trust = 1 - 1 / max(dispersion, 1)
+        own = (counts + 0.5) / (n_rows + n_classes / 2)
+        return as_outputs(np.log(trust * own + (1 - trust) * overall))
+
+
+def _fit_fold(
+    family: Family, setting: Setting, lesson: Lesson, held_out: np.ndarray, memo: Any
+) -> tuple[np.ndarray, Any]:
+    model, memo = family.fit(setting, lesson, memo)
+    return family.scores(model, held_out), memo

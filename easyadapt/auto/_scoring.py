@@ -1,0 +1,104 @@
+"""What the user will judge the model by, and the class offsets that serve it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, logit, softmax
+
+from easyadapt._core import Rows, check_option, log_loss, per_class
+
+_MOST_PROBABLE = ("accuracy", "neg_log_loss", "neg_brier_score", "roc_auc", "average_precision")
+_FOR_CLASSES = (None, *_MOST_PROBABLE, "balanced_accuracy", "f1", "f1_macro", "f1_micro")
+_ABSOLUTE = ("neg_mean_absolute_error", "neg_median_absolute_error")
+_FOR_NUMBERS = (None, "neg_mean_squared_error", "neg_root_mean_squared_error", "r2", *_ABSOLUTE)
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """The user's ``scoring``, for a task of one kind: "classes", "labels" (several) or "numbers"."""
+
+    name: str | None
+    kind: str
+
+    @classmethod
+    def read(cls, name: str | None, rows: Rows) -> "Scoring":
+        check_option("scoring", name, _FOR_NUMBERS if rows.classes is None else _FOR_CLASSES)
+        if name == "f1" and (rows.is_multilabel or np.size(rows.classes) > 2):
+            raise ValueError("scoring='f1' is for two classes. Use 'f1_macro' or 'f1_micro'.")
+        kind = "numbers" if rows.classes is None else "labels" if rows.is_multilabel else "classes"
+        return cls(name, kind)
+
+    @property
+    def is_absolute(self) -> bool:
+        return self.name in _ABSOLUTE
+
+    @property
+    def error_name(self) -> str:
+        """What :meth:`errors` averages to, for a reader."""
+        if self.kind == "numbers":
+            return "mean absolute error" if self.is_absolute else "root mean squared error"
+        return "error rate" if self.kind == "classes" else "share of wrong labels"
+
+    def loss(
+        self, scores: np.ndarray, y: np.ndarray, weights: np.ndarray
+    ) -> tuple[float, np.ndarray]:
+        """The negative log-likelihood, and its gradient. For numbers the noise is fitted too."""
+        if self.kind != "numbers":
+            return log_loss(scores, y, weights)
+        residuals, power = scores[:, 0] - y, 1 if self.is_absolute else 2
+        floor = (1e-6 * np.std(y)) ** power + np.finfo(float).tiny  # a perfect fit is no -inf
+        noise = np.average(np.abs(residuals) ** power, weights=weights) + floor
+        slopes = weights * (np.sign(residuals) if self.is_absolute else residuals) / noise
+        return float(weights.sum() / power * np.log(noise)), slopes[:, None]
+
+    def errors(self, scores: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Each row's error, in the user's terms."""
+        if self.kind == "classes":
+            return (per_class(scores).argmax(axis=1) != y).astype(float)
+        if self.kind == "labels":
+            return np.mean((scores > 0) != y, axis=1)
+        return np.abs(scores[:, 0] - y) ** (1 if self.is_absolute else 2)
+
+    def error(self, scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
+        mean = float(np.average(self.errors(scores, y), weights=weights))
+        return mean**0.5 if self.kind == "numbers" and not self.is_absolute else mean
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        return expit(scores) if self.kind == "labels" else softmax(per_class(scores), axis=1)
+
+    @property
+    def moves_decisions(self) -> bool:
+        if self.name == "f1_micro":
+            return self.kind == "labels"  # for classes it is the accuracy
+        return self.name in ("balanced_accuracy", "f1", "f1_macro")
+
+    def decision_offsets(self, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """What to add to calibrated scores, so that the highest is the best guess for the scoring.
+
+        The scores of rows without labels serve, since the probabilities say what each guess can
+        be expected to earn; a hundred labels would say so only roughly.
+        """
+        proba = self.probabilities(scores)
+        shares = np.clip(np.average(proba, axis=0, weights=weights), 1e-9, 1 - 1e-9)
+        balancing = -logit(shares) if self.kind == "labels" else -as_outputs(np.log(shares))
+        if self.name == "balanced_accuracy":
+            return balancing
+        if self.name in ("f1", "f1_micro"):
+            balancing = np.full_like(balancing, 3.0)  # one threshold, below a half
+        options = [strength * balancing for strength in np.linspace(0, 1, 21)]
+        return max(options, key=lambda offsets: self._expected_f1(scores + offsets, proba, weights))
+
+    def _expected_f1(self, scores: np.ndarray, proba: np.ndarray, weights: np.ndarray) -> float:
+        if self.kind == "labels":
+            guesses = scores > 0
+        else:
+            guesses = per_class(scores).argmax(axis=1)[:, None] == np.arange(proba.shape[1])
+        hits, totals = 2 * weights @ (guesses * proba), weights @ (guesses + proba) + 1e-12
+        if self.name == "f1_micro":
+            return float(hits.sum() / totals.sum())
+        return float(np.mean((hits / totals)[self.name == "f1" :]))
+
+
+def as_outputs(per_class: np.ndarray) -> np.ndarray:
+    """Log-odds from something with an entry for each class along its first axis."""
+    return per_class[1:] - per_class[:1] if len(per_class) == 2 else per_class - per_class.mean(0)

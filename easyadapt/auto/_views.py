@@ -1,0 +1,150 @@
+"""The ways to present numeric ``X`` to linear models: blocks of columns, centred and scaled."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from easyadapt._core import check_array_size
+
+#: With more columns than this, of which few entries are not zero, features count as sparse.
+MANY_FEATURES, _SPARSE_DENSITY = 100, 0.35
+#: So many nearly full columns with both signs, among sparse ones, are taken for embeddings.
+_FEWEST_EMBEDDINGS = 32
+#: A value is wild this many times beyond what its column otherwise holds.
+_WILD_WHEN_DENSE, _WILD_WHEN_SPARSE = 30, 200
+
+
+@dataclass(frozen=True)
+class View:
+    """Some columns of the user's features, as ``(features[:, columns] - center) * scales``.
+
+    Its rows have a mean square length of 1.
+    """
+
+    X: Any  # CSR in single precision, or dense
+    columns: np.ndarray
+    center: np.ndarray
+    scales: np.ndarray
+    mean_squares: np.ndarray  # of each column of X
+    spreads: np.ndarray  # what equalising divides each column of X by
+    blocks: dict[str, np.ndarray] = field(default_factory=dict)  # masks of its columns
+
+    @property
+    def is_sparse(self) -> bool:
+        return sparse.issparse(self.X)
+
+    @property
+    def is_wide(self) -> bool:
+        return self.X.shape[1] > MANY_FEATURES
+
+    def add_weights(self, total: np.ndarray, weights: np.ndarray) -> None:
+        """Add hypotheses for ``X``, intercept last, to those for the user's features."""
+        coef = weights[..., :-1] * self.scales
+        first, last = self.columns[[0, -1]]
+        is_run = last - first == len(self.columns) - 1
+        total[..., slice(first, last + 1) if is_run else self.columns] += coef
+        total[..., -1] += weights[..., -1] - (0 if self.is_sparse else coef @ self.center)
+
+
+def as_matrix(X: Any) -> Any:
+    """``X`` as canonical CSR if it is wide and mostly zero, else dense, whatever held it."""
+    n_rows, n_features = X.shape
+    if sparse.issparse(X) and not (X.has_canonical_format and X.data.all()):
+        X = X.copy()  # the user's own is not to be sorted and merged
+        X.sum_duplicates()
+        X.eliminate_zeros()
+    n_nonzero = X.nnz if sparse.issparse(X) else np.count_nonzero(X)
+    if n_features > MANY_FEATURES and n_nonzero < _SPARSE_DENSITY * n_rows * n_features:
+        return sparse.csr_matrix(X)
+    advice = "Use fewer rows or features, or a CoRegularized estimator, which copies nothing."
+    check_array_size("Centred and scaled copies of X", 24.0 * n_rows * n_features, advice)
+    return X.toarray() if sparse.issparse(X) else X
+
+
+def find_wild_rows(X: Any) -> np.ndarray:
+    """Mark the few rows with a value, such as 999999 for a gap, that would swamp its column."""
+    n_rows = X.shape[0]
+    if sparse.issparse(X):
+        sizes = np.log(np.abs(X.data))
+        counts = np.bincount(X.indices, minlength=X.shape[1])
+        # The other entries of the column, and one typical of all columns for a rare one.
+        totals = np.bincount(X.indices, sizes, X.shape[1]) + (np.median(sizes[::7]) if X.nnz else 0)
+        usual = (totals[X.indices] - sizes) / counts[X.indices]
+        entries = np.flatnonzero(
+            (sizes - usual > np.log(_WILD_WHEN_SPARSE)) & (counts > 2)[X.indices]
+        )
+        wild = np.zeros(n_rows, dtype=bool)
+        wild[np.searchsorted(X.indptr, entries, side="right") - 1] = True
+    else:
+        if n_rows < 20:
+            return np.zeros(n_rows, dtype=bool)
+        sample = np.sort(X[:: 1 + n_rows // 5000], axis=0).astype(np.float64)
+        n_spared = max(1, len(sample) // 50)
+        low, high = sample[n_spared], sample[-1 - n_spared]
+        margin = np.where(high > low, _WILD_WHEN_DENSE * (high - low), np.inf)
+        wild = ((low - margin > X) | (high + margin < X)).any(axis=1)
+    return wild & (wild.mean() <= 0.05)
+
+
+def make_views(X: Any, blocks: dict[str, slice], vectors: slice | None) -> list[View]:
+    """One view of ``as_matrix(X)``; or two, if it holds both sparse features and embeddings."""
+    n_rows, n_features = X.shape
+    if not sparse.issparse(X) and vectors is None:
+        return [_dense_view(X, np.arange(n_features))]
+    X = sparse.csr_matrix(X)
+    counts = np.bincount(X.indices, minlength=n_features)
+    is_vector = counts > 0.9 * n_rows
+    is_vector &= np.bincount(X.indices[X.data < 0], minlength=n_features) > 0
+    is_vector &= vectors is None and is_vector.sum() >= _FEWEST_EMBEDDINGS
+    is_vector[vectors or slice(0)] = True
+    columns, embedded = np.flatnonzero((counts > 0) & ~is_vector), np.flatnonzero(is_vector)
+    views = [_sparse_view(X, columns, blocks)] if len(columns) else []
+    if len(embedded) or not views:
+        embedded = embedded if len(embedded) else np.arange(1)
+        views.append(_dense_view(X[:, embedded].toarray(), embedded))
+    return views
+
+
+def _dense_view(X: np.ndarray, columns: np.ndarray) -> View:
+    X = np.array(X, dtype=np.float64, order="C")
+    center = np.where(np.ptp(X, axis=0) > 0, X.mean(axis=0), X[0])  # constants become exactly 0
+    X -= center
+    largest = np.maximum(np.abs(X).max(axis=0), np.finfo(float).tiny)
+    X /= largest  # so that no square overflows
+    spreads = np.sqrt(np.einsum("ij,ij->j", X, X) / len(X))
+    sizes = largest * spreads
+    if X.shape[1] > MANY_FEATURES and sizes.any():
+        # Their own scales say something here, but one odd column must not drown the rest.
+        sizes = np.minimum(sizes, 3 * np.quantile(sizes[sizes > 0], 0.8))
+    sizes = sizes / (sizes.max() or 1)
+    sizes /= np.linalg.norm(sizes) or 1
+    factors = sizes / np.where(spreads > 0, spreads, np.inf)
+    X *= factors
+    return View(X, columns, center, factors / largest, sizes**2, sizes)
+
+
+def _sparse_view(X: Any, columns: np.ndarray, blocks: dict[str, slice]) -> View:
+    X = X if len(columns) == X.shape[1] else X[:, columns]
+    n_rows, n_features = X.shape
+    largest = np.zeros(n_features)
+    np.maximum.at(largest, X.indices, np.abs(X.data))
+    squares = np.bincount(X.indices, (X.data / largest[X.indices]) ** 2, n_features)
+    sizes = largest * np.sqrt(squares / n_rows)
+    typical_entry = np.median(largest * np.sqrt(squares / np.bincount(X.indices)))
+    # No column, such as a word count beside TF-IDF, may outweigh one full of typical entries.
+    capped = np.minimum(sizes / typical_entry, 1.5)
+    capped /= np.linalg.norm(capped)
+    scales = capped / sizes
+    entries = (X.data * scales[X.indices]).astype(np.float32)
+    masks = {name: (columns >= b.start) & (columns < b.stop) for name, b in blocks.items()}
+    return View(
+        sparse.csr_matrix((entries, X.indices, X.indptr), shape=X.shape),
+        columns,
+        np.zeros(n_features),
+        scales,
+        capped**2,
+        largest * scales,
+        {name: mask for name, mask in masks.items() if mask.any()},
+    )

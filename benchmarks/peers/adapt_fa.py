@@ -1,4 +1,4 @@
-"""Time ADAPT's FA. Arguments: the input and output ``.npz`` files."""
+"""Time ADAPT's FA on some numbered problems. Arguments: the input and output ``.npz`` files."""
 
 import sys
 import time
@@ -8,12 +8,15 @@ from adapt.feature_based import FA
 from sklearn.svm import LinearSVC
 
 if __name__ == "__main__":
-    X, y, is_target = (np.load(sys.argv[1])[name] for name in ("X", "y", "is_target"))
-    source, target = (X[~is_target], y[~is_target]), (X[is_target], y[is_target])
-    seconds = []
-    for _ in range(2):
-        start = time.perf_counter()
-        model = FA(LinearSVC(fit_intercept=False, dual=True, tol=0.01), verbose=0, random_state=0)
-        model.fit(*source, *target)
-        seconds.append(time.perf_counter() - start)
-    np.savez(sys.argv[2], seconds=min(seconds), predicted=model.predict(target[0]))
+    given, results = np.load(sys.argv[1]), {}
+    for number in range(len(given) // 3):
+        X, y, is_target = (given[f"{name}{number}"] for name in ("X", "y", "is_target"))
+        source, target = (X[~is_target], y[~is_target]), (X[is_target], y[is_target])
+        fits = []
+        for dual in True, True, False:  # the faster of liblinear's two solvers counts
+            start = time.perf_counter()
+            learner = LinearSVC(fit_intercept=False, dual=dual, tol=0.01)
+            model = FA(learner, verbose=0, random_state=0).fit(*source, *target)
+            fits.append((time.perf_counter() - start, model.predict(target[0])))
+        results[f"seconds{number}"], results[f"predicted{number}"] = min(fits, key=lambda f: f[0])
+    np.savez(sys.argv[2], **results)

@@ -9,7 +9,7 @@ from easyadapt._solver._problem import Problem
 # The constant column is in every row, and on unit-length rows it triples the number of passes.
 # So the intercepts follow their dual value only at this rate: a proximal step, whose centre
 # moves after each pass. The optimum is the same.
-_INITIAL_INTERCEPT_RATE = 0.04
+_INITIAL_INTERCEPT_RATE = 0.06
 #: Progress is judged over this many passes, and shrunken terms are looked at again as often.
 _WINDOW = 8
 

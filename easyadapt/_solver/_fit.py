@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from easyadapt._core import Rows, check_model_size, check_option
+from easyadapt._solver._losses import HINGE
 from easyadapt._solver._matrix import read_matrix, without_empty_columns, without_zeros
 from easyadapt._solver._memory import check_peak, newton_bytes
 from easyadapt._solver._methods import Run
 from easyadapt._solver._newton import Differentiable, Stop, minimize
 from easyadapt._solver._panel import Panel
-from easyadapt._solver._problem import make_problem, read_table
+from easyadapt._solver._problem import Problem, make_problem, read_table
 from easyadapt._solver._result import LinearFit, Part
 from easyadapt._solver._starts import Duals, term_keys
 from easyadapt._solver._terms import make_basis
@@ -66,7 +67,7 @@ def fit_linear(
     start_weights : array
         The ``weights()`` of such a fit, which suit Newton's method better.
     dtype : np.float32 or np.float64
-        Of the weights during coordinate descent; double precision anyway if ``tol`` needs it.
+        Of the weights during coordinate descent; double precision anyway where it is needed.
     seed : int
         Of the order in which coordinate descent visits the rows.
     n_jobs : int
@@ -100,13 +101,22 @@ def fit_linear(
         fit_intercept=fit_intercept,
         feature_scales=feature_scales,
     )
-    dtype = np.dtype(dtype if tol >= _TIGHTEST_IN_SINGLE_PRECISION else np.float64)
+    dtype = np.dtype(dtype if _allows_single_precision(problem, tol) else np.float64)
     run = Run(problem, Stop(tol, max_iter), model_shape, start, start_weights, dtype, seed, n_jobs)
     parts, pulls = run.solve(solver)
     basis = problem.design.basis
     intercepts = np.hstack([part.panel.W[part.panel.at_intercepts] for part in parts])
     duals = Duals(term_keys(problem.design), pulls, problem.costs, basis.hypotheses(intercepts))
     return LinearFit(parts, basis, n_features, columns, duals)
+
+
+def _allows_single_precision(problem: Problem, tol: float) -> bool:
+    """The hinge's gap is linear in rounding errors, and extreme numbers would leave the range."""
+    if tol < _TIGHTEST_IN_SINGLE_PRECISION or problem.losses[0] == HINGE:
+        return False
+    tables = problem.design.matrix.arrays[0], problem.costs, problem.outcomes
+    sizes = [np.abs(table[:: 1 + len(table) // 1000]).max(initial=0) for table in tables]
+    return all(1e-6 < size < 1e6 for size in sizes)
 
 
 def fit_remote(

@@ -5,7 +5,7 @@ from math import prod
 from easyadapt._core import check_array_size
 
 #: A term's row, kind and cost, and what listing or visiting it needs for a while.
-_BYTES_PER_TERM = 80
+_BYTES_PER_TERM = 100
 
 
 def check_terms(n_agreements: int, n_costs: int) -> None:

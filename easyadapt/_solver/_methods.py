@@ -54,7 +54,13 @@ class Run:
         n_slots = design.shape[0] * design.shape[1] if slots is None else int(slots.max()) + 1
         firsts = range(0, n_outputs, n_lanes)
         for_descent = descent_bytes(n_slots, n_terms, n_lanes, len(firsts), n_threads)
-        check_peak(self.model_shape, for_descent + (0 if slots is None else slots.nbytes))
+        if slots is not None:
+            for_descent += slots.nbytes
+        if problem.feature_scales is not None:
+            for_descent += 8 * design.shape[1] * n_lanes * n_threads
+        if self.start_weights is not None:  # they are read through half a Newton step
+            for_descent += newton_bytes(design.shape, n_terms, 1) // 2 * min(n_threads, len(firsts))
+        check_peak(self.model_shape, for_descent)
         pulls = np.empty((n_terms, n_outputs), self.dtype)
         patience = _PATIENCE_WITH_HINGE if problem.losses[0] == HINGE else _PATIENCE
         descend_from = partial(

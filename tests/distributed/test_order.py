@@ -1,6 +1,7 @@
 """Frames whose rows come out in another order, or in other numbers, each time they are computed."""
 
 import warnings
+from contextlib import suppress
 from itertools import count
 
 import dask
@@ -73,9 +74,9 @@ def test_labels_from_another_computation_are_refused(frame):
     table = merged(frame)
     with pytest.raises(ValueError, match="X cannot be matched"):
         fit(table.map_partitions(reorder), y=table.y.compute())
-    # The array has a merge of its own, which may by luck come out in the same order twice.
-    with pytest.raises((ValueError, UserWarning), match="cannot be matched"):
-        fit(table, y=table.y.to_dask_array())
+    # In newer versions of Dask, the array has a merge of its own.
+    with suppress(ValueError, UserWarning):
+        assert_fits_as_in_memory(fit(table, y=table.y.to_dask_array()), frame)
     table = table.persist()
     assert_fits_as_in_memory(fit(table, y=table.y.to_dask_array()), frame)
 

@@ -160,3 +160,22 @@ def test_ctrl_c_stops_a_long_fit_on_threads():
             assert b"KeyboardInterrupt" in process.communicate(timeout=60)[1]
         finally:
             process.kill()
+
+
+def test_a_model_that_fits_is_refused_if_the_work_on_it_does_not():
+    X = sparse.csr_matrix((np.ones(10**6), np.arange(10**6), np.linspace(0, 10**6, 401, dtype=int)))
+    y, domain = np.arange(400) // 200, np.arange(400) % 100  # a model of 0.75 GiB
+    with pytest.raises(ValueError, match=r"Fitting 100 domains.*limit of 4 GiB"):
+        fit(X, y, domain, target_domain=0, solver="newton")
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_warm_start_state_of_the_first_release_still_refits(n_classes):
+    X, y, domain = wide_rows(n_classes=n_classes)
+    model = fit(X, y, domain, warm_start=True, tol=1e-6)
+    cold, expected = model.n_iter_, model.coef_
+    model._pulls = list(vars(model).pop("_duals")["pulls"].T)
+    model.fit(X, y, sample_domain=domain)
+    assert model.n_iter_ < cold / 2
+    assert_allclose(model.coef_, expected, atol=1e-5)
+    assert not hasattr(model, "_pulls")

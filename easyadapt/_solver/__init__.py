@@ -5,22 +5,15 @@ from easyadapt._solver._fit import fit_linear, fit_remote
 from easyadapt._solver._matrix import read_matrix
 from easyadapt._solver._problem import Problem, make_problem
 from easyadapt._solver._result import LinearFit
-from easyadapt._solver._solve import DataTerm, label_terms, make_terms, solve
 from easyadapt._solver._starts import Duals
-from easyadapt._solver._terms import make_basis
 
 __all__ = [
-    "DataTerm",
     "Duals",
     "LinearFit",
     "Problem",
     "before_compiling",
     "fit_linear",
     "fit_remote",
-    "label_terms",
-    "make_basis",
     "make_problem",
-    "make_terms",
     "read_matrix",
-    "solve",
 ]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -58,8 +59,8 @@ class Run:
             for_descent += slots.nbytes
         if problem.feature_scales is not None:
             for_descent += 8 * design.shape[1] * n_lanes * n_threads
-        if self.start_weights is not None:  # they are read through half a Newton step
-            for_descent += newton_bytes(design.shape, n_terms, 1) // 2 * min(n_threads, len(firsts))
+        if self.start_weights is not None:
+            for_descent += 3 * 8 * prod(design.shape) * min(n_threads, len(firsts))
         check_peak(self.model_shape, for_descent)
         pulls = np.empty((n_terms, n_outputs), self.dtype)
         patience = _PATIENCE_WITH_HINGE if problem.losses[0] == HINGE else _PATIENCE

@@ -24,13 +24,15 @@ from easyadapt._core import (
     Domain,
     DomainEstimator,
     Rows,
+    check_memory,
     check_number,
     check_numeric,
     count_rows,
     input_for,
+    learner_bytes,
     take_rows,
 )
-from easyadapt._core.meta import call_for_classes, fit_model
+from easyadapt._core.meta import call_for_classes, fit_model, is_estimator
 
 __all__ = ["LinInt", "Pooled", "Pred", "SourceOnly", "TargetOnly", "Weighted"]
 
@@ -98,24 +100,25 @@ class _Baseline(MetaEstimatorMixin, DomainEstimator):
     def _check_features(self, X: Any) -> Any:
         return input_for(self.estimator, X)  # the learner may be a Pipeline that takes raw text
 
-    def _fit_on(self, X: Any, rows: Rows, chosen: np.ndarray, factor: Any = 1.0) -> Any:
-        """Fit a clone of the learner on the chosen labelled rows; None if there are none."""
+    def _fit_on(self, X: Any, rows: Rows, used: np.ndarray, factor: Any = 1.0) -> Any:
+        """Fit a clone of the learner on some labelled rows; None if there are none."""
         weights = rows.weights * factor
-        chosen = chosen & rows.labeled & (weights > 0)
-        if not chosen.any():
+        used = used & rows.labeled & (weights > 0)
+        if not used.any():
             return None
-        y = rows.labels_of(chosen)
-        one_class = is_classifier(self) and len(np.unique(y)) == 1
-        learner = DummyClassifier() if one_class else clone(self.estimator)
-        X = X if chosen.all() else take_rows(X, chosen)
-        return fit_model(learner, X, y, sample_weight=weights[chosen])
+        y = rows.labels_of(used)
+        n_classes = len(np.unique(y)) if is_classifier(self) else 0
+        learner = DummyClassifier() if n_classes == 1 else clone(self.estimator)
+        X = X if used.all() else take_rows(X, used)
+        _check_room(learner, X, n_classes)
+        return fit_model(learner, X, y, sample_weight=weights[used])
 
     def _ask(self, learner: Any, method: str, X: Any) -> np.ndarray:
         return call_for_classes(learner, method, X, getattr(self, "classes_", np.array([])))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        if hasattr(self.estimator, "__sklearn_tags__") and not isinstance(self.estimator, type):
+        if is_estimator(self.estimator):
             learner = get_tags(self.estimator)
             tags.estimator_type = learner.estimator_type
             tags.input_tags = learner.input_tags
@@ -152,10 +155,10 @@ class SourceOnly(_Baseline):
     """
 
     def _fit(self, X: Any, rows: Rows) -> None:
-        chosen = ~rows.is_target if rows.n_sources else rows.is_target
+        used = ~rows.is_target if rows.n_sources else rows.is_target
         if not rows.n_sources:
             warnings.warn("There are no source rows, so the target rows are used.", stacklevel=3)
-        self.estimator_ = _required(self._fit_on(X, rows, chosen), "source")
+        self.estimator_ = _required(self._fit_on(X, rows, used), rows, "source")
 
 
 class TargetOnly(_Baseline):
@@ -163,7 +166,7 @@ class TargetOnly(_Baseline):
 
     def _fit(self, X: Any, rows: Rows) -> None:
         rows.require_target("TargetOnly")
-        self.estimator_ = _required(self._fit_on(X, rows, rows.is_target), "target")
+        self.estimator_ = _required(self._fit_on(X, rows, rows.is_target), rows, "target")
 
 
 class Pooled(_Baseline):
@@ -225,7 +228,7 @@ class Weighted(_Baseline):
             check_number("source_weight, unless 'balanced',", self.source_weight, at_least=0)
             self.source_weight_ = float(self.source_weight)
         factor = np.where(rows.is_target, 1.0, self.source_weight_)
-        self.estimator_ = _required(self._fit_on(X, rows, rows.labeled, factor), "target")
+        self.estimator_ = _required(self._fit_on(X, rows, rows.labeled, factor), rows, "target")
 
 
 class Pred(_Baseline):
@@ -244,7 +247,10 @@ class Pred(_Baseline):
     def _fit(self, X: Any, rows: Rows) -> None:
         rows.require_target("Pred")
         self.source_estimator_ = self._fit_on(X, rows, ~rows.is_target)
-        self.target_estimator_ = self._fit_on(self._with_prediction(X), rows, rows.is_target)
+        self.target_estimator_, used = None, rows.labeled_target
+        if used.any():
+            X, rows = self._with_prediction(take_rows(X, used)), rows.subset(used)
+            self.target_estimator_ = self._fit_on(X, rows, rows.labeled)
 
     def _respond(self, method: str, X: Any) -> np.ndarray:
         if self.target_estimator_ is None:
@@ -257,11 +263,17 @@ class Pred(_Baseline):
     def _with_prediction(self, X: Any) -> Any:
         if self.source_estimator_ is None:
             return X
-        predicted = self.source_estimator_.predict(X)[:, None]
-        extra = (predicted == self.classes_ if is_classifier(self) else predicted).astype(X.dtype)
+        predicted = self.source_estimator_.predict(X)
+        if is_classifier(self):
+            one_hot = sparse.identity(len(self.classes_), dtype=X.dtype, format="csr")
+            extra = one_hot[np.searchsorted(self.classes_, predicted)]
+        else:
+            extra = sparse.csr_matrix(predicted[:, None], dtype=X.dtype)
         if sparse.issparse(X):
             return sparse.hstack([X, type(X)(extra)], format="csr")
-        return np.hstack([X, extra])
+        n_bytes = X.nbytes + 2 * X.itemsize * len(X) * extra.shape[1]
+        check_memory("The rows with a column for each class", n_bytes, "Use fewer rows or classes.")
+        return np.hstack([X, extra.toarray()])
 
 
 class LinInt(_Baseline):
@@ -335,7 +347,24 @@ class LinInt(_Baseline):
         return (1 - share) * self._ask(source, method, X) + share * self._ask(target, method, X)
 
 
-def _required(learner: Any, role: str) -> Any:
+def _check_room(learner: Any, X: Any, n_classes: int) -> None:
+    if len(getattr(X, "shape", ())) != 2:
+        return
+    is_sparse = sparse.issparse(X)
+    n_entries = X.nnz if is_sparse else X.shape[0] * X.shape[1]
+    if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
+        n_entries = np.count_nonzero(X)
+    check_memory(
+        f"Fitting {type(learner).__name__} on {X.shape[0]} rows of {X.shape[1]} features",
+        learner_bytes(learner, X.shape, n_entries, n_classes, is_sparse=is_sparse),
+        "Use fewer rows, features or classes.",
+    )
+
+
+def _required(learner: Any, rows: Rows, role: str) -> Any:
     if learner is None:
-        raise ValueError(f"There is no labelled {role} row with a weight above zero to learn from.")
+        message = f"There is no labelled {role} row with a weight above zero to learn from."
+        if role == "target" and not rows.is_target.any():
+            message += f" No row belongs to {rows.target!r}: name the target with target_domain=."
+        raise ValueError(message)
     return learner

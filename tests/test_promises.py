@@ -148,23 +148,58 @@ def test_importing_the_package_loads_nothing_optional():
     assert not loaded & {"numba", "llvmlite", "matplotlib", "pandas", "polars", "dask", "tqdm"}
 
 
-def test_imports_point_one_way_and_use_nothing_private_from_scikit_learn():
-    layers = [
-        "augmentation baselines bootstrap linear",
-        "auto bounds datasets distributed pabi",
-        "model_selection __init__",
-    ]
-    height = {name: level for level, names in enumerate(layers, 1) for name in names.split()}
+def imports():
+    """Each import in the package: the file, its own package, and the parts of the name."""
     package = Path(easyadapt.__file__).parent
     for path in package.rglob("*.py"):
-        own = height.get(Path(path.relative_to(package).parts[0]).stem, 0)
+        own = Path(path.relative_to(package).parts[0]).stem
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.ImportFrom):
-                library, *parts = [*node.module.split("."), *(name.name for name in node.names)]
-                if library == "easyadapt":
-                    assert height.get(parts[0], 0) <= own, f"{path.name} imports {node.module}"
-                elif library == "sklearn":
-                    assert not any(part.startswith("_") for part in parts), path.name
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                assert not getattr(node, "level", 0), f"{path.name} has a relative import"
+                prefix = node.module.split(".") if isinstance(node, ast.ImportFrom) else []
+                for name in node.names:
+                    yield path.name, own, [*prefix, *name.name.split(".")]
+
+
+def test_imports_point_one_way():
+    layers = [
+        "_core",
+        "_solver",
+        "augmentation baselines bootstrap linear bounds pabi _features datasets",
+        "auto distributed",
+        "model_selection labeling",
+        "__init__",
+    ]
+    height = {name: level for level, names in enumerate(layers) for name in names.split()}
+    for file, own, (library, *parts) in imports():
+        if library == "easyadapt":
+            assert height[parts[0]] <= height[own], f"{own}/{file} imports {parts[0]}"
+
+
+def test_a_package_uses_only_what_its_siblings_export():
+    for file, own, (library, *parts) in imports():
+        if library == "easyadapt" and parts[0] != own:
+            owner = easyadapt
+            for depth, part in enumerate(parts):
+                assert depth == 0 or part in owner.__all__, f"{own}/{file} imports {parts}"
+                if depth < len(parts) - 1:
+                    owner = importlib.import_module(f"{owner.__name__}.{part}")
+
+
+def test_nothing_private_is_imported_from_scikit_learn():
+    for file, _, (library, *parts) in imports():
+        assert library != "sklearn" or not any(part.startswith("_") for part in parts), file
+
+
+def test_records_are_frozen_dataclasses():
+    for path in Path(easyadapt.__file__).parent.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            for part in (
+                [*node.bases, *node.decorator_list] if isinstance(node, ast.ClassDef) else []
+            ):
+                text = ast.unparse(part)
+                assert text != "NamedTuple", node.name
+                assert not text.startswith("dataclass") or "frozen=True" in text, node.name
 
 
 if __name__ == "__main__":

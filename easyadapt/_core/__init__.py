@@ -1,11 +1,7 @@
 """The data convention: who is source, target and unlabelled, and what all estimators share."""
 
 from easyadapt._core import meta
-from easyadapt._core._base import (
-    DomainEstimator,
-    DomainReader,
-    check_numeric,
-)
+from easyadapt._core._base import DomainEstimator, DomainReader
 from easyadapt._core._calibration import Calibration, calibrate, log_loss, per_class
 from easyadapt._core._checks import (
     MAX_ARRAY_BYTES,
@@ -15,6 +11,7 @@ from easyadapt._core._checks import (
     check_length,
     check_n_jobs,
     check_number,
+    check_numeric,
     check_option,
     check_sample_weight,
     list_values,
@@ -22,31 +19,42 @@ from easyadapt._core._checks import (
 )
 from easyadapt._core._columns import (
     Domain,
-    as_array,
     as_domain,
-    as_label_column,
-    check_comparable,
     factorize_domains,
     is_missing,
     read_chosen,
     split_domain_column,
 )
-from easyadapt._core._containers import as_rows, count_rows, is_frame, stack_rows, take_rows
+from easyadapt._core._containers import (
+    as_array,
+    as_rows,
+    category_columns,
+    column_names,
+    count_rows,
+    is_frame,
+    split_column,
+    stack_rows,
+    take_rows,
+)
 from easyadapt._core._domains import (
     SOURCE,
     TARGET,
     Rows,
     encode_domains,
     find_domains,
-    find_labeled,
     read_batch,
-    read_classes,
     read_domain_scales,
-    read_labels,
     read_rows,
 )
 from easyadapt._core._feature_maps import Layout, labeled_map, lay_out, unlabeled_map
 from easyadapt._core._folds import deal_folds
+from easyadapt._core._labels import (
+    as_label_column,
+    check_comparable,
+    find_labeled,
+    read_classes,
+    read_labels,
+)
 from easyadapt._core._linear_model import (
     LinearModel,
     binary_outcome,
@@ -55,6 +63,7 @@ from easyadapt._core._linear_model import (
     positive_classes,
     score_rows,
 )
+from easyadapt._core._memory import check_memory, learner_bytes, memory_left
 from easyadapt._core._migration import restore_state
 from easyadapt._core._objective import (
     check_model_size,
@@ -66,7 +75,12 @@ from easyadapt._core._objective import (
     weigh_classes,
     weigh_rows,
 )
-from easyadapt._core._preprocessing import fit_transformer, input_for, transform_rows
+from easyadapt._core._preprocessing import (
+    fit_on_partly_labeled,
+    fit_transformer,
+    input_for,
+    transform_rows,
+)
 from easyadapt._core._repeats import deal_folds_with_copies, find_copies
 from easyadapt._core._report import Report, choose_decimals, printable
 from easyadapt._core._shares import match_class_shares, most_confident
@@ -93,10 +107,12 @@ __all__ = [
     "binary_outcome",
     "binary_outcomes",
     "calibrate",
+    "category_columns",
     "check_array_size",
     "check_comparable",
     "check_flag",
     "check_length",
+    "check_memory",
     "check_model_size",
     "check_n_jobs",
     "check_number",
@@ -107,6 +123,7 @@ __all__ = [
     "check_some_weight",
     "choose_decimals",
     "class_totals",
+    "column_names",
     "count_rows",
     "deal_folds",
     "deal_folds_with_copies",
@@ -115,17 +132,20 @@ __all__ = [
     "find_copies",
     "find_domains",
     "find_labeled",
+    "fit_on_partly_labeled",
     "fit_transformer",
     "input_for",
     "is_frame",
     "is_missing",
     "labeled_map",
     "lay_out",
+    "learner_bytes",
     "list_values",
     "log_loss",
     "make_rng",
     "match_class_shares",
     "mean_outcome",
+    "memory_left",
     "meta",
     "most_confident",
     "needs_fitting",
@@ -142,6 +162,7 @@ __all__ = [
     "read_rows",
     "restore_state",
     "score_rows",
+    "split_column",
     "split_domain_column",
     "stack_domains",
     "stack_rows",

@@ -8,28 +8,37 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone, is_classifier
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import get_tags
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from easyadapt._core._checks import check_option, check_sample_weight, list_values
-from easyadapt._core._columns import (
-    Domain,
-    check_comparable,
-    locate_domain_column,
-    split_domain_column,
+from easyadapt._core._checks import check_numeric, check_option, check_sample_weight, list_values
+from easyadapt._core._columns import Domain, locate_domain_column, split_domain_column
+from easyadapt._core._containers import (
+    as_one_column,
+    as_rows,
+    column_names,
+    count_rows,
+    frame_library,
+    is_frame,
+    split_column,
 )
-from easyadapt._core._containers import as_rows, count_rows, is_frame
 from easyadapt._core._domains import (
+    REGRESSOR,
     Rows,
     encode_domains,
     find_domains,
     order_domains,
     read_batch,
-    read_classes,
-    read_labels,
     read_rows,
 )
+from easyadapt._core._labels import check_comparable, read_classes, read_labels
 from easyadapt._core._migration import restore_state
-from easyadapt._core._preprocessing import fit_transformer, transform_rows
+from easyadapt._core._preprocessing import (
+    check_same_output,
+    describe_columns,
+    fit_on_partly_labeled,
+    fit_transformer,
+    transform_rows,
+)
 from easyadapt._core.meta import needs_fitting
 
 _DOMAINS = {"sample_domain": True}
@@ -47,6 +56,9 @@ class DomainReader(BaseEstimator):
     handle_unknown: str
     domains_: np.ndarray
     target_domain_: Domain | None
+
+    _numbered_columns: list[Any] | None = None  # names that scikit-learn does not keep
+    _frame_library: str | None = None  # set if the features were one column of a frame
 
     __setstate__ = restore_state
 
@@ -68,30 +80,44 @@ class DomainReader(BaseEstimator):
         check_option("handle_unknown", self.handle_unknown, ("error", "shared"))
         X = as_rows(X)
         self.__dict__.pop("n_features_in_", None)  # texts have no columns to overwrite it with
-        validate_data(self, X, skip_check_array=True)
+        validate_data(self, _for_validation(X), skip_check_array=True)
+        self._numbered_columns = None if _has_only_names(X) else column_names(X)
         self._domain_position = (
             None if self.domain_column is None else locate_domain_column(X, self.domain_column)
         )
-        return split_domain_column(X, self._domain_position, sample_domain)
+        X, sample_domain = split_domain_column(X, self._domain_position, sample_domain)
+        self._frame_library = frame_library(X) if len(column_names(X)) == 1 else None
+        return X, sample_domain
 
     def _split_later_input(self, X: Any, sample_domain: Any) -> tuple[Any, Any]:
-        X = as_rows(X)
-        position, names = self._domain_position, getattr(self, "feature_names_in_", None)
-        if position is not None and names is not None and is_frame(X):
-            expected = np.delete(names, position).tolist()
-            if names[position] not in X.columns:
-                if list(X.columns) != expected:
-                    raise ValueError(
-                        f"X has the columns {list_values(X.columns)}, but the feature names seen "
-                        f"in fit are {list_values(expected)}, in that order."
-                    )
-                return X, sample_domain
-        if hasattr(self, "n_features_in_") and getattr(X, "ndim", 2) == 1:
+        X, position = as_rows(X), self._domain_position
+        if not hasattr(self, "n_features_in_"):
+            return _as_flat(X), sample_domain
+        seen = self._numbered_columns or list(getattr(self, "feature_names_in_", ()))
+        features = [name for place, name in enumerate(seen) if place != position]
+        if self.n_features_in_ - (position is not None) == 1 and _is_column_of_text(X):
+            return as_one_column(X, next(iter(features), None), self._frame_library), sample_domain
+        given = column_names(X)
+        lacks_domains = given and seen and position is not None and seen[position] not in given
+        if position is not None and len(given) == len(seen) > 0:  # pandas may renumber them
+            lacks_domains = lacks_domains and isinstance(seen[position], str)
+        expected = features if lacks_domains else seen
+        # Numbers alone do not name a column, but the same ones in another order are a mistake.
+        if given != expected and (
+            lacks_domains or (self._numbered_columns and set(given) == set(seen))
+        ):
+            raise ValueError(
+                f"X has the columns {list_values(given)}, but the feature names seen in fit are "
+                f"{list_values(expected)}, in that order."
+            )
+        if lacks_domains:
+            return X, sample_domain
+        if getattr(X, "ndim", 2) == 1:
             raise ValueError(
                 f"X is one-dimensional, but fit saw {self.n_features_in_} columns. Reshape your "
                 "data to one row per sample."
             )
-        validate_data(self, X, reset=False, skip_check_array=True)
+        validate_data(self, _for_validation(X), reset=False, skip_check_array=True)
         return split_domain_column(X, position, sample_domain)
 
     def _encode_domains(self, sample_domain: Any, n_rows: int) -> np.ndarray:
@@ -125,6 +151,7 @@ class DomainEstimator(DomainReader):
 
     preprocessor: Any
     _is_multilabel = False
+    _preprocessed: Any = None  # the names or the number of the columns that the preprocessor made
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         # The mixins come first, and their score knows neither domains nor missing labels.
@@ -135,6 +162,13 @@ class DomainEstimator(DomainReader):
     @property
     def _task(self) -> str:
         return "classification" if is_classifier(self) else "regression"
+
+    def _name_regressor(self) -> str:
+        """What to advise if ``y`` turns out to hold quantities."""
+        name = type(self).__name__
+        if name.endswith("Classifier") and name != "CWBPPClassifier":
+            return name.replace("Classifier", "Regressor")
+        return REGRESSOR
 
     def _read_training_set(
         self, X: Any, y: Any, sample_domain: Any, sample_weight: Any, chosen: Any = None
@@ -150,9 +184,10 @@ class DomainEstimator(DomainReader):
             unlabeled_label=self.unlabeled_label,
             sample_weight=sample_weight,
             chosen=chosen,
+            regressor=self._name_regressor(),
             multi_label=is_classifier(self) and get_tags(self).classifier_tags.multi_label,
         )
-        X = self._fit_preprocessor(X, rows.y if rows.labeled.all() else None)
+        X = self._fit_preprocessor(X, rows)
         self.domains_, self.target_domain_ = rows.domains, rows.target
         if rows.classes is not None:
             self.classes_, self._is_multilabel = rows.classes, rows.is_multilabel
@@ -208,6 +243,7 @@ class DomainEstimator(DomainReader):
         X, sample_domain = self._split_later_input(X, sample_domain)
         if self.preprocessor_ is not None:
             X = transform_rows(self.preprocessor_, X)
+            check_same_output(self._preprocessed, X)
         return self._check_features(X), sample_domain
 
     def _read_new_rows(self, X: Any, sample_domain: Any) -> tuple[Any, np.ndarray]:
@@ -223,14 +259,19 @@ class DomainEstimator(DomainReader):
         """The transformer to clone and fit on ``X``, whose domain column is gone; or ``None``."""
         return self.preprocessor
 
-    def _fit_preprocessor(self, X: Any, y: np.ndarray | None) -> Any:
+    def _fit_preprocessor(self, X: Any, rows: Rows | None) -> Any:
         preprocessor, self.preprocessor_ = self._choose_preprocessor(X), None
         if preprocessor is None:
             return X
         if not hasattr(preprocessor, "transform"):
             raise ValueError(f"preprocessor must be a transformer; got {preprocessor!r}.")
         self.preprocessor_ = clone(preprocessor)
-        return fit_transformer(self.preprocessor_, X, y)
+        if rows is None:
+            X = fit_transformer(self.preprocessor_, X, None)
+        else:
+            X = fit_on_partly_labeled(self.preprocessor_, X, rows.y, rows.labeled)
+        self._preprocessed = describe_columns(X)
+        return X
 
     def _model_feature_names(self, n_features: int) -> np.ndarray:
         """The names of the features that ``coef_`` refers to."""
@@ -285,31 +326,34 @@ class DomainEstimator(DomainReader):
         return float(metric(labels, predicted[labeled], sample_weight=weights))
 
 
-def check_numeric(X: Any, estimator: Any = None, *, allow_nan: bool = False) -> Any:
-    """Return ``X`` as a float array or CSR matrix, keeping float32."""
-    try:
-        return check_array(
-            X,
-            accept_sparse="csr",
-            dtype=(np.float64, np.float32),
-            ensure_all_finite="allow-nan" if allow_nan else True,
-            estimator=estimator,
-            input_name="X",
+def _has_only_names(X: Any) -> bool:
+    return all(isinstance(name, str) for name in column_names(X))
+
+
+def _for_validation(X: Any) -> Any:
+    """What scikit-learn can count the columns of, without tripping over their names."""
+    if isinstance(X, list) and X and isinstance(X[0], list):
+        if len({len(row) for row in X if isinstance(row, list)}) > 1:
+            return [""]  # lists of tokens, not rows of a table
+    elif not _has_only_names(X):
+        return np.empty((0, X.shape[1]))
+    return X
+
+
+def _is_column_of_text(X: Any) -> bool:
+    is_flat = isinstance(X, list) or len(X.shape) == 1
+    return is_flat and any(isinstance(value, str) for value in X)
+
+
+def _as_flat(X: Any) -> Any:
+    """Give a model that was fitted on one value per row the same, also from a table."""
+    if not (is_frame(X) or (isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "OU")):
+        return X
+    if X.shape[1] != 1:
+        raise ValueError(
+            f"X has {X.shape[1]} columns, but fit saw one value per row. Pass that column alone."
         )
-    except TypeError as error:
-        if "NAType" not in str(error):
-            raise
-        raise ValueError(
-            "X holds pandas.NA in a column of objects. Fill the gaps, or make them NaN with "
-            "X.astype('Float64')."
-        ) from error
-    except ValueError as error:
-        if "could not convert string" not in str(error):
-            raise
-        raise ValueError(
-            f"X must be numeric here, but it holds text ({str(error)[:100]}). Vectorise it first, "
-            "in a Pipeline or with preprocessor=, and name a column of domains in domain_column=."
-        ) from error
+    return split_column(X, 0)[1]
 
 
 def _check_unchanged(name: str, given: np.ndarray, declared: np.ndarray) -> None:

@@ -5,6 +5,9 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from sklearn.utils.validation import check_array
+
+from easyadapt._core._containers import as_array
 
 #: No single dense array that the library builds for itself may be larger.
 MAX_ARRAY_BYTES = 4 * 2**30
@@ -63,12 +66,39 @@ def check_length(name: str, n_values: int, n_rows: int) -> None:
 def as_floats(name: str, values: Any) -> np.ndarray:
     """Return real numbers of any shape as a new array."""
     try:
-        array = np.asarray(values)
+        array = np.asarray(values if isinstance(values, list | tuple) else as_array(values))
         if array.dtype.kind == "c":
             raise TypeError("they are complex")
         return array.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be an array of real numbers: {error}.") from error
+
+
+def check_numeric(X: Any, estimator: Any = None, *, allow_nan: bool = False) -> Any:
+    """Return ``X`` as a float array or CSR matrix, keeping float32."""
+    try:
+        return check_array(
+            as_array(X) if np.ma.isMaskedArray(X) else X,
+            accept_sparse="csr",
+            dtype=(np.float64, np.float32),
+            ensure_all_finite="allow-nan" if allow_nan else True,
+            estimator=estimator,
+            input_name="X",
+        )
+    except TypeError as error:
+        if "NAType" not in str(error):
+            raise
+        raise ValueError(
+            "X holds pandas.NA in a column of objects. Fill the gaps, or make them NaN with "
+            "X.astype('Float64')."
+        ) from error
+    except ValueError as error:
+        if "could not convert string" not in str(error):
+            raise
+        raise ValueError(
+            f"X must be numeric here, but it holds text ({str(error)[:100]}). Vectorise it first, "
+            "in a Pipeline or with preprocessor=, and name a column of domains in domain_column=."
+        ) from error
 
 
 def check_sample_weight(sample_weight: Any, n_rows: int) -> np.ndarray:

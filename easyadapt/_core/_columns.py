@@ -1,15 +1,13 @@
-"""Reading domain names and labels out of a column, whatever holds it. No roles are decided here."""
+"""Reading domain names out of a column, whatever holds it. No roles are decided here."""
 
 import sys
 from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from sklearn.utils.validation import column_or_1d
 
 from easyadapt._core._checks import check_length, check_number, list_values
-from easyadapt._core._containers import is_frame, split_column
+from easyadapt._core._containers import as_array, as_rows, column_names, split_column
 
 Domain = str | int
 
@@ -18,8 +16,7 @@ def split_domain_column(X: Any, column: str | int | None, sample_domain: Any) ->
     """Return ``X`` without its domain column, and the rows' domains from either route."""
     if column is None:
         return X, sample_domain
-    if isinstance(X, list):
-        X = np.array(X, dtype=object)
+    X = as_array(X) if isinstance(X, list) else as_rows(X)
     X, values = split_column(X, locate_domain_column(X, column))
     if sample_domain is not None:
         given, found = (factorize_domains(d, len(values)) for d in (sample_domain, values))
@@ -32,7 +29,7 @@ def split_domain_column(X: Any, column: str | int | None, sample_domain: Any) ->
 
 def locate_domain_column(X: Any, column: str | int) -> int:
     if isinstance(column, str):
-        names = list(X.columns) if is_frame(X) else []
+        names = column_names(X)
         if names.count(column) != 1:
             found = f"has the columns {list_values(names)}" if names else "has no column names"
             raise ValueError(
@@ -82,26 +79,6 @@ def as_domain(value: Any, argument: str) -> Domain:
     raise ValueError(f"{argument} must hold strings or integers; found {value!r}.")
 
 
-def as_label_column(y: Any, *, multi_label: bool = False) -> np.ndarray:
-    """Return ``y`` as a column; with ``multi_label``, a matrix of several columns stays one."""
-    if y is None:
-        raise ValueError("This call requires y to be passed, but the target y is None.")
-    if sparse.issparse(y):
-        if not multi_label or y.shape[-1] == 1:
-            raise ValueError("y must be a dense column of labels, not a sparse matrix.")
-        y = y.toarray()
-    values = as_array(y)
-    if values.ndim == 2 and values.shape[1] > 1 and not multi_label:
-        raise ValueError(
-            f"y should be a 1d array with one label per row; got shape {values.shape}. For "
-            "several labels per row, as a 0/1 matrix, use AutoAdaptClassifier."
-        )
-    if values.ndim == 1 or (values.ndim == 2 and values.shape[1] > 1):
-        return values
-    # Let scikit-learn word the warning about a column vector, or the error about other shapes.
-    return values.ravel()[: len(column_or_1d(np.empty(values.shape), warn=True))]
-
-
 def read_chosen(chosen: Any, n_rows: int) -> np.ndarray:
     """Return one boolean per row, from booleans or from zeros and ones."""
     if chosen is None:
@@ -119,53 +96,18 @@ def read_chosen(chosen: Any, n_rows: int) -> np.ndarray:
     )
 
 
-def narrow_labels(labels: np.ndarray) -> np.ndarray:
-    if labels.dtype.kind in "OT":
-        items = labels.tolist()
-        kinds = set(map(type, items))
-        numeric = all(issubclass(kind, Real | np.bool_) for kind in kinds)
-        if not numeric and not all(issubclass(kind, str) for kind in kinds):
-            examples = {type(item): item for item in items}.values()
-            raise ValueError(
-                f"Unknown label type: y must hold only strings or only numbers, but it mixes "
-                f"types or holds others ({list_values(examples)}). Mark unlabelled rows with "
-                "None or NaN, or name your marker, as in unlabeled_label=-1."
-            )
-        labels = np.array(items)
-    if labels.dtype.kind == "c":
-        raise ValueError("Complex data not supported in y.")
-    if labels.dtype.kind not in "biufU":
-        raise ValueError(f"Unknown label type: y holds {labels.dtype}, not strings or numbers.")
-    if labels.dtype.kind == "U":
-        n_blank = np.count_nonzero(np.char.strip(labels) == "")
-        if n_blank:
-            raise ValueError(
-                f"{n_blank} rows have an empty string as their label. Mark unlabelled rows with "
-                "None or NaN, or set unlabeled_label=''."
-            )
-    return labels
-
-
-def check_comparable(labels: np.ndarray, classes: Any) -> None:
-    """Refuse to score strings against numbers, which would never be equal."""
-    if isinstance(labels[0], str) != isinstance(classes[0], str):
-        raise ValueError(
-            f"y holds {list_values(labels[:1])}, but the classes are {list_values(classes)}. "
-            "Use strings in both, or numbers in both."
-        )
-
-
-def as_array(values: Any) -> np.ndarray:
-    # Left to itself, NumPy would turn the list ["a", -1, nan] into three strings.
-    return (
-        np.array(values, dtype=object) if isinstance(values, list | tuple) else np.asarray(values)
-    )
-
-
 def is_missing(value: Any) -> bool:
-    if value is None:
+    if value is None or value is np.ma.masked:
         return True
     if isinstance(value, float | np.floating):
         return bool(value != value)
     pandas = sys.modules.get("pandas")
     return pandas is not None and (value is pandas.NA or value is pandas.NaT)
+
+
+def find_lookalikes(names: list[Any]) -> list[Any]:
+    """Those of some distinct names that differ from another only in case or spacing."""
+    spellings: dict[str, list[Any]] = {}
+    for name in names:
+        spellings.setdefault(" ".join(str(name).casefold().split()), []).append(name)
+    return [name for group in spellings.values() if len(group) > 1 for name in group]

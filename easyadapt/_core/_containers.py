@@ -1,29 +1,45 @@
 """Row and column access that is the same for lists, arrays, sparse matrices and data frames."""
 
-import sys
 from collections.abc import Sequence
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals import dependencies
 from scipy import sparse
 
 
-def _is_from(library: str, X: Any, *kinds: str) -> bool:
-    # An object of a library that nobody has imported cannot exist, so never import it here.
-    module = sys.modules.get(library)
-    return module is not None and isinstance(X, tuple(getattr(module, kind) for kind in kinds))
-
-
-def is_pandas(X: Any) -> bool:
-    return _is_from("pandas", X, "DataFrame", "Series")
-
-
-def is_polars(X: Any) -> bool:
-    return _is_from("polars", X, "DataFrame", "Series")
-
-
 def is_frame(X: Any) -> bool:
-    return _is_from("pandas", X, "DataFrame") or _is_from("polars", X, "DataFrame")
+    return dependencies.is_into_dataframe(X)
+
+
+def column_names(X: Any) -> list[Any]:
+    """The names of a frame's columns, which pandas lets be numbers; none for anything else."""
+    return list(getattr(X, "column_names", None) or X.columns) if is_frame(X) else []
+
+
+def category_columns(X: Any) -> list[int]:
+    """The positions of a frame's columns whose type says that they hold categories."""
+    kinds = nw.from_native(X, eager_only=True).schema.values() if is_frame(X) else ()
+    return [place for place, kind in enumerate(kinds) if kind in (nw.Categorical, nw.Enum)]
+
+
+def as_array(values: Any) -> np.ndarray:
+    """Return anything as a plain array, whose gaps are ``None``, NaN or ``pandas.NA``."""
+    if isinstance(values, list | tuple):
+        return np.array(values, dtype=object)  # else ["a", -1, nan] would become three strings
+    values = _chunked(values)
+    if dependencies.is_into_series(values):
+        series = nw.from_native(values, series_only=True)
+        # NumPy would round large integers, and fill the gaps of an Arrow dictionary with a level.
+        if not series.dtype.is_float() and series.null_count():
+            return np.array(series.to_list(), dtype=object)
+    if np.ma.isMaskedArray(values) and values.mask.any():
+        is_real = values.dtype.kind == "f" or (values.dtype.kind in "biu" and values.ndim == 2)
+        gap: Any = np.nan if is_real else None
+        return np.where(values.mask, gap, values.data if is_real else values.data.astype(object))
+    array = np.asarray(values)
+    return array.astype(object) if array.dtype.kind == "T" else array
 
 
 def as_rows(X: Any, name: str = "X") -> Any:
@@ -31,16 +47,28 @@ def as_rows(X: Any, name: str = "X") -> Any:
     if sparse.issparse(X):
         _check_sparse_structure(X, name)
         return X
-    if is_pandas(X) or is_polars(X) or isinstance(X, list):
+    if isinstance(X, list | tuple):
+        return list(X) if isinstance(X, tuple) else X
+    X = _chunked(X)
+    # An Arrow column yields wrapped values, which no vectoriser reads.
+    if is_frame(X) or (
+        dependencies.is_into_series(X) and not dependencies.is_pyarrow_chunked_array(X)
+    ):
         return X
-    if isinstance(X, tuple):
-        return list(X)
-    if hasattr(X, "__array__") and np.asarray(X).ndim > 0:
-        return np.asanyarray(X)
+    if hasattr(X, "__array__") and (array := as_array(X)).ndim > 0:
+        return array
     raise ValueError(
         f"{name} must be a list, array, sparse matrix or data frame with one entry per row, "
         f"not {type(X).__name__}. Put a single text or row in a list."
     )
+
+
+def _chunked(X: Any) -> Any:
+    """Of Arrow's containers, narwhals knows only the chunked ones."""
+    arrow = dependencies.get_pyarrow()
+    if arrow and isinstance(X, arrow.RecordBatch):
+        return arrow.Table.from_batches([X])
+    return arrow.chunked_array([X]) if arrow and isinstance(X, arrow.Array) else X
 
 
 def _check_sparse_structure(X: Any, name: str) -> None:
@@ -81,26 +109,39 @@ def take_rows(X: Any, rows: np.ndarray) -> Any:
     """Select rows by position or boolean mask, keeping the kind of container."""
     if rows.dtype == bool:
         rows = np.flatnonzero(rows)
-    if is_pandas(X):
-        return X.iloc[rows]
     if sparse.issparse(X):
         return X.tocsr()[rows]
     if isinstance(X, list):
         return [X[row] for row in rows]
-    return X[rows]
+    if hasattr(X, "iloc"):  # narwhals would refuse columns of the same name
+        return X.iloc[rows]
+    return nw.to_native(nw.from_native(X, pass_through=True)[rows], pass_through=True)
 
 
 def split_column(X: Any, position: int) -> tuple[Any, Any]:
     """Return the other columns of a two-dimensional ``X``, and the one at ``position``."""
+    if is_frame(X):
+        frame = nw.from_native(X, eager_only=True)
+        name = frame.columns[position]
+        return frame.drop(name).to_native(), as_rows(frame.get_column(name).to_native())
     others = np.delete(np.arange(X.shape[1]), position)
-    if is_pandas(X):
-        return X.iloc[:, others], X.iloc[:, position]
-    if is_polars(X):
-        return X.drop(X.columns[position]), X.to_series(position)
     if sparse.issparse(X):
         X = X.tocsr()
         return X[:, others], X[:, [position]].toarray().ravel()
     return X[:, others], X[:, position]
+
+
+def frame_library(X: Any) -> str | None:
+    """The name of the library that made a frame, for ``as_one_column``."""
+    return nw.get_native_namespace(X).__name__ if is_frame(X) else None
+
+
+def as_one_column(values: Any, name: Any, library: str | None) -> Any:
+    """Make a frame of one column; without a ``library``, an array."""
+    if library is None:
+        return as_array(values).astype(object)[:, None]
+    column = nw.new_series(name, as_array(values).tolist(), backend=library)  # type: ignore[arg-type]
+    return column.to_frame().to_native()
 
 
 def stack_rows(parts: dict[str, Any]) -> Any:
@@ -110,10 +151,10 @@ def stack_rows(parts: dict[str, Any]) -> Any:
         raise ValueError("There are no rows to stack.")
     _check_same_columns(parts)
     blocks = list(parts.values())
-    if all(map(is_pandas, blocks)):
-        return sys.modules["pandas"].concat(blocks, ignore_index=True)
-    if all(map(is_polars, blocks)) and is_frame(blocks[0]):
-        return sys.modules["polars"].concat(blocks, how="vertical_relaxed")
+    if len({frame_library(block) for block in blocks}) == 1 and is_frame(blocks[0]):
+        return _stack_frames(blocks)
+    if all(map(dependencies.is_pandas_series, blocks)):
+        return dependencies.get_pandas().concat(blocks, ignore_index=True)
     if any(map(sparse.issparse, blocks)):
         blocks = [b if sparse.issparse(b) else sparse.csr_matrix(np.asarray(b)) for b in blocks]
         return sparse.vstack(blocks, format="csr")
@@ -124,6 +165,32 @@ def stack_rows(parts: dict[str, Any]) -> Any:
     return np.concatenate([np.asarray(block) for block in blocks])
 
 
+def _stack_frames(blocks: list[Any]) -> Any:
+    """Stack frames of one library, widening types and joining the levels of categories."""
+    library = nw.get_native_namespace(blocks[0])
+    if dependencies.is_pandas_like_dataframe(blocks[0]):
+        stacked = library.concat(blocks, ignore_index=True)
+        kinds = zip(stacked.columns, *(block.dtypes for block in blocks), strict=True)
+        lost = [name for name, *dtypes in kinds if any(d.name == "category" for d in dtypes)]
+        return stacked.astype(dict.fromkeys(lost, "category")) if lost else stacked
+    frames = [nw.from_native(block, eager_only=True) for block in blocks]
+    schemas = [frame.schema for frame in frames]
+    uneven = [
+        nw.col(name)
+        for name, kind in schemas[0].items()
+        if any(schema[name] in (nw.Categorical, nw.Enum) for schema in schemas)
+        and any(schema[name] != kind for schema in schemas)
+    ]
+    as_text = [column.cast(nw.String) for column in uneven]
+    blocks = [frame.with_columns(as_text).to_native() for frame in frames]
+    if dependencies.is_pyarrow_table(blocks[0]):
+        stacked = library.concat_tables(blocks, promote_options="permissive")
+    else:
+        stacked = library.concat(blocks, how="vertical_relaxed")
+    as_categories = [column.cast(nw.Categorical) for column in uneven]
+    return nw.from_native(stacked).with_columns(as_categories).to_native()
+
+
 def _row_shape(X: Any) -> Sequence[int]:
     return tuple(X.shape[1:]) if hasattr(X, "shape") else np.shape(X[0])
 
@@ -131,7 +198,7 @@ def _row_shape(X: Any) -> Sequence[int]:
 def _check_same_columns(parts: dict[str, Any]) -> None:
     def describe(X: Any) -> str:
         if is_frame(X):
-            return f"a data frame with columns {list(X.columns)}"
+            return f"a data frame with columns {column_names(X)}"
         shape = _row_shape(X)
         return f"{' x '.join(map(str, shape))} unnamed columns" if shape else "one value per row"
 

@@ -3,13 +3,11 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from easyadapt._core._checks import (
-    check_length,
     check_number,
     check_option,
     check_sample_weight,
@@ -17,15 +15,18 @@ from easyadapt._core._checks import (
 )
 from easyadapt._core._columns import (
     Domain,
-    as_array,
     as_domain,
-    as_label_column,
     factorize_domains,
-    is_missing,
-    narrow_labels,
+    find_lookalikes,
     read_chosen,
 )
+from easyadapt._core._labels import (
+    check_classes,
+    look_like_quantities,
+    read_labels,
+)
 
+REGRESSOR = "a regressor, such as AutoAdaptRegressor"
 SOURCE, TARGET = "source", "target"
 #: The code of a row whose domain was not seen in ``fit``; it uses the shared weights.
 UNKNOWN = -1
@@ -95,6 +96,7 @@ def read_rows(
     sample_weight: Any = None,
     chosen: Any = None,
     multi_label: bool = False,
+    regressor: str = REGRESSOR,
     warn: bool = True,
     counts: np.ndarray | None = None,
 ) -> Rows:
@@ -119,9 +121,9 @@ def read_rows(
     classes = check_classes(labels) if task == "classification" else None
     chosen = read_chosen(chosen, n_rows) & labeled
     rows = Rows(domains, target, codes, labeled, labels, weights, classes, chosen)
-    check_unlabeled_are_target(rows, counts)
+    _check_unlabeled_are_target(rows, counts)
     if warn and classes is not None and not rows.is_multilabel:
-        _warn_about_classes(rows, classes)
+        _warn_about_classes(rows, classes, regressor, counts)
     return rows
 
 
@@ -135,8 +137,9 @@ def read_batch(
     classes: np.ndarray | None,
     unlabeled_label: Any = None,
     sample_weight: Any = None,
+    is_whole: bool = False,
 ) -> Rows:
-    """Apply the convention to part of a training set whose domains and classes are known."""
+    """Apply the convention to a training set, or a part, whose domains and classes are known."""
     if sample_domain is None and len(domains) > 1:
         warn_no_domains()
     advice = "Declare all of them with domains= on the first call."
@@ -153,7 +156,7 @@ def read_batch(
         labels = labels.astype(classes.dtype)
     weights = check_sample_weight(sample_weight, n_rows)
     rows = Rows(domains, target, codes, labeled, labels, weights, classes, np.zeros_like(labeled))
-    check_unlabeled_are_target(rows)
+    _check_unlabeled_are_target(rows, is_whole=is_whole)
     return rows
 
 
@@ -279,11 +282,7 @@ def _warn_about_domains(names: list[Domain], target: Domain | None) -> None:
             f"{list_values(names)}. If the target is among them, name it with target_domain=.",
             stacklevel=4,
         )
-    spellings: dict[str, list[Domain]] = {}
-    for name in names:
-        spellings.setdefault(" ".join(str(name).casefold().split()), []).append(name)
-    lookalikes = [name for group in spellings.values() if len(group) > 1 for name in group]
-    if lookalikes:
+    if lookalikes := find_lookalikes(names):
         warnings.warn(
             f"The domains {list_values(lookalikes)} differ only in case or spacing and are kept "
             "apart. If they are one domain, spell them alike.",
@@ -291,106 +290,56 @@ def _warn_about_domains(names: list[Domain], target: Domain | None) -> None:
         )
 
 
-# Labels
+# Roles
 
 
-def find_labeled(y: Any, unlabeled_label: Any = None) -> np.ndarray:
-    """Mark the entries of ``y`` that hold a label."""
-    values = as_array(y)
-    if values.dtype == object:
-        missing = np.frompyfunc(is_missing, 1, 1)(values).astype(bool)
-    else:
-        missing = values != values
-    if not is_missing(unlabeled_label):
-        if not isinstance(unlabeled_label, str | Real):
-            raise ValueError(
-                f"unlabeled_label must be one string or number; got {unlabeled_label!r}."
-            )
-        # NumPy and CSV readers turn the -1 of ["a", "b", -1] into "-1".
-        present = values[~missing].astype(object)
-        missing[~missing] = (present == unlabeled_label) | (present == str(unlabeled_label))
-    return ~missing
-
-
-def read_labels(
-    y: Any, n_rows: int, task: str, unlabeled_label: Any = None, *, multi_label: bool = False
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the mask of labelled rows, and their labels as numbers, booleans or strings."""
-    values = as_label_column(y, multi_label=multi_label and task == "classification")
-    check_length("y", len(values), n_rows)
-    labeled = find_labeled(values, unlabeled_label)
-    if values.ndim == 2:
-        return _read_label_matrix(values, labeled)
-    labels = narrow_labels(values[labeled])
-    if labels.dtype.kind == "f" and not np.isfinite(labels).all():
-        raise ValueError("Input y contains infinity. Use NaN to mark an unlabelled row.")
-    if task == "regression":
-        if labels.dtype.kind == "U":
-            raise ValueError(f"Regression needs numbers in y; found {list_values(labels[:1])}.")
-        return labeled, labels.astype(np.float64)
-    if labels.dtype.kind == "f":
-        if ((labels != np.round(labels)) | (np.abs(labels) >= 2.0**63)).any():
-            raise ValueError(
-                "Unknown label type: continuous. Class labels must be whole numbers or strings; "
-                "for a numeric outcome use a regressor (or task='regression')."
-            )
-        labels = labels.astype(np.int64)
-    return labeled, labels
-
-
-def _read_label_matrix(values: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    labeled = known.all(axis=1)
-    partial = np.flatnonzero(known.any(axis=1) & ~labeled)
-    if len(partial):
-        raise ValueError(
-            f"{len(partial)} rows of y are partly missing, the first being row {partial[0]}. Give "
-            "a row 0 or 1 for every label, or NaN for all of them if it is unlabelled."
-        )
-    labels = values[labeled]
-    odd = labels[(labels.astype(object) != 0) & (labels.astype(object) != 1)]
-    if len(odd):
-        raise ValueError(
-            f"With several labels per row, y must hold only 0 and 1; found {list_values(odd[:1])}. "
-            "Make a column for each label, as MultiLabelBinarizer does."
-        )
-    return labeled, labels.astype(np.int64)
-
-
-def read_classes(classes: Any) -> np.ndarray:
-    """Sort classes that the user declares, typed as the labels will be."""
-    if np.ndim(classes) != 1:
-        raise ValueError("classes must be passed on the first call, as a list of all the labels.")
-    return check_classes(read_labels(classes, len(classes), "classification")[1])
-
-
-def check_classes(labels: np.ndarray) -> np.ndarray:
-    classes = np.unique(labels) if labels.ndim == 1 else np.arange(labels.shape[1])
-    if len(classes) < 2:
-        raise ValueError(
-            f"The labelled rows hold only one class ({list_values(classes)}); at least two "
-            "classes are needed."
-        )
-    return classes
-
-
-def check_unlabeled_are_target(rows: Rows, counts: np.ndarray | None = None) -> None:
+def _check_unlabeled_are_target(
+    rows: Rows, counts: np.ndarray | None = None, *, is_whole: bool = True
+) -> None:
     strays = ~rows.labeled & ~rows.is_target
-    if strays.any():
-        totals = np.bincount(rows.codes[strays], None if counts is None else counts[strays])
-        codes = np.flatnonzero(totals)
-        found = ", ".join(
-            f"{total:.0f} in {name!r}"
-            for name, total in zip(rows.domains[codes[:20]].tolist(), totals[codes], strict=False)
+    if not strays.any():
+        return
+    totals = np.bincount(rows.codes[strays], None if counts is None else counts[strays])
+    codes = np.flatnonzero(totals)
+    names = rows.domains[codes].tolist()
+    found = ", ".join(f"{totals[c]:.0f} in {n!r}" for c, n in zip(codes[:20], names, strict=False))
+    name_it = f"target_domain={names[0]!r}" if len(names) == 1 else "target_domain="
+    if rows.target is None:
+        fix = f"No domain is marked as the target: name it with {name_it}."
+    elif is_whole and not rows.is_target.any():
+        fix = f"The target is {rows.target!r}, which no row belongs to: name it with {name_it}."
+    elif find_lookalikes([rows.target, names[0]]):
+        fix = f"If {names[0]!r} is the target {rows.target!r}, spell them alike."
+    else:
+        fix = (
+            f"The target is {rows.target!r}; if it should be another, set target_domain=. Else "
+            "label them, or drop them: keep = pandas.notna(y) | (sample_domain == "
+            f"{rows.target!r})."
         )
-        fix = "name the target with target_domain=, " if rows.target is None else ""
-        raise ValueError(
-            f"Only target rows may be unlabelled, but other domains have rows without a label: "
-            f"{found}. Label them, {fix}or drop them: keep = pandas.notna(y) | (sample_domain == "
-            f"{'<target>' if rows.target is None else repr(rows.target)})."
-        )
+    raise ValueError(
+        "Only target rows may be unlabelled, but other domains have rows without a label: "
+        f"{found}. {fix}"
+    )
 
 
-def _warn_about_classes(rows: Rows, classes: np.ndarray) -> None:
+def _warn_about_classes(
+    rows: Rows, classes: np.ndarray, regressor: str, counts: np.ndarray | None
+) -> None:
+    if counts is not None:
+        counts = counts[rows.labeled]
+    if look_like_quantities(classes, np.bincount(np.searchsorted(classes, rows.y), counts)):
+        warnings.warn(
+            f"y holds {len(classes)} different numbers, many of them once, and each becomes a "
+            f"class. To predict a quantity such as a price, use {regressor}.",
+            stacklevel=4,
+        )
+        return
+    if classes.dtype.kind == "U" and (alike := find_lookalikes(classes.tolist())):
+        warnings.warn(
+            f"The labels {list_values(alike)} differ only in case or spacing and are kept apart. "
+            "If they are one class, spell them alike.",
+            stacklevel=4,
+        )
     in_target = rows.is_target[rows.labeled]
     if not in_target.any():
         return

@@ -4,7 +4,7 @@ Each map puts a multiple of x into two blocks of columns, so a row is described 
 numbers and two factors. Block 0 is shared, and domain j has block j + 1.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -25,7 +25,8 @@ def unlabeled_map(sources: np.ndarray, scales: np.ndarray) -> tuple[np.ndarray, 
     return blocks, factors
 
 
-class Layout(NamedTuple):
+@dataclass(frozen=True)
+class Layout:
     """The rows of an EA++ training set: the labelled ones, then the copies."""
 
     positions: np.ndarray  # in the original X

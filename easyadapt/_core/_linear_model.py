@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
@@ -91,13 +92,26 @@ class LinearModel(DomainEstimator):
 
 def score_rows(X: Any, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Score each row with its domain's hypothesis; the code of an unknown one is -1, the shared."""
-    scores = np.empty((len(codes), weights.shape[1]))
+    if X.shape[1] + 1 != weights.shape[2]:
+        raise ValueError(f"X has {X.shape[1]} features, but fit saw {weights.shape[2] - 1}.")
     present = np.unique(codes)
+    if len(present) == 1:
+        return _score(X, weights[present[0]])
+    scores = np.empty((len(codes), weights.shape[1]))
     for code in present:
-        rows = slice(None) if len(present) == 1 else np.flatnonzero(codes == code)
-        part = X if len(present) == 1 else X[rows]
-        scores[rows] = part @ weights[code, :, :-1].T + weights[code, :, -1]
+        rows = np.flatnonzero(codes == code)
+        scores[rows] = _score(X[rows], weights[code])
     return scores
+
+
+def _score(X: Any, weights: np.ndarray) -> np.ndarray:
+    coef = weights[:, :-1]
+    if sparse.issparse(X) and X.format == "csr" and X.nnz < X.shape[1]:
+        # SciPy copies the weights that it multiplies, so give it only those that the rows use.
+        coef = coef[:, X.indices[: X.nnz]]
+        entries = X.data[: X.nnz], np.arange(X.nnz, dtype=X.indptr.dtype), X.indptr
+        X = sparse.csr_matrix(entries, shape=(X.shape[0], X.nnz))
+    return X @ coef.T + weights[:, -1]
 
 
 def binary_outcomes(y: np.ndarray, classes: np.ndarray) -> list[np.ndarray]:

@@ -7,11 +7,12 @@ from typing import Any
 
 def restore_state(self: Any, state: dict[str, Any]) -> None:
     """A ``__setstate__`` that gives its default to each parameter or field added since saving."""
+    own = vars(self)
     if dataclasses.is_dataclass(self):
         for field in dataclasses.fields(self):
             if field.default_factory is not dataclasses.MISSING:
-                self.__dict__[field.name] = field.default_factory()
+                own[field.name] = field.default_factory()
     for name, parameter in inspect.signature(type(self).__init__).parameters.items():
         if parameter.default is not parameter.empty:
-            self.__dict__.setdefault(name, parameter.default)
-    self.__dict__.update(state)
+            own.setdefault(name, parameter.default)
+    own.update(state)

@@ -4,8 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from easyadapt._core._containers import as_rows, count_rows, split_column
-from easyadapt._core.meta import takes_text
+from easyadapt._core._checks import list_values
+from easyadapt._core._containers import (
+    as_rows,
+    column_names,
+    count_rows,
+    split_column,
+    stack_rows,
+    take_rows,
+)
+from easyadapt._core.meta import needs_labels, steps_of, takes_text
 
 
 def input_for(estimator: Any, X: Any) -> Any:
@@ -28,6 +36,23 @@ def fit_transformer(transformer: Any, X: Any, y: np.ndarray | None) -> Any:
     return transform_rows(transformer.fit(X, y), X)  # as a FrozenEstimator must
 
 
+def fit_on_partly_labeled(transformer: Any, X: Any, labels: np.ndarray, labeled: np.ndarray) -> Any:
+    """``fit_transformer``, where only a step that needs labels is kept to the labelled rows."""
+    if labeled.all():
+        return fit_transformer(transformer, X, labels)
+    if not needs_labels(transformer, declared=True):
+        return fit_transformer(transformer, X, None)
+    if (steps := steps_of(transformer)) != [transformer]:
+        for step in steps:
+            X = fit_on_partly_labeled(step, X, labels, labeled)
+        return X
+    parts = {
+        "the labelled part": fit_transformer(transformer, take_rows(X, labeled), labels),
+        "the unlabelled part": transform_rows(transformer, take_rows(X, ~labeled)),
+    }
+    return take_rows(stack_rows(parts), np.argsort(np.argsort(~labeled, kind="stable")))
+
+
 def transform_rows(transformer: Any, X: Any) -> Any:
     X = input_for(transformer, X)
     return _check_output(transformer, X, transformer.transform(X))
@@ -43,3 +68,25 @@ def _check_output(transformer: Any, X: Any, output: Any) -> Any:
             "in a ColumnTransformer, name its column as 'text', not ['text']."
         )
     return output
+
+
+def describe_columns(X: Any) -> tuple[tuple[int, ...], list[Any]]:
+    """The shape of a row, and the names of its columns if they have any."""
+    return tuple(getattr(X, "shape", ())[1:]), column_names(X)
+
+
+def check_same_output(fitted: Any, X: Any) -> None:
+    """Require the columns that ``describe_columns`` found in ``fit``, if it was asked."""
+    if fitted is None:
+        return
+    (fitted_shape, fitted_names), (shape, names) = fitted, describe_columns(X)
+    if names and fitted_names and names != fitted_names:
+        found = f"the columns {list_values(names)}, but in fit {list_values(fitted_names)}"
+    elif shape and fitted_shape and shape != fitted_shape:
+        found = f"{shape[0]} features, but in fit {fitted_shape[0]} features"
+    else:
+        return
+    raise ValueError(
+        f"The preprocessor returned {found}. It must learn its columns in fit, as OneHotEncoder "
+        "does and pandas.get_dummies does not."
+    )

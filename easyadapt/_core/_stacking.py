@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from easyadapt._core._checks import check_length
-from easyadapt._core._columns import as_label_column
-from easyadapt._core._containers import as_rows, count_rows, is_frame, stack_rows
-from easyadapt._core._domains import SOURCE, TARGET, find_labeled
+from easyadapt._core._containers import as_rows, column_names, count_rows, is_frame, stack_rows
+from easyadapt._core._domains import SOURCE, TARGET
+from easyadapt._core._labels import as_label_column, find_labeled
 
 _LARGEST_EXACT_FLOAT_INTEGER = 2**53
 
@@ -79,7 +79,7 @@ def stack_domains(
 def _shape_of_labels(pairs: dict[str, Any], labels: list[np.ndarray]) -> tuple[int, ...]:
     """The shape of one row's labels, which all domains must share."""
     shapes = {part.shape[1:] for part in labels if len(part)}
-    names = {tuple(y.columns) for _, y in pairs.values() if is_frame(y) and y.shape[1] > 1}
+    names = {tuple(column_names(y)) for _, y in pairs.values() if is_frame(y) and y.shape[1] > 1}
     if len(shapes) > 1 or len(names) > 1:
         raise ValueError(
             "The domains' y differ in their columns. Give each one label per row, or each a 0/1 "

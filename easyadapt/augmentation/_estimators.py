@@ -1,5 +1,6 @@
 """EA and EA++ around any scikit-learn learner."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,9 @@ class EasyAdaptClassifier(ClassifierMixin, AugmentingEstimator):
     ----------
     estimator : classifier, default=None
         The learner; ``LogisticRegression()`` by default. Its own intercept is switched off, and
-        its ``class_weight`` is computed from the labelled rows and applied to them alone.
+        its ``class_weight`` is computed from the labelled rows and applied to them alone. The
+        first steps of a Pipeline that scale, impute, encode or pick columns are fitted before
+        the augmentation, and join ``preprocessor_``.
     unlabeled_weight : float, default=1.0
         Weight of the agreement between source and target on unlabelled rows; 0 is EA.
     target_weight : float, default=1.0
@@ -46,7 +49,7 @@ class EasyAdaptClassifier(ClassifierMixin, AugmentingEstimator):
         learner handles the classes itself.
     sparse_output : "auto" or bool, default="auto"
         Whether dense input is augmented into a sparse matrix. ``"auto"`` does so for nine or
-        more domains or a very large matrix, if the learner takes it.
+        more domains or a very large matrix, if that cannot change what the learner finds.
     target_domain, domain_column, preprocessor, unlabeled_label, handle_unknown
         See :ref:`convention-parameters`.
 
@@ -187,13 +190,12 @@ class EasyAdaptClassifier(ClassifierMixin, AugmentingEstimator):
 
     def _outcomes(
         self, rows: Rows, layout: Layout, weights: np.ndarray
-    ) -> tuple[list[np.ndarray], np.ndarray]:
+    ) -> tuple[Iterable[np.ndarray], np.ndarray]:
         if len(self.estimators_) == 1:
-            outcomes = [label_copies(rows.y, layout, self.classes_)]
-        else:
-            pair = np.array([0, 1])
-            outcomes = [label_copies(rows.y == label, layout, pair) for label in self.classes_]
-        return outcomes, weights[layout.positions]
+            return [label_copies(rows.y, layout, self.classes_)], weights[layout.positions]
+        pair = np.array([0, 1])
+        one_at_a_time = (label_copies(rows.y == label, layout, pair) for label in self.classes_)
+        return one_at_a_time, weights[layout.positions]
 
 
 class EasyAdaptRegressor(RegressorMixin, AugmentingEstimator):
@@ -209,7 +211,7 @@ class EasyAdaptRegressor(RegressorMixin, AugmentingEstimator):
     unlabeled_weight, target_weight, domain_scale, sparse_output
         As in :class:`EasyAdaptClassifier`.
     fit_intercept : bool, default=True
-        Augment a constant column too, and centre ``y`` (unless the learner models log y).
+        Augment a constant column too, and centre ``y`` (unless its loss needs ``y`` as it is).
     target_domain, domain_column, preprocessor, unlabeled_label, handle_unknown
         See :ref:`convention-parameters`.
 
@@ -288,7 +290,7 @@ class EasyAdaptRegressor(RegressorMixin, AugmentingEstimator):
 
     def _outcomes(
         self, rows: Rows, layout: Layout, weights: np.ndarray
-    ) -> tuple[list[np.ndarray], np.ndarray]:
+    ) -> tuple[Iterable[np.ndarray], np.ndarray]:
         if self._awaits_offset and weights[rows.labeled].any():
             self.y_offset_, self._awaits_offset = mean_outcome(rows, weights), False
         outcome = label_copies(rows.y - self.y_offset_, layout, np.zeros(1))

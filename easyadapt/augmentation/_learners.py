@@ -1,42 +1,120 @@
 """What a wrapped learner can do with augmented rows, and how it must be set up for them."""
 
+import re
 import warnings
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import clone, is_classifier
-from sklearn.compose import TransformedTargetRegressor
+from sklearn import kernel_approximation, preprocessing
+from sklearn.base import OneToOneFeatureMixin, clone, is_classifier
+from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
+from easyadapt._core import meta
 from easyadapt._core.meta import final_step, steps_of, takes
+from easyadapt.augmentation._columns import column_settings
 
 _TREE_PARAMETERS = {"max_depth", "n_estimators"}
-_LOG_LINKS = ("poisson", "gamma", "log")
+_LOSS_PARAMETER = re.compile(r"loss|objective|application|criterion|link|family|scoring|metric")
+#: Losses that read more into ``y`` than its distance from the prediction.
+_RELATIVE_LOSS = re.compile(
+    r"poisson|gamma|tweedie|log(?!cosh)|msle|mape|percent|entrop|surviv|rank"
+)
+#: Steps that only make sense on the columns of ``X`` itself.
+_READ_COLUMNS = (
+    *(ColumnTransformer, FrozenEstimator),
+    *(preprocessing.OneHotEncoder, preprocessing.OrdinalEncoder, preprocessing.TargetEncoder),
+)
+_BIN_COLUMNS = (preprocessing.KBinsDiscretizer, preprocessing.SplineTransformer)
+#: Steps after which a constant column can still serve as the intercept.
+_KEEP_CONSTANT = (
+    *(preprocessing.Normalizer, preprocessing.Binarizer, preprocessing.FunctionTransformer),
+    *(
+        preprocessing.PolynomialFeatures,
+        kernel_approximation.Nystroem,
+        kernel_approximation.RBFSampler,
+    ),
+)
 
 
-def prepare_learner(estimator: Any) -> tuple[Any, Any]:
-    """Clone the learner without its intercept and class weights; return those weights too.
+def split_learner(estimator: Any, domain_scale: Any) -> tuple[list[tuple[str, Any]], Any]:
+    """Clone the learner, and take out those first steps that must come before the augmentation.
 
-    Both would also apply to the copies: the intercept would be dragged to zero, and the two
-    copies of a row would weigh unequally.
+    After it, a scaler or imputer would count the zeros of other domains' rows, and steps that
+    pick or encode columns would meet the wrong ones.
     """
     learner = clone(estimator)
+    if not isinstance(learner, Pipeline):
+        return [], learner
+    steps = [step for _, step in learner.steps[:-1]]
+    steps = list(takewhile(lambda step: hasattr(step, "transform") or not steps_of(step), steps))
+    leading = list(takewhile(lambda step: all(map(_is_columnwise, steps_of(step))), steps))
+    # Mere rescaling does no harm, unless it cancels domain_scale.
+    needed = [
+        at
+        for at, step in enumerate(steps)
+        if any(map(_reads_columns, meta.parts_of(step)))
+        or (
+            at < len(leading)
+            and (domain_scale != 1 or not all(map(_keeps_constant, steps_of(step))))
+        )
+        or column_settings(final_step(learner))
+    ]
+    first = learner.steps[: max(needed, default=-1) + 1]
+    learner.steps = [(name, "passthrough") for name, _ in first] + learner.steps[len(first) :]
+    return [(name, step) for name, step in first if steps_of(step)], learner
+
+
+def _reads_columns(step: Any) -> bool:
+    return isinstance(step, _READ_COLUMNS) or meta.is_imputer(step) or meta.takes_text(step)
+
+
+def _is_columnwise(step: Any) -> bool:
+    """Whether it learns each column's statistics apart from the others."""
+    return isinstance(step, (OneToOneFeatureMixin, *_BIN_COLUMNS)) and meta.needs_fitting(step)
+
+
+def _keeps_constant(step: Any) -> bool:
+    if isinstance(step, preprocessing.StandardScaler):
+        return not step.with_mean
+    return isinstance(step, (*_KEEP_CONSTANT, preprocessing.MaxAbsScaler, TfidfTransformer))
+
+
+def take_class_weight(learner: Any) -> Any:
+    """Remove and return the class weights, by which a row's two copies would weigh unequally."""
     last = final_step(learner)
-    parameters = last.get_params(deep=False)
-    if "fit_intercept" in parameters:
-        last.set_params(fit_intercept=False)
-    class_weight = parameters.get("class_weight")
+    class_weight = last.get_params(deep=False).get("class_weight")
     if not takes(last.fit, "sample_weight") or not (
         isinstance(class_weight, dict) or class_weight == "balanced"
     ):
-        return learner, None
+        return None
     last.set_params(class_weight=None)
-    return learner, class_weight
+    return class_weight
+
+
+def settle_intercept(learner: Any, may_keep: bool) -> None:
+    """Switch the learner's intercept off, unless the constant column cannot do its work."""
+    *transformers, last = steps_of(learner)
+    parameters = last.get_params(deep=False)
+    # A penalised constant reaches only so far: not to log y, a quantile, or below zero.
+    is_needed = (
+        not all(map(_keeps_constant, transformers))
+        or parameters.get("positive")
+        or "quantile" in parameters
+        or (not is_classifier(last) and needs_raw_outcome(last))
+    )
+    if "fit_intercept" in parameters and not (may_keep and is_needed):
+        last.set_params(fit_intercept=False)
 
 
 def obstacle_to_copies(learner: Any) -> str | None:
     """Say why EA++ means nothing for this learner, if that is so."""
+    learner = split_learner(learner, 1)[1]
     last = final_step(learner)
     parameters = {name.rpartition("__")[2]: value for name, value in last.get_params().items()}
     if _TREE_PARAMETERS & parameters.keys():
@@ -47,7 +125,7 @@ def obstacle_to_copies(learner: Any) -> str | None:
         return "it validates on its training rows, so it would score the copies"
     if is_classifier(last) and not hasattr(last, "decision_function"):
         return "it has no linear decision function that the copies could pull towards zero"
-    if "leaf_size" in parameters or needs_raw_outcome(learner):
+    if "leaf_size" in parameters or (not is_classifier(last) and needs_raw_outcome(learner)):
         return "its predictions are not linear in the features"
     return None
 
@@ -78,10 +156,24 @@ def warn_if_offset(learner: Any, X: Any) -> None:
 
 
 def needs_raw_outcome(learner: Any) -> bool:
-    """Whether a regressor models log(y) or the like, so that ``y`` cannot be centred."""
-    last = final_step(learner)
-    return (
-        get_tags(last).target_tags.positive_only
-        or isinstance(last, TransformedTargetRegressor)
-        or any(isinstance(v, str) and v in _LOG_LINKS for v in last.get_params().values())
-    )
+    """Whether a regressor's loss or settings depend on where ``y`` is zero."""
+    for part in meta.parts_of(final_step(learner)):
+        if isinstance(part, TransformedTargetRegressor) or (
+            meta.is_estimator(part) and get_tags(part).target_tags.positive_only
+        ):
+            return True
+        settings = {name: [value] for name, value in part.get_params(deep=False).items()}
+        for name, values in (settings | meta.searched_values(part)).items():
+            if any(_assumes_raw_outcome(name, value) for value in values):
+                return True
+    return False
+
+
+def _assumes_raw_outcome(name: str, value: Any) -> bool:
+    if value is None or isinstance(value, bool):
+        return False
+    if name in ("base_score", "constant", "y_min", "y_max"):
+        return True
+    if name in ("objective", "loss") and callable(value):
+        return True  # the user's own, which may be anything
+    return bool(_LOSS_PARAMETER.search(name) and _RELATIVE_LOSS.search(str(value).lower()))

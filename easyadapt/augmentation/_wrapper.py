@@ -1,7 +1,7 @@
 """What the two meta-estimators share: augmenting rows for a learner, and reading its weights."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from typing import Any, ClassVar
 
@@ -13,34 +13,45 @@ from sklearn.base import (
     is_classifier,
     is_regressor,
 )
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from easyadapt._core import (
-    MAX_ARRAY_BYTES,
     Layout,
     LinearModel,
     Rows,
     check_model_size,
-    check_numeric,
     check_option,
     check_shared_parameters,
     check_some_weight,
+    column_names,
     lay_out,
+    meta,
     read_domain_scales,
     weigh_rows,
 )
-from easyadapt._core.meta import fit_model, is_estimator, takes_sparse
+from easyadapt.augmentation._columns import (
+    Levels,
+    check_columns_can_be_followed,
+    encode_levels,
+    find_levels,
+    repeat_settings,
+    unscale_levels,
+)
 from easyadapt.augmentation._feature_maps import augment
 from easyadapt.augmentation._learners import (
     check_takes_copies,
     obstacle_to_copies,
-    prepare_learner,
+    settle_intercept,
+    split_learner,
+    take_class_weight,
     warn_if_offset,
 )
+from easyadapt.augmentation._storage import Size, check_room, choose_sparse, ignores_storage
 
-#: From here on, at most a fifth of a dense augmented matrix is non-zero.
-_DOMAINS_FOR_SPARSE_OUTPUT = 9
+#: Rows to predict are augmented about this many entries at a time.
+_BATCH_ENTRIES = 2**23
 
 
 def learner_has(method: str) -> Callable[[Any], bool]:
@@ -59,6 +70,7 @@ class AugmentingEstimator(MetaEstimatorMixin, LinearModel, ABC):
     domain_scale: Any
     fit_intercept: bool
     sparse_output: bool | str
+    _levels: Levels = {}  # noqa: RUF012 (replaced, never changed)
 
     @abstractmethod
     def _count_learners(self, with_copies: bool) -> int:
@@ -71,7 +83,7 @@ class AugmentingEstimator(MetaEstimatorMixin, LinearModel, ABC):
     @abstractmethod
     def _outcomes(
         self, rows: Rows, layout: Layout, weights: np.ndarray
-    ) -> tuple[list[np.ndarray], np.ndarray]:
+    ) -> tuple[Iterable[np.ndarray], np.ndarray]:
         """The ``y`` of each clone, and the weights of the laid-out rows."""
 
     @property
@@ -101,14 +113,15 @@ class AugmentingEstimator(MetaEstimatorMixin, LinearModel, ABC):
         with self._unfitted_on_failure():
             self._check_parameters()
             X, rows = self._read_training_set(X, y, sample_domain, sample_weight)
-            learner, class_weight = prepare_learner(self._learner)
+            learner = split_learner(self._learner, self.domain_scale)[1]
+            class_weight = take_class_weight(learner)
             weights = weigh_rows(rows, self.target_weight, self.unlabeled_weight, class_weight)
             check_some_weight(rows, weights)
             with_copies = _has_copies(rows, weights)
-            self._start(learner, X, with_copies)
+            self._start(learner, X, rows, with_copies)
             X, outcomes, weights = self._training_set(X, rows, weights)
             for learner, outcome in zip(self.estimators_, outcomes, strict=True):
-                fit_model(learner, X, outcome, sample_weight=weights)
+                meta.fit_model(learner, X, outcome, sample_weight=weights)
             if with_copies:
                 warn_if_offset(self.estimators_[0], X)
         return self
@@ -132,7 +145,8 @@ class AugmentingEstimator(MetaEstimatorMixin, LinearModel, ABC):
         first: bool,
     ) -> None:
         self._check_parameters()
-        learner, class_weight = prepare_learner(self._learner)
+        learner = clone(self._learner)
+        class_weight = take_class_weight(learner)
         if class_weight == "balanced":
             raise ValueError(
                 "class_weight='balanced' needs all labels at once. For partial_fit, give the "
@@ -141,7 +155,7 @@ class AugmentingEstimator(MetaEstimatorMixin, LinearModel, ABC):
         X, rows = self._read_batch(X, y, sample_domain, sample_weight, domains, classes, first)
         if first:
             copies_may_come = bool(self.unlabeled_weight and 0 < rows.n_sources < len(rows.domains))
-            self._start(learner, X, copies_may_come and not obstacle_to_copies(learner))
+            self._start(learner, X, rows, copies_may_come and not obstacle_to_copies(learner))
         weights = weigh_rows(rows, self.target_weight, self.unlabeled_weight, class_weight)
         if not (weights[rows.labeled].any() or _has_copies(rows, weights)):
             return
@@ -150,7 +164,7 @@ class AugmentingEstimator(MetaEstimatorMixin, LinearModel, ABC):
         X, outcomes, weights = self._training_set(X, rows, weights)
         arguments: dict[str, Any] = {} if (weights == 1).all() else {"sample_weight": weights}
         if rows.classes is not None:
-            arguments["classes"] = rows.classes if len(outcomes) == 1 else np.array([0, 1])
+            arguments["classes"] = rows.classes if len(self.estimators_) == 1 else np.array([0, 1])
         for learner, outcome in zip(self.estimators_, outcomes, strict=True):
             learner.partial_fit(X, outcome, **arguments)
 
@@ -161,58 +175,84 @@ class AugmentingEstimator(MetaEstimatorMixin, LinearModel, ABC):
             ("classifier", is_classifier) if is_classifier(self) else ("regressor", is_regressor)
         )
         learner = self._learner
-        if (
-            isinstance(learner, type)
-            or not hasattr(learner, "__sklearn_tags__")
-            or not fits(learner)
-        ):
+        if not (meta.is_estimator(learner) and fits(learner)):
             raise ValueError(f"estimator must be a scikit-learn {kind}; got {learner!r}.")
+        if get_tags(learner).input_tags.pairwise:
+            raise ValueError("A precomputed kernel cannot be augmented. Give the learner features.")
+
+    def _choose_preprocessor(self, X: Any) -> Any:
+        first = split_learner(self._learner, self.domain_scale)[0]
+        if not first:
+            return self.preprocessor
+        return Pipeline([("_preprocessor", self.preprocessor), *first][self.preprocessor is None :])
+
+    def _fit_preprocessor(self, X: Any, rows: Rows | None) -> Any:
+        learner = split_learner(self._learner, self.domain_scale)[1]
+        check_columns_can_be_followed(learner)
+        X = super()._fit_preprocessor(X, rows)
+        self._levels, self._names = find_levels(learner, X), column_names(X)
+        return X
 
     def _check_features(self, X: Any) -> Any:
-        return check_numeric(X, self, allow_nan=True)  # whether NaN will do is for the learner
+        return encode_levels(X, self._levels, self)
 
-    def _start(self, learner: Any, X: Any, with_copies: bool) -> None:
+    def _start(self, learner: Any, X: Any, rows: Rows, with_copies: bool) -> None:
+        """Set up the clones of the learner, and the form of the matrix that they will get."""
+        n_domains, n_features = len(self.domains_), X.shape[1]
         self.domain_scales_ = read_domain_scales(self.domain_scale, self.domains_)
-        n_learners = self._count_learners(with_copies)
-        check_model_size(len(self.domains_), X.shape[1], n_learners)
-        self.estimators_ = [clone(learner) for _ in range(n_learners)]
         self._has_constant, self._dtype = self.fit_intercept, X.dtype.name
-        self._is_sparse = self.sparse_output
-        if self.sparse_output == "auto":
-            n_domains = len(self.domains_)
-            self._is_sparse = sparse.issparse(X) or (
-                (
-                    n_domains >= _DOMAINS_FOR_SPARSE_OUTPUT
-                    or X.nbytes * n_domains > MAX_ARRAY_BYTES / 8
-                )
-                and takes_sparse(learner)
-                and not np.isnan(X).any()
-            )
+        n_learners = self._count_learners(with_copies)
+        check_model_size(n_domains, n_features, n_learners)
+        settle_intercept(learner, may_keep=self.fit_intercept and not with_copies)
+        width, names = n_features + self.fit_intercept, self.__dict__.pop("_names")
+        repeat_settings(learner, names, self._levels, n_features, width, n_domains + 1)
+        self._is_sparse = sparse.issparse(X) or self.sparse_output
+        if self._is_sparse == "auto":
+            size = Size.of_training_set(X, rows, 2 * with_copies, self.fit_intercept)
+            self._is_sparse = choose_sparse(learner, X, n_domains, size)
+        self.estimators_ = [clone(learner) for _ in range(n_learners)]
 
     def _training_set(
         self, X: Any, rows: Rows, weights: np.ndarray
-    ) -> tuple[Any, list[np.ndarray], np.ndarray]:
+    ) -> tuple[Any, Iterable[np.ndarray], np.ndarray]:
         n_copies = 0
         if _has_copies(rows, weights):
             check_takes_copies(self.estimators_[0])
             n_copies = self._count_copies()
+        size = Size.of_training_set(X, rows, n_copies, self._has_constant)
+        n_classes = 0 if rows.classes is None else len(rows.classes)
+        check_room(size, self.estimators_, n_classes, bool(self._is_sparse) or sparse.issparse(X))
         layout = lay_out(rows, n_copies)
-        X = self._augment(X, layout.codes, is_copy=layout.is_copy, positions=layout.positions)
+        X = self._augment(
+            X,
+            layout.codes,
+            bool(self._is_sparse),
+            is_copy=layout.is_copy,
+            positions=layout.positions,
+        )
         return X, *self._outcomes(rows, layout, weights)
 
-    def _augment(self, X: Any, codes: np.ndarray, **layout: np.ndarray) -> Any:
-        return augment(
-            X,
-            codes,
-            self.domain_scales_,
-            add_constant=self._has_constant,
-            sparse_output=bool(self._is_sparse),
-            **layout,
-        )
+    def _augment(self, X: Any, codes: np.ndarray, as_sparse: bool, **layout: np.ndarray) -> Any:
+        scales, constant = self.domain_scales_, self._has_constant
+        X = augment(X, codes, scales, add_constant=constant, sparse_output=as_sparse, **layout)
+        if self._levels:
+            unscale_levels(X, self._levels, scales)
+        return X
 
     def _ask_learners(self, method: str, X: Any, sample_domain: Any) -> list[np.ndarray]:
-        X = self._augment(*self._read_new_rows(X, sample_domain))
-        return [getattr(learner, method)(X) for learner in self.estimators_]
+        X, codes = self._read_new_rows(X, sample_domain)
+        as_sparse = bool(self._is_sparse)
+        if as_sparse != sparse.issparse(X) and ignores_storage(self.estimators_[0]):
+            as_sparse = sparse.issparse(X) or not np.isnan(X).any()  # forests take only dense NaN
+        width = (len(self.domains_) + 1) * X.shape[1]
+        step = len(codes) if as_sparse else max(1, _BATCH_ENTRIES // width)
+        answers = []
+        for start in range(0, len(codes), step):
+            part = X if step >= len(codes) else X[start : start + step]
+            part = part.toarray() if sparse.issparse(part) and not as_sparse else part
+            part = self._augment(part, codes[start : start + step], as_sparse)
+            answers.append([getattr(learner, method)(part) for learner in self.estimators_])
+        return [np.concatenate(parts) for parts in zip(*answers, strict=True)]
 
     @property
     def estimator_(self) -> Any:
@@ -240,11 +280,8 @@ class AugmentingEstimator(MetaEstimatorMixin, LinearModel, ABC):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        if is_estimator(self._learner):
-            accepts = get_tags(self._learner).input_tags
-            tags.input_tags.sparse = accepts.sparse
-            tags.input_tags.allow_nan = accepts.allow_nan
-            tags.input_tags.positive_only = accepts.positive_only
+        if meta.is_estimator(self._learner):
+            meta.declare_input(tags, self._learner)
         return tags
 
 

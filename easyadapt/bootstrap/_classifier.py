@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
-from sklearn.utils import Tags, get_tags
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from easyadapt._core import (
@@ -21,7 +21,7 @@ from easyadapt._core import (
     most_confident,
     take_rows,
 )
-from easyadapt._core.meta import call_model, takes_domains
+from easyadapt._core.meta import call_model, declare_input, is_estimator, takes_domains
 from easyadapt.bootstrap._inputs import read_class_shares, read_prior, read_roles, sort_classes
 from easyadapt.bootstrap._learner import class_probabilities, fit_learner, share_convention
 from easyadapt.bootstrap._rules import LEAST_PROBABILITY, RULES, infer_labels
@@ -203,9 +203,7 @@ class CWBPPClassifier(MetaEstimatorMixin, ClassifierMixin, DomainEstimator):
             self.classes_ = np.asarray(rows.classes)
             prior = read_prior(label_prior, rows, self.classes_)
             chain = self._read_chain(sequence_id, count_rows(X))
-            X = self._check_features(
-                self._fit_preprocessor(X, rows.y if rows.labeled.all() else None)
-            )
+            X = self._check_features(self._fit_preprocessor(X, rows))
             domains = None if sample_domain is None else rows.domains[rows.codes]
             self.estimator_, self.history_ = self._bootstrap(
                 learner, X, domains, rows, prior, chain
@@ -366,9 +364,6 @@ class CWBPPClassifier(MetaEstimatorMixin, ClassifierMixin, DomainEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         first = self.estimator if self.preprocessor is None else self.preprocessor
-        if hasattr(first, "__sklearn_tags__"):
-            accepts = get_tags(first).input_tags
-            tags.input_tags.sparse = accepts.sparse
-            tags.input_tags.allow_nan = accepts.allow_nan
-            tags.input_tags.positive_only = accepts.positive_only
+        if is_estimator(first):
+            declare_input(tags, first)
         return tags

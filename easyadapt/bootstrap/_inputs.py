@@ -12,9 +12,10 @@ from easyadapt._core import (
     TARGET,
     Domain,
     Rows,
+    as_rows,
     check_array_size,
+    column_names,
     find_domains,
-    is_frame,
     list_values,
     read_batch,
     read_classes,
@@ -76,14 +77,14 @@ def read_distributions(
         )
     check_table_size(*shape)
     values = check_array(
-        table.toarray() if sparse.issparse(table) else table,
+        table.toarray() if sparse.issparse(table) else as_rows(table, name),
         dtype=np.float64,
         ensure_all_finite=False,
         copy=True,
         input_name=name,
     )
-    if is_frame(table) and set(table.columns) == set(classes.tolist()):
-        values = values[:, [list(table.columns).index(label) for label in classes.tolist()]]
+    if set(column_names(table)) == set(classes.tolist()):
+        values = values[:, [column_names(table).index(label) for label in classes.tolist()]]
     if ignored is not None:
         values[ignored] = 1
     totals = values.sum(axis=1)
@@ -119,7 +120,7 @@ def read_roles(
                 raise
             raise ValueError(f"{error} If weak rows hold others, list all in classes=.") from None
     domains, target, _ = find_domains(sample_domain, n_rows, target_domain, warn=warn)
-    options |= {"domains": domains, "target": target, "classes": classes}
+    options |= {"domains": domains, "target": target, "classes": classes, "is_whole": True}
     rows = read_batch(n_rows, y, sample_domain, **options)
     if not rows.weights[rows.labeled].any():
         raise ValueError("At least one labelled row with a non-zero weight is needed.")

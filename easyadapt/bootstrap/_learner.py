@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import clone
 
 from easyadapt._core import DomainReader, count_rows, list_values, take_rows
-from easyadapt._core.meta import call_model, final_step, fit_model, takes
+from easyadapt._core.meta import call_model, fit_model, parts_of, takes_unlabeled
 
 _CONVENTION_DEFAULTS = {"target_domain": None, "unlabeled_label": None, "handle_unknown": "error"}
 
@@ -16,7 +16,7 @@ def share_convention(wrapper: Any, learner: Any) -> tuple[Any, Any]:
 
     The learner's easyadapt parts are changed to agree, so that nothing has to be set twice.
     """
-    parts = [p for p in (learner, *learner.get_params().values()) if isinstance(p, DomainReader)]
+    parts = [p for p in parts_of(learner, frozen=False) if isinstance(p, DomainReader)]
     settings = {}
     for name, default in _CONVENTION_DEFAULTS.items():
         given = [getattr(part, name) for part in (wrapper, *parts)]
@@ -46,7 +46,7 @@ def fit_learner(
         return None
     y = classes[columns]
     if not labeled.all():
-        if takes(final_step(learner).fit, "sample_domain"):  # it can use unlabelled rows
+        if takes_unlabeled(learner):  # it can use unlabelled rows
             y = np.where(labeled, y.astype(object), np.array(None))
         else:
             X, y, weights = take_rows(X, labeled), y[labeled], weights[labeled]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from easyadapt._core import check_length, find_labeled, list_values
+from easyadapt._core import as_array, check_length, find_labeled, list_values
 from easyadapt.bootstrap._inputs import read_distributions, sort_classes
 
 _BIO_TAG = re.compile(r"O|[BI](-.+)?")
@@ -57,7 +57,7 @@ class Sentences:
     """Where each sentence starts and ends among the rows."""
 
     def __init__(self, sequence_id: Any, n_rows: int) -> None:
-        self.ids = ids = np.asarray(sequence_id)
+        self.ids = ids = as_array(sequence_id)
         if ids.ndim != 1:
             raise ValueError(f"sequence_id must hold one id per row; got shape {ids.shape}.")
         check_length("sequence_id", len(ids), n_rows)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import optimize, sparse
+from sklearn.decomposition import PCA
 from sklearn.ensemble import (
     HistGradientBoostingClassifier,
     RandomForestClassifier,
@@ -185,7 +186,7 @@ def test_ea_takes_any_learner_and_ea_plus_plus_says_why_not(make_problem, learne
 
 
 @pytest.mark.parametrize(
-    "learner", [SVC(kernel="linear"), SVC(), make_pipeline(StandardScaler(), LinearSVC())]
+    "learner", [SVC(kernel="linear"), SVC(), make_pipeline(PCA(), LinearSVC())]
 )
 def test_warns_of_an_intercept_that_the_copies_would_drag(make_problem, learner):
     X, y, domain = make_problem()

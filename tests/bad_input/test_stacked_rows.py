@@ -68,7 +68,7 @@ FAULTS = {
     "long y": ({"y": np.r_[Y, 1]}, "25.*24", ()),
     "no y": ({"y": None}, "y is None", TRANSFORMERS),
     "one value as y": ({"y": 1}, r"\by\b", ()),
-    "two columns in y": ({"y": np.c_[Y, Y]}, "1d array", TRANSFORMERS),
+    "two columns in y": ({"y": np.c_[Y, Y + 1]}, "1d array|only 0 and 1", TRANSFORMERS),
     "infinity in y": ({"y": put(Y, np.inf)}, "infinity", IGNORE_LABELS),
     "mixed labels": ({"y": put(Y, "a").tolist()}, "mixes", IGNORE_LABELS),
     "blank label": ({"y": put(Y.astype(str), "")}, "empty string", IGNORE_LABELS),

@@ -1,6 +1,7 @@
 """The data convention, as every estimator's user meets it."""
 
 import copy
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
 from easyadapt import EasyAdaptClassifier, stack_domains
@@ -229,7 +231,8 @@ def test_the_preprocessor_sees_each_row_once_and_no_domain(frame, preprocessor):
     y = [0, 1, 0, 1, None, None]
     table = frame({"text": texts, "site": DOMAIN6})
     model = fit(table, y, None, domain_column="site", preprocessor=preprocessor)
-    assert_allclose(model.coef_, fit(TfidfVectorizer().fit_transform(texts), y, DOMAIN6).coef_)
+    expected = fit(TfidfVectorizer().fit_transform(texts), y, DOMAIN6)
+    assert_allclose(model.coef_, expected.coef_, atol=1e-12)
     assert model.predict(frame({"text": ["bad", "good"]})).tolist() == [0, 1]
 
 
@@ -250,3 +253,32 @@ def test_fit_changes_none_of_its_inputs(make_problem):
     for now, then in zip(inputs[1:], before[1:], strict=True):
         assert_array_equal(now, then)
     assert (learner.fit_intercept, learner.class_weight) == (True, "balanced")
+
+
+@pytest.mark.parametrize(
+    ("domain", "settings", "advice"),
+    [
+        (DOMAIN6, {"target_domain": "Target"}, "target_domain='target'"),
+        (["source"] * 2 + ["tagret"] * 4, {}, "target_domain='tagret'"),
+        (["dvd"] * 2 + ["books"] * 4, {}, "target_domain='books'"),
+        ([*DOMAIN6[:5], "Target "], {}, "spell them alike"),
+    ],
+)
+def test_a_misnamed_target_is_blamed_and_not_its_unlabelled_rows(domain, settings, advice):
+    with warnings.catch_warnings(), pytest.raises(ValueError, match=advice) as error:  # noqa: PT012
+        warnings.simplefilter("ignore")
+        fit(X6, [0, 1, 0, 1, None, None], domain, **settings)
+    assert "drop" not in str(error.value)
+
+
+def test_labels_that_differ_in_case_or_spacing_get_a_warning():
+    with pytest.warns(UserWarning, match="labels 'Yes', 'yes ' differ only in case or spacing"):
+        assert len(fit(X6, ["no", "Yes", "no", "Yes", "yes ", "no"], DOMAIN6).classes_) == 3
+
+
+def test_prices_given_to_a_classifier_get_a_warning_before_the_fit_and_codes_do_not():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(120, 2))
+    with pytest.raises(UserWarning, match="such as a price, use EasyAdaptRegressor"):
+        fit(X * np.inf, 1000 * rng.integers(100, 400, 120), "target")
+    assert len(fit(X, np.arange(120) % 77, "target", estimator=GaussianNB()).classes_) == 77

@@ -55,3 +55,23 @@ def test_each_class_keeps_its_surest_rows_and_at_least_one():
 
 def test_rounding_error_keeps_no_extra_row():
     assert most_confident(np.zeros(100), np.ones(100), 0.07).sum() == 7
+
+
+@pytest.mark.parametrize("low", [None, -1e6, -np.inf])
+@pytest.mark.parametrize(("n_rows", "n_classes"), [(1000, 77), (5000, 6)])
+def test_a_large_table_comes_within_one_row_in_a_hundred(n_rows, n_classes, low):
+    rng = np.random.default_rng(0)
+    scores = rng.normal(size=(n_rows, n_classes)) + rng.normal(size=n_classes)
+    scores[np.arange(n_rows), rng.integers(n_classes, size=n_rows)] += 5 * rng.random(n_rows)
+    if low is not None:
+        scores[:, 1:][rng.random((n_rows, n_classes - 1)) < 0.1] = low
+    counts = rng.multinomial(n_rows, rng.dirichlet(np.full(n_classes, 5)))
+    found = np.bincount(labels_at(scores, counts / n_rows), minlength=n_classes)
+    assert np.maximum(found - counts, 0).sum() <= n_rows / 100
+
+
+def test_the_shares_are_of_the_weights():
+    rng = np.random.default_rng(0)
+    scores, weights = rng.normal(size=(500, 4)), rng.exponential(size=500)
+    totals = np.bincount(labels_at(scores, [0.1, 0.2, 0.3, 0.4], weights), weights)
+    assert totals / weights.sum() == pytest.approx([0.1, 0.2, 0.3, 0.4], abs=0.01)

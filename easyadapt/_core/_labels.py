@@ -1,0 +1,155 @@
+"""Reading ``y``: which rows have a label, and what the labels are."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.validation import column_or_1d
+
+from easyadapt._core._checks import check_length, list_values
+from easyadapt._core._columns import is_missing
+from easyadapt._core._containers import as_array
+
+
+def find_labeled(y: Any, unlabeled_label: Any = None) -> np.ndarray:
+    """Mark the entries of ``y`` that hold a label."""
+    values = as_array(y)
+    if values.dtype == object:
+        missing = np.frompyfunc(is_missing, 1, 1)(values).astype(bool)
+    else:
+        missing = values != values
+    if not is_missing(unlabeled_label):
+        if not isinstance(unlabeled_label, str | Real):
+            raise ValueError(
+                f"unlabeled_label must be one string or number; got {unlabeled_label!r}."
+            )
+        # NumPy and CSV readers turn the -1 of ["a", "b", -1] into "-1".
+        present = values[~missing].astype(object)
+        missing[~missing] = (present == unlabeled_label) | (present == str(unlabeled_label))
+    return ~missing
+
+
+def read_labels(
+    y: Any, n_rows: int, task: str, unlabeled_label: Any = None, *, multi_label: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the mask of labelled rows, and their labels as numbers, booleans or strings."""
+    values = as_label_column(y, multi_label=multi_label and task == "classification")
+    check_length("y", len(values), n_rows)
+    labeled = find_labeled(values, unlabeled_label)
+    if values.ndim == 2:
+        return _read_label_matrix(values, labeled)
+    labels = _narrow_labels(values[labeled])
+    if labels.dtype.kind == "f" and not np.isfinite(labels).all():
+        raise ValueError("Input y contains infinity. Use NaN to mark an unlabelled row.")
+    if task == "regression":
+        if labels.dtype.kind == "U":
+            raise ValueError(f"Regression needs numbers in y; found {list_values(labels[:1])}.")
+        return labeled, labels.astype(np.float64)
+    if labels.dtype.kind == "f":
+        if ((labels != np.round(labels)) | (np.abs(labels) >= 2.0**63)).any():
+            raise ValueError(
+                "Unknown label type: continuous. Class labels must be whole numbers or strings; "
+                "for a numeric outcome use a regressor, such as AutoAdaptRegressor (or "
+                "task='regression')."
+            )
+        labels = labels.astype(np.int64)
+    return labeled, labels
+
+
+def _read_label_matrix(values: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    labeled = np.asarray(known.all(axis=1))
+    partial = np.flatnonzero(known.any(axis=1) & ~labeled)
+    if len(partial):
+        raise ValueError(
+            f"{len(partial)} rows of y are partly missing, the first being row {partial[0]}. Give "
+            "a row 0 or 1 for every label, or NaN for all of them if it is unlabelled."
+        )
+    labels = values[labeled]
+    odd = labels[(labels.astype(object) != 0) & (labels.astype(object) != 1)]
+    if len(odd):
+        raise ValueError(
+            f"With several labels per row, y must hold only 0 and 1; found {list_values(odd[:1])}. "
+            "Make a column for each label, as MultiLabelBinarizer does."
+        )
+    return labeled, labels.astype(np.int64)
+
+
+def read_classes(classes: Any) -> np.ndarray:
+    """Sort classes that the user declares, typed as the labels will be."""
+    if np.ndim(classes) != 1:
+        raise ValueError("classes must be passed on the first call, as a list of all the labels.")
+    return check_classes(read_labels(classes, len(classes), "classification")[1])
+
+
+def check_classes(labels: np.ndarray) -> np.ndarray:
+    classes = np.unique(labels) if labels.ndim == 1 else np.arange(labels.shape[1])
+    if len(classes) < 2:
+        raise ValueError(
+            f"The labelled rows hold only one class ({list_values(classes)}); at least two "
+            "classes are needed."
+        )
+    return classes
+
+
+def as_label_column(y: Any, *, multi_label: bool = False) -> np.ndarray:
+    """Return ``y`` as a column; with ``multi_label``, a matrix of several columns stays one."""
+    if y is None:
+        raise ValueError("This call requires y to be passed, but the target y is None.")
+    if sparse.issparse(y):
+        if not multi_label or y.shape[-1] == 1:
+            raise ValueError("y must be a dense column of labels, not a sparse matrix.")
+        y = y.toarray()
+    values = as_array(y)
+    if values.ndim == 2 and values.shape[1] > 1 and not multi_label:
+        raise ValueError(
+            f"y should be a 1d array with one label per row; got shape {values.shape}. For "
+            "several labels per row, as a 0/1 matrix, use AutoAdaptClassifier."
+        )
+    if values.ndim == 1 or (values.ndim == 2 and values.shape[1] > 1):
+        return values
+    # Let scikit-learn word the warning about a column vector, or the error about other shapes.
+    return values.ravel()[: len(column_or_1d(np.empty(values.shape), warn=True))]
+
+
+def _narrow_labels(labels: np.ndarray) -> np.ndarray:
+    if labels.dtype.kind == "O":
+        items = labels.tolist()
+        kinds = set(map(type, items))
+        numeric = all(issubclass(kind, Real | np.bool_) for kind in kinds)
+        if not numeric and not all(issubclass(kind, str) for kind in kinds):
+            examples = {type(item): item for item in items}.values()
+            raise ValueError(
+                f"Unknown label type: y must hold only strings or only numbers, but it mixes "
+                f"types or holds others ({list_values(examples)}). Mark unlabelled rows with "
+                "None or NaN, or name your marker, as in unlabeled_label=-1."
+            )
+        labels = np.array(items)
+    if labels.dtype.kind == "c":
+        raise ValueError("Complex data not supported in y.")
+    if labels.dtype.kind not in "biufU":
+        raise ValueError(f"Unknown label type: y holds {labels.dtype}, not strings or numbers.")
+    if labels.dtype.kind == "U":
+        n_blank = np.count_nonzero(np.char.strip(labels) == "")
+        if n_blank:
+            raise ValueError(
+                f"{n_blank} rows have an empty string as their label. Mark unlabelled rows with "
+                "None or NaN, or set unlabeled_label=''."
+            )
+    return labels
+
+
+def check_comparable(labels: np.ndarray, classes: Any) -> None:
+    """Refuse to score strings against numbers, which would never be equal."""
+    if isinstance(labels[0], str) != isinstance(classes[0], str):
+        raise ValueError(
+            f"y holds {list_values(labels[:1])}, but the classes are {list_values(classes)}. "
+            "Use strings in both, or numbers in both."
+        )
+
+
+def look_like_quantities(classes: np.ndarray, sizes: np.ndarray) -> bool:
+    """Whether many numbers occur once, and they are too many or too far apart to be codes."""
+    if classes.dtype.kind not in "iuf" or len(classes) <= 20 or np.mean(sizes == 1) < 0.1:
+        return False
+    return len(classes) > 100 or float(classes[-1]) - float(classes[0]) > 2 * len(classes)

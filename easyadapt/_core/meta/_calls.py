@@ -1,0 +1,254 @@
+"""Fitting and asking any estimator, with metadata routing on or off."""
+
+import warnings
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn import config_context
+from sklearn.base import is_classifier
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import (
+    StackingClassifier,
+    StackingRegressor,
+    VotingClassifier,
+    VotingRegressor,
+)
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier, OutputCodeClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import validate_data
+
+from easyadapt._core._checks import check_sample_weight
+from easyadapt._core._columns import factorize_domains
+from easyadapt._core._containers import as_array, as_rows, count_rows, take_rows
+from easyadapt._core._labels import read_labels
+from easyadapt._core.meta._abilities import takes_keywords, takes_unlabeled, takes_weights
+from easyadapt._core.meta._parts import (
+    convention_of,
+    final_step,
+    fitted_steps,
+    is_search,
+    members_of,
+    parts_of,
+    predictors_in,
+    reads_domains,
+    steps_of,
+    takes,
+    takes_domains,
+)
+from easyadapt._core.meta._stand_ins import with_stand_ins, without_stand_ins
+
+_STACKS = (StackingClassifier, StackingRegressor)
+#: They hand the keywords of ``fit`` to their member even with routing off.
+_FORWARDERS = (CalibratedClassifierCV, TransformedTargetRegressor)
+#: They pick rows of ``X`` for their members and never read them, so row numbers will do.
+_DISPATCHERS = (
+    *_STACKS,
+    *_FORWARDERS,
+    VotingClassifier,
+    VotingRegressor,
+    FixedThresholdClassifier,
+    TunedThresholdClassifierCV,
+    OneVsRestClassifier,
+    OneVsOneClassifier,
+    OutputCodeClassifier,
+)
+
+
+def fit_model(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    sample_domain: Any = None,
+    sample_weight: Any = None,
+    chosen: Any = None,
+) -> Any:
+    """Fit in place. Domains and ``chosen`` go to each part that takes them, weights to learners."""
+    last = final_step(estimator)
+    if sample_weight is not None and np.all(np.asarray(sample_weight) == 1):
+        sample_weight = None
+    if sample_weight is not None and not takes_weights(last):
+        raise ValueError(
+            f"{_weightless_part(last)}.fit takes no sample_weight, but these rows have unequal "
+            "weights. Use a learner that takes weights, or leave every weight at 1."
+        )
+    given = {"sample_domain": sample_domain, "sample_weight": sample_weight, "chosen": chosen}
+    metadata = {name: value for name, value in given.items() if value is not None}
+    # Addressing steps by name needs no set_fit_request calls on the user's objects.
+    with config_context(enable_metadata_routing=False), ExitStack() as undo:
+        if chosen is not None and is_search(last) and _splitter_takes(last, "chosen"):
+            undo.callback(setattr, last, "cv", last.cv)  # a search passes it only the groups
+            last.cv = list(last.cv.split(X, y, sample_domain, chosen=chosen))
+        if _needs_stand_ins(last, metadata):
+            for step in steps_of(estimator)[:-1]:
+                fit_model(step, X, y, sample_domain=sample_domain)
+                X = call_model(step, "transform", X, sample_domain)
+            _fit_on_row_numbers(last, as_rows(X), y, metadata)
+        elif sample_domain is not None and _needs_routing(last):
+            wanted = {name for name in metadata if _is_wanted(estimator, name)}
+            with config_context(enable_metadata_routing=True):
+                estimator.fit(X, y, **{name: metadata[name] for name in wanted})
+        else:
+            keywords = {key: metadata[name] for name in metadata for key in _keys(estimator, name)}
+            estimator.fit(X, y, **keywords)
+    return estimator
+
+
+def call_model(estimator: Any, method: str, X: Any, sample_domain: Any = None) -> Any:
+    """Call a prediction method or ``transform``; domains go to each part that takes them."""
+    if sample_domain is None or not takes_domains(estimator):
+        return getattr(estimator, method)(X)
+    *transformers, last = fitted_steps(estimator)
+    for step in transformers:
+        X = call_model(step, "transform", X, sample_domain)
+    if reads_domains(last):
+        return getattr(last, method)(X, sample_domain=sample_domain)
+    if readers := list(filter(takes_domains, members_of(last))):
+        last = with_stand_ins(last, readers, partial(call_model, sample_domain=sample_domain))
+    with config_context(enable_metadata_routing=False):
+        return getattr(last, method)(X)
+
+
+def call_for_classes(
+    model: Any, method: str, X: Any, classes: np.ndarray, sample_domain: Any = None
+) -> np.ndarray:
+    """``call_model``, with a column for each of ``classes`` even if the model saw only some."""
+    if method == "predict" or len(model.classes_) == len(classes):
+        return call_model(model, method, X, sample_domain)
+    if method == "predict_log_proba":
+        with np.errstate(divide="ignore"):
+            return np.log(call_for_classes(model, "predict_proba", X, classes, sample_domain))
+    known = np.searchsorted(classes, model.classes_)
+    if len(known) == 1:
+        seen = np.ones((count_rows(X), 1))
+    else:
+        seen = call_model(model, method, X, sample_domain)
+        seen = seen if seen.ndim == 2 else np.column_stack([-seen, seen])
+    # An unseen class scores below all others, but finitely, so that scores can be mixed.
+    lowest = np.minimum(seen.min(axis=1, keepdims=True), 0) - 1
+    scores = np.zeros((len(seen), len(classes))) + (method != "predict_proba") * lowest
+    scores[:, known] = seen
+    return scores[:, 1] if method == "decision_function" and len(classes) == 2 else scores
+
+
+def _splitter_takes(search: Any, name: str) -> bool:
+    return hasattr(search.cv, "get_n_splits") and takes(search.cv.split, name)
+
+
+def _weightless_part(estimator: Any) -> str:
+    lacking = [part for part in predictors_in(estimator) if not takes_weights(part)]
+    return _weightless_part(final_step(lacking[0])) if lacking else type(estimator).__name__
+
+
+def _is_wanted(estimator: Any, name: str) -> bool:
+    if name == "sample_weight":
+        return not isinstance(estimator, FrozenEstimator)
+    return any(takes(part.fit, name) for part in parts_of(estimator, frozen=False))
+
+
+def _keys(estimator: Any, name: str) -> list[str]:
+    """The keywords of ``fit`` that carry some metadata to where it is used, with routing off."""
+    if isinstance(estimator, Pipeline):
+        steps = estimator.steps[-1:] if name == "sample_weight" else estimator.steps
+        return [f"{at}__{key}" for at, step in steps if steps_of(step) for key in _keys(step, name)]
+    if is_search(estimator):
+        splits = name == "sample_domain" and _splitter_takes(estimator, name)
+        return _keys(estimator.estimator, name) + ["groups"] * splits
+    if takes(estimator.fit, name):
+        return [name]
+    if not (takes_keywords(estimator) and _is_wanted(estimator, name)):
+        return []
+    if isinstance(estimator, _FORWARDERS) and (members := predictors_in(estimator)):
+        return _keys(members[0], name)
+    return [name] if name == "sample_weight" or not _is_from_sklearn(estimator) else []
+
+
+def _is_from_sklearn(estimator: Any) -> bool:
+    """Its meta-estimators refuse most keywords unless routing is on."""
+    return type(estimator).__module__.startswith("sklearn.")
+
+
+def _needs_stand_ins(estimator: Any, metadata: dict[str, Any]) -> bool:
+    if not isinstance(estimator, _DISPATCHERS) or getattr(estimator, "passthrough", False):
+        return False
+    members, cv = predictors_in(estimator), getattr(estimator, "cv", None)
+    if hasattr(cv, "get_n_splits") and _splitter_takes(estimator, "sample_domain"):
+        return False  # it reads X
+    if "sample_domain" in metadata and any(map(takes_domains, members)):
+        return True
+    return "sample_weight" in metadata and bool(members) and all(map(takes_weights, members))
+
+
+def _needs_routing(estimator: Any) -> bool:
+    """Whether only metadata routing reaches the parts that read domains."""
+    while is_search(estimator):
+        estimator = final_step(estimator.estimator)
+    if reads_domains(estimator) or not _is_wanted(estimator, "sample_domain"):
+        return False
+    if getattr(convention_of(estimator), "domain_column", None) is not None:
+        return False
+    name, advice = type(estimator).__name__, "Put the domains in X, and set domain_column=."
+    if isinstance(estimator, _STACKS):
+        raise ValueError(f"In a search or with passthrough, {name} loses sample_domain. {advice}")
+    if hasattr(estimator, "cv"):
+        warnings.warn(
+            f"Here {name} predicts all held-out rows as target rows. {advice}", stacklevel=3
+        )
+    return (
+        _is_from_sklearn(estimator)
+        and takes_keywords(estimator)
+        and not isinstance(estimator, _FORWARDERS)
+    )
+
+
+def _fit_on_row_numbers(holder: Any, X: Any, y: Any, metadata: dict[str, Any]) -> None:
+    """Fit a meta-estimator on the numbers of the labelled rows, which its members look up."""
+    n_rows, task = count_rows(X), "classification" if is_classifier(holder) else "regression"
+    marker = getattr(convention_of(holder), "unlabeled_label", None)
+    labeled, labels = read_labels(y, n_rows, task, marker)
+    numbers, unlabeled = np.flatnonzero(labeled), np.flatnonzero(~labeled)
+    cv, order = getattr(holder, "cv", None), np.arange(len(numbers))
+    if len(unlabeled) and isinstance(cv, list | tuple):
+        raise ValueError("With unlabelled rows, give cv as a number or a splitter, not a list.")
+    per_row = {name: as_array(value) for name, value in metadata.items()}
+    if "sample_weight" in per_row:
+        per_row["sample_weight"] = check_sample_weight(per_row["sample_weight"], n_rows)
+    if "sample_domain" in per_row:
+        names, codes = factorize_domains(per_row["sample_domain"], n_rows)
+        per_row["sample_domain"] = np.array(names)[codes]
+        if cv is None or isinstance(cv, int):  # unshuffled folds would hold out whole domains
+            order = _interleave(codes[labeled])
+
+    def learn(member: Any, rows: Any, y: Any) -> None:
+        rows = np.ravel(rows).astype(np.intp)
+        if len(unlabeled) and takes_unlabeled(member):
+            rows, y = np.r_[rows, unlabeled], np.r_[np.asarray(y, object), [None] * len(unlabeled)]
+        fit_model(member, take_rows(X, rows), y, **{k: v[rows] for k, v in per_row.items()})
+
+    def respond(member: Any, method: str, rows: Any) -> Any:
+        rows, domains = np.ravel(rows).astype(np.intp), per_row.get("sample_domain")
+        return call_model(
+            member, method, take_rows(X, rows), None if domains is None else domains[rows]
+        )
+
+    weighs_too = (
+        isinstance(holder, (CalibratedClassifierCV, *_STACKS)) and "sample_weight" in per_row
+    )
+    own = {"sample_weight": per_row["sample_weight"][numbers[order]]} if weighs_too else {}
+    fitted = with_stand_ins(holder, predictors_in(holder), respond, learn)
+    fitted.fit(numbers[order, None], labels[order], **own)
+    holder.__dict__ = vars(without_stand_ins(fitted))
+    if vars(holder).pop("n_features_in_", None):  # it may have counted the column of numbers
+        validate_data(holder, X, skip_check_array=True)
+
+
+def _interleave(codes: np.ndarray) -> np.ndarray:
+    """An order in which the rows of each domain are spread evenly."""
+    grouped, sizes = np.argsort(codes, kind="stable"), np.bincount(codes)
+    ranks = np.arange(len(codes)) - np.repeat(sizes.cumsum() - sizes, sizes)
+    return grouped[np.argsort((ranks + 0.5) / sizes[codes[grouped]], kind="stable")]

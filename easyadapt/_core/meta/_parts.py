@@ -1,0 +1,139 @@
+"""What an estimator holds."""
+
+import inspect
+from collections.abc import Iterator
+from typing import Any
+
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+
+#: Where meta-estimators keep their fitted members.
+_FITTED_MEMBERS = ("best_estimator_", "estimators_", "estimator_", "regressor_", "transformers_")
+
+
+def is_estimator(thing: Any) -> bool:
+    """Whether it is an instance that scikit-learn can ask for its tags."""
+    return hasattr(thing, "__sklearn_tags__") and not isinstance(thing, type)
+
+
+def is_search(estimator: Any) -> bool:
+    return all(
+        name in getattr(estimator, "__dict__", ())
+        for name in ("estimator", "cv", "refit", "error_score")
+    )
+
+
+def steps_of(estimator: Any) -> list[Any]:
+    """The active steps of a (nested) Pipeline; anything else is its own single step."""
+    if isinstance(estimator, Pipeline):
+        return [part for _, step in estimator.steps for part in steps_of(step)]
+    return [] if estimator is None or estimator == "passthrough" else [estimator]
+
+
+def fitted_steps(estimator: Any) -> list[Any]:
+    """Like ``steps_of``, with frozen models and fitted searches replaced by what they hold."""
+    steps = []
+    for step in steps_of(estimator):
+        if isinstance(step, FrozenEstimator):
+            steps += fitted_steps(step.estimator)
+        elif hasattr(step, "best_estimator_"):
+            steps += fitted_steps(step.best_estimator_)
+        else:
+            steps.append(step)
+    return steps
+
+
+def final_step(estimator: Any) -> Any:
+    """The estimator itself, or the last step of a (nested) Pipeline."""
+    while isinstance(estimator, Pipeline):
+        estimator = estimator[-1]
+    return estimator
+
+
+def members_of(estimator: Any) -> list[Any]:
+    """The estimators directly inside another; the fitted ones, if it has been fitted."""
+    state = getattr(estimator, "__dict__", {})
+    if "calibrated_classifiers_" in state:
+        return [pair.estimator for pair in state["calibrated_classifiers_"]]
+    parameters = estimator.get_params(deep=False) if hasattr(estimator, "get_params") else {}
+    given = list(_estimators_in(list(parameters.values())))
+    fitted = next((state[name] for name in _FITTED_MEMBERS if name in state), None)
+    return (given and list(_estimators_in(fitted))) or given
+
+
+def parts_of(estimator: Any, *, frozen: bool = True) -> Iterator[Any]:
+    """The estimator and all inside it. Leave out the ``frozen`` parts before changing any."""
+    if frozen or not isinstance(estimator, FrozenEstimator):
+        yield estimator
+        for member in members_of(estimator):
+            yield from parts_of(member, frozen=frozen)
+
+
+def searched_values(estimator: Any) -> dict[str, list[Any]]:
+    """The values that a search lists for each parameter, by the last part of its name."""
+    state, found = getattr(estimator, "__dict__", {}), {}  # type: ignore[var-annotated]
+    grids = state.get("param_grid") or state.get("param_distributions") or []
+    for grid in grids if isinstance(grids, list | tuple) else [grids]:
+        for key, values in grid.items():
+            listed = values if hasattr(values, "__iter__") else ()
+            found.setdefault(key.rpartition("__")[2], []).extend(listed)
+    return found
+
+
+def _estimators_in(value: Any) -> Iterator[Any]:
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from _estimators_in(item)
+    elif hasattr(value, "fit") and not isinstance(value, type):
+        yield value
+
+
+def takes(method: Any, argument: str) -> bool:
+    return argument in inspect.signature(method).parameters
+
+
+def reads_domains(estimator: Any) -> bool:
+    """Whether the estimator itself, not a part of it, follows the data convention."""
+    return hasattr(estimator, "fit") and takes(estimator.fit, "sample_domain")
+
+
+def convention_of(estimator: Any) -> Any:
+    """The first part of an estimator that reads domains, frozen or not; else ``None``."""
+    return next(filter(reads_domains, parts_of(estimator)), None)
+
+
+def takes_domains(estimator: Any) -> bool:
+    """Whether any part of the estimator follows the data convention."""
+    return convention_of(estimator) is not None
+
+
+def predictors_in(estimator: Any) -> list[Any]:
+    """The members of a meta-estimator that it hands its own rows to."""
+    fed_scores = getattr(estimator, "__dict__", {}).get("final_estimator")  # of a stack
+    members = members_of(estimator)
+    return [member for member in members if hasattr(member, "predict") and member is not fed_scores]
+
+
+def find_settings(estimator: Any, name: str) -> dict[str, Any]:
+    """The values of a parameter in an estimator and its unfrozen parts, by ``set_params`` key."""
+    parameters = estimator.get_params()
+    return {key: value for key, value in parameters.items() if key.rpartition("__")[2] == name}
+
+
+def configured(estimator: Any, seed: int, target: Any = None) -> Any:
+    """A clone with every ``random_state`` that is ``None`` fixed.
+
+    Given a ``target``, its parts are also set up for rows whose domain column is gone.
+    """
+    model = clone(estimator)
+    changes: dict[str, Any] = {
+        k: seed for k, own in find_settings(model, "random_state").items() if own is None
+    }
+    if target is not None:
+        changes |= dict.fromkeys(find_settings(model, "target_domain"), target)
+        changes |= dict.fromkeys(find_settings(model, "domain_column"))
+        for splitter in find_settings(model, "cv").values():
+            if hasattr(splitter, "domain_column"):  # a TargetKFold, which clone has copied
+                splitter.domain_column, splitter.target_domain = None, target
+    return model.set_params(**changes) if changes else model

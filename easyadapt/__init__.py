@@ -9,7 +9,12 @@ from easyadapt.augmentation import (
     EasyAdaptRegressor,
     duplicate_unlabeled,
 )
-from easyadapt.auto import AutoAdaptClassifier, AutoAdaptRegressor
+from easyadapt.auto import (
+    AutoAdaptClassifier,
+    AutoAdaptRegressor,
+    EnsembleAdaptClassifier,
+    EnsembleAdaptRegressor,
+)
 from easyadapt.bootstrap import CWBPPClassifier
 from easyadapt.linear import CoRegularizedClassifier, CoRegularizedRegressor
 
@@ -23,6 +28,8 @@ __all__ = [
     "EasyAdaptClassifier",
     "EasyAdaptPlusPlus",
     "EasyAdaptRegressor",
+    "EnsembleAdaptClassifier",
+    "EnsembleAdaptRegressor",
     "SentenceEncoder",
     "duplicate_unlabeled",
     "stack_domains",

@@ -22,6 +22,8 @@ ESTIMATORS = [
     easyadapt.CoRegularizedRegressor(),
     easyadapt.AutoAdaptClassifier(),
     easyadapt.AutoAdaptRegressor(),
+    easyadapt.EnsembleAdaptClassifier(),
+    easyadapt.EnsembleAdaptRegressor(),
     *(baseline(LogisticRegression(tol=1e-10, max_iter=1000)) for baseline in BASELINES),
     *(baseline(Ridge(tol=1e-12)) for baseline in BASELINES),
 ]
@@ -31,7 +33,7 @@ def expected_failures(estimator):
     """The only exceptions: where a weight of 2 is not the same as a repeated row."""
     if isinstance(getattr(estimator, "estimator", None), SGDClassifier | SGDRegressor):
         reason = "stochastic descent itself takes one long step for the one, and two for the other"
-    elif isinstance(estimator, easyadapt.AutoAdaptClassifier | easyadapt.AutoAdaptRegressor):
+    elif type(estimator).__name__.startswith(("AutoAdapt", "EnsembleAdapt")):
         reason = "it cross-validates, and the copies of a row fall into different folds"
     else:
         return {}

@@ -9,6 +9,8 @@ from scipy.special import expit
 # A prior on the spread of the log-odds. With few rows it keeps the temperature from running to
 # infinity on a lucky sample, or to zero on an unlucky one.
 _TYPICAL_SPREAD, _LOG_SPREAD_DOUBT = 2.0, 0.75
+#: Scores that are log-odds already are expected to keep their spread, within this doubt.
+_DOUBT_OF_LOG_ODDS = 0.1
 #: With several labels per row, how far they may all move together, in log-odds.
 _COMMON_OFFSET_DOUBT = 5.0
 
@@ -49,6 +51,7 @@ def calibrate(
     weights: np.ndarray,
     offset_doubt: float,
     expected_offsets: np.ndarray | float = 0.0,
+    are_log_odds: bool = False,
 ) -> tuple[Calibration, float]:
     """Fit to held-out scores; also return the loss, with what the prior holds against the fit.
 
@@ -58,10 +61,13 @@ def calibrate(
     centered = scores - scores.mean(axis=1, keepdims=True) if is_softmax else scores
     spread = float(np.sqrt(centered.var(axis=0).mean())) or 1.0
     standard, common_doubt = centered / spread, _COMMON_OFFSET_DOUBT * (labels.ndim == 2)
+    usual, doubt = (
+        (spread, _DOUBT_OF_LOG_ODDS) if are_log_odds else (_TYPICAL_SPREAD, _LOG_SPREAD_DOUBT)
+    )
 
     # Each parameter counts its prior's standard deviations, which also conditions the search.
     def unpack(parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        slope = _TYPICAL_SPREAD * np.exp(_LOG_SPREAD_DOUBT * parameters[0])
+        slope = usual * np.exp(doubt * parameters[0])
         return slope, expected_offsets + common_doubt * parameters[1] + offset_doubt * parameters[
             2:
         ]
@@ -70,7 +76,7 @@ def calibrate(
         slope, offsets = unpack(parameters)
         loss, residuals = log_loss(slope * standard + offsets, labels, weights)
         pulls, sharpening = residuals.sum(axis=0), slope * np.vdot(residuals, standard)
-        first = [_LOG_SPREAD_DOUBT * sharpening, common_doubt * pulls.sum()]
+        first = [doubt * sharpening, common_doubt * pulls.sum()]
         gradient = np.concatenate([first, offset_doubt * pulls])
         return loss + parameters @ parameters / 2, gradient + parameters
 

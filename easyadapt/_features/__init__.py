@@ -1,9 +1,8 @@
 """Raw text and tables to numbers."""
 
-from easyadapt._features._cells import column_names
 from easyadapt._features._encoder import SentenceEncoder
 from easyadapt._features._strings import is_raw_text
-from easyadapt._features._table import EncodedTable, TableFeatures
+from easyadapt._features._table import EncodedTable, TableFeatures, as_table
 from easyadapt._features._text import CHARACTERS, VECTORS, WORDS, TextFeatures, share_encoder
 
 __all__ = [
@@ -14,7 +13,7 @@ __all__ = [
     "SentenceEncoder",
     "TableFeatures",
     "TextFeatures",
-    "column_names",
+    "as_table",
     "is_raw_text",
     "share_encoder",
 ]

@@ -16,8 +16,6 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from easyadapt._core import list_values
-
 _GAP_WORDS = frozenset(
     ["?", "-", "--", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "none", "null"]
 ) | {"missing", "unknown"}
@@ -65,17 +63,6 @@ class Cells:
         cells = self.as_objects()
         counts = np.bincount(cells.index, minlength=len(cells.values)).tolist()
         return Counter({v: n for v, n in zip(cells.values, counts, strict=True) if v is not None})
-
-
-def column_names(X: Any) -> list[Any] | None:
-    """The names of a frame's columns, or None for anything else."""
-    if not nw.dependencies.is_into_dataframe(X):
-        return None
-    names = list(X.column_names if hasattr(X, "column_names") else X.columns)
-    repeated = [name for name, count in Counter(map(str, names)).items() if count > 1]
-    if repeated:
-        raise ValueError(f"X has several columns named {list_values(repeated)}. Rename them.")
-    return names
 
 
 def frame_cells(X: Any, names: list[Any]) -> list[Cells]:

@@ -1,5 +1,6 @@
 """From a table as it was read to numbers, in one form for trees and one for linear models."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +10,16 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.extmath import randomized_svd
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from easyadapt._core import check_array_size, check_option, list_values
-from easyadapt._features._cells import Cells, array_cells, column_names, frame_cells
+from easyadapt._core import (
+    as_array,
+    as_rows,
+    check_array_size,
+    check_option,
+    column_names,
+    is_frame,
+    list_values,
+)
+from easyadapt._features._cells import Cells, array_cells, frame_cells
 from easyadapt._features._kinds import Levels, Reader, choose_readers
 from easyadapt._features._text import TextFeatures, share_encoder
 
@@ -39,6 +48,9 @@ class EncodedTable:
     trees: np.ndarray
     narrow: np.ndarray
     wide: sparse.csr_matrix
+
+    def take(self, rows: Any) -> "EncodedTable":
+        return EncodedTable(self.trees[rows], self.narrow[rows], self.wide[rows])
 
     def linear(self) -> Any:
         """``narrow`` beside ``wide``: dense if that is all there is."""
@@ -110,6 +122,8 @@ class TableFeatures(TransformerMixin, BaseEstimator):
     ----------
     kinds_ : dict
         For each column's name: "number", "category", "date", "text", "identifier" or "constant".
+    matches_by_name_ : bool
+        Whether fit saw a frame.
     categorical_ : ndarray of bool
         Which columns of the form for trees are category codes.
     """
@@ -137,8 +151,8 @@ class TableFeatures(TransformerMixin, BaseEstimator):
     def fit_encode(self, X: Any) -> EncodedTable:
         """Fit, and return every form of ``X``."""
         check_option("form", self.form, ("trees", "linear"))
-        X, names = _as_table(X)
-        self.n_features_in_, self._by_name = X.shape[1], names is not None
+        X, names = as_table(X)
+        self.n_features_in_, self.matches_by_name_ = X.shape[1], names is not None
         vars(self).pop("feature_names_in_", None)
         if names and all(isinstance(name, str) for name in names):
             self.feature_names_in_ = np.array(names, dtype=object)
@@ -171,7 +185,7 @@ class TableFeatures(TransformerMixin, BaseEstimator):
     def encode(self, X: Any) -> EncodedTable:
         """Return every form of ``X``."""
         check_is_fitted(self)
-        X, names = _as_table(X)
+        X, names = as_table(X)
         arrays, blocks = [], []
         for column, cells in self._cells(X, names).items():
             arrays += [v for key, v in self._read(column, cells).items() if key in self._features]
@@ -180,7 +194,7 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         return self._assemble(arrays, blocks + self._sparse_rest(X), X.shape[0])
 
     def _cells(self, X: Any, names: list[Any] | None) -> dict[int, Cells]:
-        if names is not None and self._by_name:
+        if names is not None and self.matches_by_name_:
             given = {str(name): name for name in names}
             if missing := [name for name in self._names if name not in given]:
                 raise ValueError(
@@ -261,19 +275,21 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         return tags
 
 
-def _as_table(X: Any) -> tuple[Any, list[Any] | None]:
+def as_table(X: Any) -> tuple[Any, list[Any] | None]:
     """Return ``X`` with two dimensions, and its columns' names if it is a frame."""
-    names = column_names(X)
-    if names is None and not sparse.issparse(X):
-        X = np.array(X, dtype=object) if isinstance(X, list | tuple) else X
-        X = np.where(X.mask, None, X.data) if np.ma.is_masked(X) else np.asarray(X)
-        if X.ndim == 1 and X.dtype.kind in "OUT" and any(isinstance(x, str) for x in X):
+    X = as_rows(X)
+    if is_frame(X):
+        names = column_names(X)
+        if 0 in X.shape:
+            raise ValueError(f"X is empty: it has {X.shape[0]} rows and {X.shape[1]} columns.")
+        if repeated := [name for name, n in Counter(map(str, names)).items() if n > 1]:
+            raise ValueError(f"X has several columns named {list_values(repeated)}. Rename them.")
+        return X, names
+    if not sparse.issparse(X):
+        X = as_array(X)
+        if X.ndim == 1 and X.dtype.kind in "OU" and any(isinstance(x, str) for x in X):
             X = X[:, None]  # texts
-    if names is None:
-        X = check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False)
-    elif 0 in X.shape:
-        raise ValueError(f"X is empty: it has {X.shape[0]} rows and {X.shape[1]} columns.")
-    return X, names
+    return check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False), None
 
 
 def _split_sparse_columns(X: Any) -> tuple[np.ndarray, np.ndarray | None]:

@@ -34,6 +34,8 @@ class Plan:
     make_families: Callable[[Judge], list[Family]]
     trusts_pool: bool = False  # self-training nearly always helps on such data
     n_wild: int = 0  # rows that were left out of `rows` for a wild value
+    is_calibrated: bool = False  # every family's scores are log-odds already
+    notes: tuple[str, ...] = ()  # on how X was read, for the report
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ def adapt(
     rows, doubt = plan.rows, 0.0 if class_prior is None else MUCH_DOUBT
     make_judge = partial(Judge, rows, scoring, run, rng, sources=plan.sources.kept)
     make_judge = partial(make_judge, originals=plan.originals, least_doubt=doubt)
-    judge = make_judge()
+    judge = make_judge(is_calibrated=plan.is_calibrated)
     searches: list[Search] = []
     for family in plan.make_families(judge):
         starts = family.starts(searches[0].best.setting if searches else None)

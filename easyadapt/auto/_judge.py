@@ -106,8 +106,10 @@ class Judge:
         originals: np.ndarray,
         on_all_domains: bool = False,
         least_doubt: float = 0.0,
+        is_calibrated: bool = False,
     ) -> None:
         self.rows, self.scoring, self.run, self.least_doubt = rows, scoring, run, least_doubt
+        self.is_calibrated = is_calibrated
         self._lesson, eligible = make_lesson(rows), rows.labeled_target & ~rows.chosen
         self.is_on_target = not on_all_domains and int(eligible.sum()) >= FEWEST_TO_JUDGE
         if not self.is_on_target:
@@ -208,11 +210,13 @@ class Judge:
     ) -> Verdict:
         """Calibrate and assess scores for the held-out rows, or for the first of them."""
         y, weights = self.y[: len(raw)], self.weights[: len(raw)]
-        if self.scoring.kind == "numbers":
-            calibration, loss = Calibration(1.0, np.zeros(1)), self.scoring.loss(raw, y, weights)[0]
+        if self.scoring.kind == "numbers" or (self.is_calibrated and family is not None):
+            calibration = Calibration(1.0, np.zeros(raw.shape[1]))
+            loss = self.scoring.loss(raw, y, weights)[0]
         else:
             offsets = 0.0 if family is None or family.knows_shares else self._log_shares()
-            calibration, loss = calibrate(raw, y, weights, max(doubt, self.least_doubt), offsets)
+            doubt = max(doubt, self.least_doubt)
+            calibration, loss = calibrate(raw, y, weights, doubt, offsets, self.is_calibrated)
         error = self.scoring.error(calibration.of_scores(raw), y, weights)
         return Verdict(raw, calibration, loss, error)
 

@@ -29,7 +29,7 @@ def list_candidates(found: Adaptation) -> list[dict[str, Any]]:
 
 def explain(plan: Plan, found: Adaptation) -> list[str]:
     """What was found at each stage, what to do about it, and last the outcome."""
-    sentences = [*_about_rows(plan, found.judge), *_about_sources(plan, found)]
+    sentences = [*plan.notes, *_about_rows(plan, found.judge), *_about_sources(plan, found)]
     sentences += _about_pool(found)
     if not all(getattr(part.model, "converged", True) for part in found.parts):
         sentences.append(

@@ -1,0 +1,1 @@
+"""The views and families of EnsembleAdapt."""

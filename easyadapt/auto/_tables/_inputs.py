@@ -1,0 +1,119 @@
+"""What the shared learners read: the encoded table, its domains, and summaries of its labels."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.linear_model import Ridge
+
+from easyadapt._core import Rows
+from easyadapt._features import EncodedTable
+
+#: Domain codes for trees. The target's is 0; the smallest sources share the last but one.
+_UNKNOWN_DOMAIN = 254
+_GAP = 255
+_MOST_ROWS_FOR_WORDS = 50_000
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The same rows for each kind of learner."""
+
+    coded: np.ndarray  # numbers and category codes; the last two columns tell the domain
+    ordered: np.ndarray  # the same, with each level replaced by its effect on the outcome
+    linear: np.ndarray  # without the domain
+    domain: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Inputs":
+        return Inputs(self.coded[rows], self.ordered[rows], self.linear[rows], self.domain[rows])
+
+
+@dataclass(frozen=True)
+class InputMaker:
+    """Makes the ``Inputs`` of new rows."""
+
+    domain_codes: np.ndarray  # for each entry of domains_, then for an unknown domain
+    is_category: np.ndarray  # for each column of Inputs.coded
+    effects: dict[int, np.ndarray]  # for each category's column, a number for each code
+    word_weights: np.ndarray  # (wide columns, summaries)
+
+    def make(
+        self, table: EncodedTable, codes: np.ndarray, summaries: np.ndarray | None = None
+    ) -> Inputs:
+        summaries = table.wide @ self.word_weights if summaries is None else summaries
+        domain = self.domain_codes[codes]
+        coded = np.column_stack([table.trees, summaries.astype("f4"), domain == 0, domain])
+        ordered = coded.copy()
+        for column, effects in self.effects.items():
+            ordered[:, column] = effects[_as_index(coded[:, column])]
+        linear = (
+            np.hstack([table.narrow, summaries], dtype="f4") if summaries.size else table.narrow
+        )
+        return Inputs(coded, ordered, linear, domain)
+
+
+def fit_inputs(
+    table: EncodedTable,
+    is_category: np.ndarray,
+    rows: Rows,
+    outcomes: np.ndarray,
+    folds: np.ndarray,
+) -> tuple[InputMaker, Inputs]:
+    """``outcomes`` has one column, or one for each class. An unlabelled row's fold is -1."""
+    codes, n_sources, weights = rows.codes, rows.n_sources, rows.weights * rows.labeled
+    by_size = np.argsort(-np.bincount(codes, minlength=n_sources + 1)[:n_sources], kind="stable")
+    domain_codes = np.zeros(n_sources + 2, np.uint8)
+    domain_codes[by_size] = np.minimum(1 + np.arange(n_sources), _UNKNOWN_DOMAIN - 1)
+    domain_codes[-1] = _UNKNOWN_DOMAIN
+    centered = outcomes - np.average(outcomes, axis=0, weights=weights)
+    word_weights, summaries = _summarize_words(table.wide, centered, weights, folds)
+    is_category = np.r_[is_category, np.zeros(summaries.shape[1] + 1, bool), True]
+    maker = InputMaker(domain_codes, is_category, {}, word_weights)
+    coded = maker.make(table, codes, summaries).coded
+    # Only the sources order the levels, so that a held-out target label never shapes its own row.
+    of_sources = weights * (codes < n_sources)
+    effects = {
+        int(column): _level_effects(_as_index(coded[:, column]), centered, of_sources)
+        for column in np.flatnonzero(is_category)
+    }
+    maker = replace(maker, effects=effects)
+    return maker, maker.make(table, codes, summaries)
+
+
+def _as_index(codes: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(codes), _GAP, codes).astype(np.uint8)
+
+
+def _level_effects(codes: np.ndarray, centered: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each level's shrunken mean outcome, along the direction in which levels differ most."""
+    totals = np.bincount(codes, weights, _GAP + 1)[:, None]
+    sums = np.column_stack([np.bincount(codes, weights * y, _GAP + 1) for y in centered.T])
+    means = sums / (totals + 10)
+    direction = np.linalg.svd(means * np.sqrt(totals), full_matrices=False)[2][0]
+    # The last term keeps apart the levels of which the sources know nothing.
+    return means @ direction + 1e-3 * np.log1p(np.arange(_GAP + 1))
+
+
+def _summarize_words(
+    wide: Any, centered: np.ndarray, weights: np.ndarray, folds: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Ridge scores of words and large categories, whose columns are too many for trees.
+
+    Returns the weights for new rows, and for each training row the score of a fit without it.
+    """
+    n_folds = folds.max() + 1
+    if not wide.shape[1] or n_folds < 2:
+        return np.zeros((wide.shape[1], 0)), np.zeros((len(folds), 0))
+    outcomes = centered[:, 1:] if centered.shape[1] == 2 else centered
+    outcomes = outcomes / (np.sqrt(outcomes[folds >= 0].var(axis=0).mean()) or 1.0)
+    word_weights, summaries = np.zeros((wide.shape[1], outcomes.shape[1])), np.zeros_like(outcomes)
+    for fold in range(n_folds):
+        train = np.flatnonzero((folds != fold) & (folds >= 0))
+        train = train[:: -(-len(train) // _MOST_ROWS_FOR_WORDS)]
+        ridge = Ridge(alpha=2, fit_intercept=False, solver="lsqr", tol=1e-2)
+        coef = ridge.fit(wide[train], outcomes[train], weights[train]).coef_
+        coef = coef.reshape(outcomes.shape[1], -1).T
+        word_weights += coef / n_folds
+        summaries[folds == fold] = wide[folds == fold] @ coef
+    summaries[folds < 0] = wide[folds < 0] @ word_weights
+    return word_weights, summaries

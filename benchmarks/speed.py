@@ -332,7 +332,7 @@ def against_adapt(python: Path) -> Iterator[tuple[str, str]]:
         "vectors, ten classes": vectors(10),
         "mostly zeros": (X[labeled][:, commonest].toarray(), y[labeled], domain[labeled]),
     }
-    arrays = {}
+    arrays: dict[str, Any] = {}
     for number, (X, y, domain) in enumerate(problems.values()):
         arrays |= {f"X{number}": X, f"y{number}": y, f"is_target{number}": domain == "target"}
     theirs = run_peer(python, "adapt_fa", **arrays)
@@ -350,7 +350,7 @@ def against_adapt(python: Path) -> Iterator[tuple[str, str]]:
 def main() -> None:
     svm, bare = CoRegularizedClassifier(), CoRegularizedClassifier(fit_intercept=False)
     logistic = CoRegularizedClassifier("log_loss")
-    races = {
+    races: dict[str, Any] = {
         "reviews": ("Reviews", reviews, svm, SVMS),
         "no-constant": ("Reviews, no constant", reviews, bare, SVMS),
         "logistic": ("Reviews, logistic", reviews, logistic, LOGISTIC),
@@ -359,7 +359,7 @@ def main() -> None:
         "sources": ("Six sources", six_sources, svm, SVMS),
         "schools": ("139 schools", schools, CoRegularizedRegressor(), RIDGES),
     }
-    costs = {cost.__name__: cost for cost in (memory, hashing, prediction, compilation)}
+    costs: dict[str, Any] = {f.__name__: f for f in (memory, hashing, prediction, compilation)}
     parts = [*races, *costs, "adapt"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts, help="default: all")
@@ -371,7 +371,8 @@ def main() -> None:
         parser.error("the part adapt needs --adapt-python")
 
     warnings.simplefilter("ignore")  # loose tolerances and limits on passes are on purpose
-    results, others = [], []
+    results: list[dict[str, Any]] = []
+    others: list[tuple[str, str]] = []
     with threadpool_limits(1):
         for part in tqdm(options.parts):
             if part in races:

@@ -2,13 +2,15 @@
 
 import sys
 import time
+from typing import Any
 
 import numpy as np
 from adapt.feature_based import FA
 from sklearn.svm import LinearSVC
 
 if __name__ == "__main__":
-    given, results = np.load(sys.argv[1]), {}
+    given = np.load(sys.argv[1])
+    results: dict[str, Any] = {}
     for number in range(len(given) // 3):
         X, y, is_target = (given[f"{name}{number}"] for name in ("X", "y", "is_target"))
         source, target = (X[~is_target], y[~is_target]), (X[is_target], y[is_target])

@@ -22,7 +22,8 @@ _SOURCES = "_compile.py", "_instructions.py", "_kernels.py", "_losses.py"
 def _fingerprint() -> str:
     """A digest of all that goes into a kernel. numba's cache watches only the kernel's own file."""
     sources = b"".join(files(__package__).joinpath(name).read_bytes() for name in _SOURCES)
-    return hashlib.sha256(sources + repr(numba.config.BOUNDSCHECK).encode()).hexdigest()[:12]
+    checks_bounds = repr(vars(numba.config)["BOUNDSCHECK"]).encode()
+    return hashlib.sha256(sources + checks_bounds).hexdigest()[:12]
 
 
 _FINGERPRINT = _fingerprint()
@@ -39,7 +40,8 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call, and that is cached as part of them."""
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    options: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+    return numba.njit(**options)(function)
 
 
 @contextmanager

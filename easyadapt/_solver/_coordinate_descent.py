@@ -31,9 +31,7 @@ def descend(
     in proportion. Returns the number of passes, and whether all outputs converged.
     """
     design, costs, scales = problem.design, problem.costs_of(outputs), problem.scales_of(outputs)
-    squares = None if scales is None else panel.widen(scales)
-    if squares is not None:
-        squares *= squares
+    squares = None if scales is None else panel.squares_of(scales)
     if pulls.any():
         panel.add(design, costs * pulls, squares)
     at_intercepts = panel.at_intercepts

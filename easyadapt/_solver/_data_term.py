@@ -88,19 +88,19 @@ class DataTerm:
     def hessian_parts(self) -> dict[int, np.ndarray]:
         """Σ cost · curvature · xx′ over the terms of each kind, x with its constant."""
         roots = np.sqrt(self.costs * self.curvatures)
-        curved = np.flatnonzero(roots)
-        curved = curved[np.argsort(self.design.kinds[curved], kind="stable")]
-        kinds, starts = np.unique(self.design.kinds[curved], return_index=True)
         parts, n_columns = {}, self.design.shape[1]
-        for kind, members in zip(kinds.tolist(), np.split(curved, starts)[1:], strict=True):
+        for kind, terms in self.design.terms_by_kind.items():
+            members = terms[roots[terms] > 0]
             parts[kind] = np.zeros((n_columns, n_columns))
-            for chunk in np.array_split(members, 1 + len(members) * n_columns // _CHUNK_ENTRIES):
+            step = 1 + _CHUNK_ENTRIES // n_columns
+            for chunk in (members[start : start + step] for start in range(0, len(members), step)):
                 rows = self.design.matrix.X[self.design.rows[chunk]]
                 x = np.full((len(chunk), n_columns), float(self.fit_intercept))
                 x[:, :-1] = rows.toarray() if self.is_sparse else rows
                 x *= roots[chunk, None]
-                x = self.scaled(x)
                 parts[kind] += x.T @ x
+            if self.scales is not None:
+                parts[kind] *= self.scales * self.scales[:, None]
         return parts
 
     def slope_along(self, direction: np.ndarray) -> Callable[[float], float]:

@@ -83,6 +83,8 @@ def fit_linear(
         start_weights is not None and start_weights.shape != model_shape
     ):
         raise ValueError("A start needs as many domains, outputs and features as the fit.")
+    if start is not None and not (len(start.keys) and np.isfinite(start.intercepts).all()):
+        start = None
 
     matrix, columns = without_empty_columns(without_zeros(matrix))
     if feature_scales is not None:
@@ -114,8 +116,9 @@ def _allows_single_precision(problem: Problem, tol: float) -> bool:
     """The hinge's gap is linear in rounding errors, and extreme numbers would leave the range."""
     if tol < _TIGHTEST_IN_SINGLE_PRECISION or problem.losses[0] == HINGE:
         return False
-    tables = problem.design.matrix.arrays[0], problem.costs, problem.outcomes
-    sizes = [np.abs(table[:: 1 + len(table) // 1000]).max(initial=0) for table in tables]
+    X = problem.design.matrix.X
+    tables = X.data if problem.design.matrix.is_sparse else X, problem.costs, problem.outcomes
+    sizes = [np.abs(table[:: 1 + len(table) // 100]).max(initial=0) for table in tables]
     return all(1e-6 < size < 1e6 for size in sizes)
 
 

@@ -19,15 +19,13 @@ class Matrix:
 
     def __init__(self, X: Any) -> None:
         self.X, self.is_sparse = X, sparse.issparse(X)
-        indptr = X.indptr if self.is_sparse else np.arange(len(X) + 1) * X.shape[1]
-        self.indptr = indptr.astype(np.uint64)
 
-    @property
     def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
         """``data``, ``indptr`` and ``indices``."""
+        X = self.X
         if self.is_sparse:
-            return read_only(self.X.data), read_only(self.indptr), read_only(self.X.indices)
-        return read_only(self.X.ravel()), read_only(self.indptr), None
+            return read_only(X.data), X.indptr.astype(np.uint64), read_only(X.indices)
+        return read_only(X.ravel()), (np.arange(len(X) + 1) * X.shape[1]).astype(np.uint64), None
 
     def sample(self) -> Any:
         """Some rows from all over."""

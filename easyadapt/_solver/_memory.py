@@ -16,10 +16,9 @@ def check_terms(n_agreements: int, n_costs: int) -> None:
     )
 
 
-def descent_bytes(n_slots: int, n_terms: int, n_lanes: int, n_panels: int, n_threads: int) -> int:
-    """Each panel's weights and pulls; and for each thread, labels, costs, norms and copies."""
-    per_lane = n_panels * (n_slots + n_terms) + min(n_threads, n_panels) * 6 * n_terms
-    return 8 * n_lanes * per_lane + _BYTES_PER_TERM * n_terms
+def descent_bytes(n_terms: int, n_lanes: int, n_panels: int, n_threads: int) -> int:
+    """Beside the panels: their pulls; and for each thread, labels, costs, norms and copies."""
+    return n_terms * (8 * n_lanes * (n_panels + 6 * n_threads) + _BYTES_PER_TERM)
 
 
 def newton_bytes(shape: tuple[int, int], n_terms: int, n_outputs: int, n_threads: int = 1) -> int:

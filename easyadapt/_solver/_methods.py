@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from math import prod
-from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
@@ -18,7 +17,13 @@ from easyadapt._solver._newton import Stop, inner, minimize
 from easyadapt._solver._panel import Panel, count_lanes, zeros_in_lanes
 from easyadapt._solver._problem import Problem
 from easyadapt._solver._result import Part
-from easyadapt._solver._starts import Duals, start_cold, start_from_duals, start_from_weights
+from easyadapt._solver._starts import (
+    Duals,
+    pulls_from_duals,
+    start_cold,
+    start_from_duals,
+    start_from_weights,
+)
 
 #: Coordinate descent hands over once it looks set to need more passes than Newton's method would.
 _PATIENCE, _PATIENCE_WITH_HINGE = 150, 500
@@ -41,45 +46,57 @@ class Run:
 
     def solve(self, solver: str) -> tuple[list[Part], np.ndarray]:
         """Return the outputs' solutions in order, and the pulls of shape (terms, outputs)."""
-        problem, n_threads = self.problem, effective_n_jobs(self.n_jobs)
-        design, n_terms, n_outputs = problem.design, len(problem.costs), problem.n_outputs
-        for_newton = newton_bytes(design.shape, n_terms, n_outputs, n_threads)
+        problem = self.problem
         if solver == "newton" or (solver == "auto" and not _suits_coordinate_descent(problem)):
-            check_peak(self.model_shape, for_newton)
-            pulls = np.empty((n_terms, n_outputs), self.dtype)
-            return self._map(partial(self._newton, k, pulls) for k in range(n_outputs)), pulls
+            self._check_room_for_newton()
+            pulls = np.empty((len(problem.costs), problem.n_outputs), self.dtype)
+            jobs = (partial(self._newton, output, pulls) for output in range(problem.n_outputs))
+            return self._map(jobs), pulls
 
-        n_lanes = count_lanes(n_outputs)
-        # Most of a small domain's columns are empty, and with many lanes skipping them pays.
-        slots = design.number_slots() if design.matrix.is_sparse and n_lanes > 1 else None
-        n_slots = design.shape[0] * design.shape[1] if slots is None else int(slots.max()) + 1
-        firsts = range(0, n_outputs, n_lanes)
-        for_descent = descent_bytes(n_slots, n_terms, n_lanes, len(firsts), n_threads)
-        if slots is not None:
-            for_descent += slots.nbytes
-        if problem.feature_scales is not None:
-            for_descent += 8 * design.shape[1] * n_lanes * n_threads
-        if self.start_weights is not None:
-            for_descent += 3 * 8 * prod(design.shape) * min(n_threads, len(firsts))
-        check_peak(self.model_shape, for_descent)
-        pulls = np.empty((n_terms, n_outputs), self.dtype)
         patience = _PATIENCE_WITH_HINGE if problem.losses[0] == HINGE else _PATIENCE
-        descend_from = partial(
-            self._descend, n_slots, slots, np.inf if solver == "cd" else patience, pulls
+        panels, groups = self._make_panels()
+        pulls = np.empty((len(problem.costs), problem.n_outputs), self.dtype)
+        descents = self._map(
+            partial(self._descend, panel, outputs, pulls, np.inf if solver == "cd" else patience)
+            for panel, outputs in zip(panels, groups, strict=True)
         )
-        parts = self._map(partial(descend_from, first) for first in firsts)
+        parts = []
+        for part, outputs in zip(descents, groups, strict=True):
+            if part.converged or solver == "cd" or part.n_iter == self.stop.max_iter:
+                parts.append(part)
+                continue
+            self._check_room_for_newton(sum(panel.W.nbytes for panel in panels))
+            parts += self._map(
+                partial(self._newton, outputs.start + lane, pulls, part, lane)
+                for lane in range(part.panel.n_outputs)
+            )
+        return parts, pulls
 
-        def gave_up(part: Part) -> bool:
-            return not part.converged and solver == "auto" and part.n_iter < self.stop.max_iter
+    def _make_panels(self) -> tuple[list[Panel], list[slice]]:
+        """Empty panels for coordinate descent, if there is room, and the outputs of each."""
+        design, n_outputs = self.problem.design, self.problem.n_outputs
+        n_lanes, is_sparse = count_lanes(n_outputs), design.matrix.is_sparse
+        groups = [slice(k, min(k + n_lanes, n_outputs)) for k in range(0, n_outputs, n_lanes)]
+        # Most of a small domain's columns are empty, and with many lanes skipping them pays.
+        slots = design.number_slots() if is_sparse and n_lanes > 1 else None
+        n_slots = prod(design.shape) if slots is None else int(slots.max()) + 1
 
-        if any(map(gave_up, parts)):
-            check_peak(self.model_shape, for_newton + sum(part.panel.W.nbytes for part in parts))
-        finished = []
-        for first, part in zip(firsts, parts, strict=True):
-            outputs = range(first, first + part.panel.n_outputs)
-            jobs = (partial(self._newton, k, pulls, part, k - first) for k in outputs)
-            finished += self._map(jobs) if gave_up(part) else [part]
-        return finished, pulls
+        n_threads = min(effective_n_jobs(self.n_jobs), len(groups))
+        n_scales = 0 if self.problem.feature_scales is None else design.shape[1]
+        n_bytes = descent_bytes(len(design.rows), n_lanes, len(groups), n_threads)
+        n_bytes += self.dtype.itemsize * n_lanes * (len(groups) * n_slots + n_threads * n_scales)
+        n_bytes += 0 if slots is None else slots.nbytes
+        n_bytes += 0 if self.start_weights is None else 3 * 8 * prod(design.shape) * n_threads
+        check_peak(self.model_shape, n_bytes)
+
+        zeros = partial(zeros_in_lanes, n_slots, n_lanes, self.dtype)
+        panels = [Panel(zeros(), design.shape, is_sparse, g.stop - g.start, slots) for g in groups]
+        return panels, groups
+
+    def _check_room_for_newton(self, held: int = 0) -> None:
+        design, n_threads = self.problem.design, effective_n_jobs(self.n_jobs)
+        n_bytes = newton_bytes(design.shape, len(design.rows), self.problem.n_outputs, n_threads)
+        check_peak(self.model_shape, held + n_bytes)
 
     def _map(self, jobs: Iterable[Callable[[], Part]]) -> list[Part]:
         jobs = list(jobs)
@@ -92,17 +109,9 @@ class Run:
             raise
 
     def _descend(
-        self, n_slots: int, slots: Any, patience: float, all_pulls: np.ndarray, first: int
+        self, panel: Panel, outputs: slice, all_pulls: np.ndarray, patience: float
     ) -> Part:
-        """Solve the panel that begins with the output ``first``."""
-        problem, design, n_lanes = (
-            self.problem,
-            self.problem.design,
-            count_lanes(self.problem.n_outputs),
-        )
-        outputs = slice(first, min(first + n_lanes, problem.n_outputs))
-        W = zeros_in_lanes(n_slots, n_lanes, self.dtype)
-        panel = Panel(W, design.shape, design.matrix.is_sparse, outputs.stop - first, slots)
+        problem = self.problem
         if self.start is not None:
             pulls, intercepts = start_from_duals(problem, outputs, self.start)
         elif self.start_weights is not None:
@@ -127,16 +136,15 @@ class Run:
         elif self.start_weights is not None:
             W = data.unscaled(data.basis.weights(self.start_weights[:, output]))
         elif self.start is not None:
-            pulls, _ = start_from_duals(self.problem, slice(output, output + 1), self.start)
+            pulls = pulls_from_duals(self.problem, slice(output, output + 1), self.start)
             W = _unless_worse_than_zero(data, data.combine(pulls[:, 0]))
         else:
             W = data.zeros()
         stop = replace(self.stop, max_iter=self.stop.max_iter - passes)
         W, n_steps, converged = minimize(data, W, stop)
         all_pulls[:, output] = data.pulls
-        return Part(
-            Panel.around(data.scaled(W), data.is_sparse), passes + n_steps, converged, "newton"
-        )
+        panel = Panel.around(data.scaled(W), data.is_sparse)
+        return Part(panel, passes + n_steps, converged, "newton")
 
 
 def _unless_worse_than_zero(data: DataTerm, W: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The weights of a few outputs side by side, and the checked way into the kernels."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,11 +26,21 @@ class Design:
         _check(_within(kinds, len(basis.blocks)), "domains that the model has")
         self.matrix, self.basis, self.rows, self.kinds = matrix, basis, rows, kinds
         self.shape = basis.n_blocks, matrix.X.shape[1] + 1
+        # As the kernels read them: the matrix and the terms, for factors to the powers 1 and 2.
+        parts = tuple(map(read_only, (rows, kinds, basis.blocks.astype(np.uint64))))
+        arrays = matrix.arrays()
+        self.arguments = {
+            power: (*arrays, (*parts, read_only(basis.factors**power))) for power in (1, 2)
+        }
 
-    def terms(self, power: int = 1) -> tuple[np.ndarray, ...]:
-        """The terms as the kernels read them, with their factors to a power."""
-        blocks, factors = self.basis.blocks.astype(np.uint64), self.basis.factors**power
-        return tuple(map(read_only, (self.rows, self.kinds, blocks, factors)))
+    def __reduce__(self) -> Any:  # the views would be pickled as copies
+        return Design, (self.matrix, self.basis, self.rows, self.kinds)
+
+    @cached_property
+    def terms_by_kind(self) -> dict[int, np.ndarray]:
+        order = np.argsort(self.kinds, kind="stable")
+        kinds, starts = np.unique(self.kinds[order], return_index=True)
+        return dict(zip(kinds.tolist(), np.split(order, starts)[1:], strict=True))
 
     def constant_column(self) -> Any:
         """What each term adds to each block's intercept: a sparse matrix (blocks, terms)."""
@@ -41,7 +52,7 @@ class Design:
         """For each column and block, a row of W; row 0 for all pairs that no term reaches."""
         slots = np.zeros(self.shape[::-1], dtype=np.uint32)
         slots[-1] = 1 + np.arange(self.shape[0])
-        _kernels.number_slots(*self.matrix.arrays[1:], self.terms(), slots, 1 + self.shape[0])
+        _kernels.number_slots(*self.arguments[1][1:], slots, 1 + self.shape[0])
         return slots
 
 
@@ -69,8 +80,8 @@ class Panel:
     @classmethod
     def around(cls, W: np.ndarray, is_sparse: bool) -> "Panel":
         """One output's weights of shape (blocks, columns), in place if they are in order."""
-        flat = np.require(W.ravel("F" if is_sparse else "C"), np.float64, ["C", "W"])
-        return cls(flat[:, None], W.shape, is_sparse)
+        flat = W.ravel("F" if is_sparse else "C")
+        return cls((flat if flat.flags.writeable else flat.copy())[:, None], W.shape, is_sparse)
 
     def weights(self, output: int) -> np.ndarray:
         """One output's weights, of shape (blocks, columns)."""
@@ -90,11 +101,11 @@ class Panel:
         """The index into ``W`` of the intercepts, of shape (blocks, outputs)."""
         return self.rows_of(np.arange(self.shape[0]), self.shape[1] - 1), slice(self.n_outputs)
 
-    def widen(self, values: np.ndarray) -> np.ndarray:
-        """Values with a column for each output, or one for all, as rows of lanes."""
-        wide = zeros_in_lanes(len(values), self.W.shape[1], self.W.dtype)
-        wide[:, : self.n_outputs] = values
-        return wide
+    def squares_of(self, scales: np.ndarray) -> np.ndarray:
+        """Square scales that have a column for each output, or one for all, into rows of lanes."""
+        squares = zeros_in_lanes(len(scales), self.W.shape[1], self.W.dtype)
+        squares[:, : self.n_outputs] = scales
+        return np.square(squares, out=squares)
 
     def score(self, design: Design) -> np.ndarray:
         """The scores z, of shape (terms, outputs)."""
@@ -105,7 +116,9 @@ class Panel:
     def add(self, design: Design, amounts: np.ndarray, squares: Any = None, power: int = 1) -> None:
         """Add each term's augmented row to the power 1 or 2, times its amounts and ``squares``."""
         _check(amounts.shape == (len(design.rows), self.n_outputs), "an amount for each term")
-        arguments = *self._arguments(design, power), self._checked(squares), self.widen(amounts)
+        wide = np.zeros((len(amounts), self.W.shape[1]), self.W.dtype)
+        wide[:, : self.n_outputs] = amounts
+        arguments = *self._arguments(design, power), self._checked(squares), wide
         _kernels.add_terms(*arguments, amounts.any(axis=1), power == 2)
 
     def sweeper(
@@ -140,7 +153,7 @@ class Panel:
         (n_blocks, width), n_lanes = self.shape, self.W.shape[1]
         shape = np.uint64(n_blocks), np.uint64(width), np.uint64(width - 1)
         lanes = (self.W.dtype.type(0),) * n_lanes
-        return *design.matrix.arrays, design.terms(power), self.W, self.slots, shape, lanes
+        return *design.arguments[power], self.W, self.slots, shape, lanes
 
     def _checked(self, squares: np.ndarray | None) -> np.ndarray:
         if squares is None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from itertools import product
 
 import numpy as np
-from scipy import linalg
+from scipy.linalg import lapack
 
 from easyadapt._solver._terms import Basis
 
@@ -57,15 +57,15 @@ def factorize(parts: dict[int, np.ndarray], basis: Basis, width: int) -> Precond
     _add_rounding_margin(core)
     for spoke, link in zip(spokes, links, strict=True):
         _add_rounding_margin(spoke)
-        spoke[:] = linalg.solve_triangular(np.linalg.cholesky(spoke), np.eye(width), lower=True)
+        spoke[:] = lapack.dtrtri(np.linalg.cholesky(spoke), lower=True)[0]
         link[:] = spoke @ link
     links = links.reshape(-1, 2 * width)
-    core_factor = linalg.cho_factor(core - links.T @ links, check_finite=False)
+    core_factor = np.linalg.cholesky(core - links.T @ links).T
 
     def solve(residual: np.ndarray) -> np.ndarray:
         reduced = (spokes @ residual[1:-1, :, None]).ravel()
         at_hubs = residual[[0, -1]].ravel() - reduced @ links
-        at_hubs = linalg.cho_solve(core_factor, at_hubs, check_finite=False)
+        at_hubs = lapack.dpotrs(core_factor, at_hubs)[0]  # on small systems, wrappers take the time
         reduced -= links @ at_hubs
         out = np.empty_like(residual)
         out[[0, -1]] = at_hubs.reshape(2, width)
@@ -77,4 +77,4 @@ def factorize(parts: dict[int, np.ndarray], basis: Basis, width: int) -> Precond
 
 def _add_rounding_margin(matrix: np.ndarray) -> None:
     # Beside huge features the identity is lost to rounding, and with it positive definiteness.
-    matrix[np.diag_indices_from(matrix)] *= 1 + 1e-12
+    matrix.flat[:: len(matrix) + 1] *= 1 + 1e-12

@@ -76,7 +76,7 @@ def make_problem(
     if (costs < 0).any() or (loss != "squared" and (np.abs(outcomes) != 1).any()):
         raise ValueError("Costs must not be negative, and the outcomes of a classifier be -1 or 1.")
 
-    counts = costs.any(axis=1)
+    counts = costs.max(axis=1) > 0
     check_terms(rows.n_sources * int(np.count_nonzero(counts & ~rows.labeled)), costs.shape[1])
     positions, kinds = list_terms(rows, counts)
     n_copies = np.where(kinds < n_domains, 1.0, 2.0)

@@ -38,8 +38,11 @@ def start_from_duals(
     problem: Problem, outputs: slice, duals: Duals
 ) -> tuple[np.ndarray, np.ndarray]:
     """The earlier pulls of the terms that are still there, and the earlier intercepts."""
-    if not len(duals.keys) or not np.isfinite(duals.intercepts).all():
-        return start_cold(problem, outputs)
+    intercepts = problem.design.basis.weights(duals.intercepts[:, outputs])
+    return pulls_from_duals(problem, outputs, duals), intercepts
+
+
+def pulls_from_duals(problem: Problem, outputs: slice, duals: Duals) -> np.ndarray:
     keys, costs = term_keys(problem.design), problem.costs_of(outputs)
     places = np.minimum(np.searchsorted(duals.keys, keys), len(duals.keys) - 1)
     pulls = duals.pulls[places, outputs] * (duals.keys[places] == keys)[:, None]
@@ -47,7 +50,7 @@ def start_from_duals(
     earlier = np.broadcast_to(duals.costs, duals.pulls.shape)[places, outputs]
     pulls = pulls * np.minimum(earlier / np.where(costs, costs, np.inf), 1)
     _make_feasible(pulls, problem.labels_of(outputs), problem.losses)
-    return np.ascontiguousarray(pulls), problem.design.basis.weights(duals.intercepts[:, outputs])
+    return np.ascontiguousarray(pulls)
 
 
 def start_from_weights(

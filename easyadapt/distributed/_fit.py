@@ -136,11 +136,11 @@ def _weigh_classes(estimator: CoRegularizedModel, groups: Rows) -> dict[Any, flo
     return dict(zip(groups.classes.tolist(), factors.tolist(), strict=True))
 
 
-def _without_weights(estimator: Model) -> Model:
+def _without_weights(estimator: CoRegularizedModel) -> CoRegularizedModel:
     """What the workers need of the estimator."""
     light = copy(estimator)
     for name in "_weights", "_duals", "_pulls":
-        vars(light).pop(name, None)
+        light.__dict__.pop(name, None)
     return light
 
 

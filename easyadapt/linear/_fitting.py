@@ -99,7 +99,7 @@ class CoRegularizedModel(LinearModel):
             start=Duals(**self._duals) if has_duals else None,
             start_weights=start_weights,
             dtype=np.float32 if self._n_outputs > 4 else np.float64,  # then cache misses dominate
-            seed=make_rng(self.random_state).integers(2**32),
+            seed=int(make_rng(self.random_state).integers(2**32)),
             n_jobs=getattr(self, "n_jobs", 1),
         )
         self._keep(fit, stacklevel=4)

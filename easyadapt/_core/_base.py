@@ -117,7 +117,8 @@ class DomainReader(BaseEstimator):
                 f"X is one-dimensional, but fit saw {self.n_features_in_} columns. Reshape your "
                 "data to one row per sample."
             )
-        validate_data(self, _for_validation(X), reset=False, skip_check_array=True)
+        if seen or given or getattr(X, "shape", ())[1:] != (self.n_features_in_,):
+            validate_data(self, _for_validation(X), reset=False, skip_check_array=True)
         return split_domain_column(X, position, sample_domain)
 
     def _encode_domains(self, sample_domain: Any, n_rows: int) -> np.ndarray:

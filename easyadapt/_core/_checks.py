@@ -5,6 +5,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils.validation import check_array
 
 from easyadapt._core._containers import as_array
@@ -76,6 +77,11 @@ def as_floats(name: str, values: Any) -> np.ndarray:
 
 def check_numeric(X: Any, estimator: Any = None, *, allow_nan: bool = False) -> Any:
     """Return ``X`` as a float array or CSR matrix, keeping float32."""
+    # The usual case, which check_array takes longer to pass than a row takes to predict.
+    values = X.data if sparse.issparse(X) and X.format == "csr" else X
+    is_plain = type(values) is np.ndarray and values.dtype in (np.float64, np.float32)
+    if is_plain and X.ndim == 2 and 0 < values.size < 10**5 and np.isfinite(values).all():
+        return X
     try:
         return check_array(
             as_array(X) if np.ma.isMaskedArray(X) else X,

@@ -10,7 +10,12 @@ from scipy import sparse
 
 
 def is_frame(X: Any) -> bool:
-    return dependencies.is_into_dataframe(X)
+    # The look-up is far quicker than narwhals' test, which counts when predicting one row.
+    return hasattr(X, "columns") and dependencies.is_into_dataframe(X)
+
+
+def _is_series(X: Any) -> bool:
+    return not isinstance(X, np.ndarray) and dependencies.is_into_series(X)
 
 
 def column_names(X: Any) -> list[Any]:
@@ -29,7 +34,7 @@ def as_array(values: Any) -> np.ndarray:
     if isinstance(values, list | tuple):
         return np.array(values, dtype=object)  # else ["a", -1, nan] would become three strings
     values = _chunked(values)
-    if dependencies.is_into_series(values):
+    if _is_series(values):
         series = nw.from_native(values, series_only=True)
         # NumPy would round large integers, and fill the gaps of an Arrow dictionary with a level.
         if not series.dtype.is_float() and series.null_count():
@@ -51,9 +56,7 @@ def as_rows(X: Any, name: str = "X") -> Any:
         return list(X) if isinstance(X, tuple) else X
     X = _chunked(X)
     # An Arrow column yields wrapped values, which no vectoriser reads.
-    if is_frame(X) or (
-        dependencies.is_into_series(X) and not dependencies.is_pyarrow_chunked_array(X)
-    ):
+    if is_frame(X) or (_is_series(X) and not dependencies.is_pyarrow_chunked_array(X)):
         return X
     if hasattr(X, "__array__") and (array := as_array(X)).ndim > 0:
         return array
@@ -176,19 +179,21 @@ def _stack_frames(blocks: list[Any]) -> Any:
     frames = [nw.from_native(block, eager_only=True) for block in blocks]
     schemas = [frame.schema for frame in frames]
     uneven = [
-        nw.col(name)
+        name
         for name, kind in schemas[0].items()
         if any(schema[name] in (nw.Categorical, nw.Enum) for schema in schemas)
         and any(schema[name] != kind for schema in schemas)
     ]
-    as_text = [column.cast(nw.String) for column in uneven]
+    as_text = [nw.col(name).cast(nw.String) for name in uneven]
     blocks = [frame.with_columns(as_text).to_native() for frame in frames]
-    if dependencies.is_pyarrow_table(blocks[0]):
-        stacked = library.concat_tables(blocks, promote_options="permissive")
-    else:
+    if not dependencies.is_pyarrow_table(blocks[0]):
         stacked = library.concat(blocks, how="vertical_relaxed")
-    as_categories = [column.cast(nw.Categorical) for column in uneven]
-    return nw.from_native(stacked).with_columns(as_categories).to_native()
+        return stacked.cast(dict.fromkeys(uneven, library.Categorical))
+    stacked = library.concat_tables(blocks, promote_options="permissive")
+    for name in uneven:
+        place = stacked.column_names.index(name)
+        stacked = stacked.set_column(place, name, stacked[name].dictionary_encode())
+    return stacked
 
 
 def _row_shape(X: Any) -> Sequence[int]:

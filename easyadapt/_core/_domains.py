@@ -226,7 +226,7 @@ def encode_domains(
     if sample_domain is None:
         if target is None:
             raise ValueError(no_target_message("A call without sample_domain", domains))
-        sample_domain = target
+        return np.full(n_rows, len(domains) - 1, dtype=np.intp)
     names, inverse = factorize_domains(sample_domain, n_rows)
     codes = _positions(names, domains)
     if handle_unknown == "error" and (codes == UNKNOWN).any():

@@ -94,11 +94,10 @@ def score_rows(X: Any, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Score each row with its domain's hypothesis; the code of an unknown one is -1, the shared."""
     if X.shape[1] + 1 != weights.shape[2]:
         raise ValueError(f"X has {X.shape[1]} features, but fit saw {weights.shape[2] - 1}.")
-    present = np.unique(codes)
-    if len(present) == 1:
-        return _score(X, weights[present[0]])
+    if len(codes) and (codes == codes[0]).all():
+        return _score(X, weights[codes[0]])
     scores = np.empty((len(codes), weights.shape[1]))
-    for code in present:
+    for code in np.unique(codes):
         rows = np.flatnonzero(codes == code)
         scores[rows] = _score(X[rows], weights[code])
     return scores
@@ -108,8 +107,10 @@ def _score(X: Any, weights: np.ndarray) -> np.ndarray:
     coef = weights[:, :-1]
     if sparse.issparse(X) and X.format == "csr" and X.nnz < X.shape[1]:
         # SciPy copies the weights that it multiplies, so give it only those that the rows use.
-        coef = coef[:, X.indices[: X.nnz]]
-        entries = X.data[: X.nnz], np.arange(X.nnz, dtype=X.indptr.dtype), X.indptr
+        coef, values = coef[:, X.indices[: X.nnz]], X.data[: X.nnz]
+        if X.shape[0] == 1:
+            return (coef @ values + weights[:, -1])[None]
+        entries = values, np.arange(X.nnz, dtype=X.indptr.dtype), X.indptr
         X = sparse.csr_matrix(entries, shape=(X.shape[0], X.nnz))
     return X @ coef.T + weights[:, -1]
 

@@ -4,7 +4,12 @@ import os
 from pathlib import Path
 from typing import Any
 
-from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+from sklearn.ensemble import (
+    ExtraTreesClassifier,
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+    RandomForestClassifier,
+)
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, RidgeClassifier
 from sklearn.svm import LinearSVC, LinearSVR
 
@@ -62,6 +67,13 @@ def learner_bytes(
         return copy + 2 * (coef + scores) + is_direct * 16.0 * min(shape) ** 2
     if isinstance(last, RandomForestClassifier | ExtraTreesClassifier):
         is_full = last.max_depth is last.max_leaf_nodes is None and last.min_samples_leaf == 1
-        # A full tree has a leaf for each class, and a count of each class in every node.
-        return copy / 2 + is_full * 16.0 * last.n_estimators * n_classes**2
+        # A full tree counts every class in each node. With many classes, few rows share a leaf.
+        n_nodes = max(2 * n_classes, n_rows * min(1, n_classes / 200))
+        return copy / 2 + is_full * 8.0 * last.n_estimators * n_nodes * n_classes
+    if isinstance(last, HistGradientBoostingClassifier | HistGradientBoostingRegressor):
+        # A byte for each value, and a copy if it splits off rows to stop early.
+        splits = n_rows > 10_000 if last.early_stopping == "auto" else last.early_stopping
+        return copy * (splits + 1 / 8) + 2 * scores
+    if hasattr(last, "min_samples_leaf"):
+        return copy / 2  # trees work in single precision
     return coef if hasattr(last, "fit_intercept") else 0.0

@@ -20,7 +20,7 @@ _MANY_DOMAINS = 9
 _INDIFFERENT = (
     *(Pipeline, CalibratedClassifierCV, OneVsRestClassifier),
     *(FixedThresholdClassifier, TunedThresholdClassifierCV),
-    *(preprocessing.MaxAbsScaler, preprocessing.Normalizer, preprocessing.StandardScaler),
+    *(preprocessing.MaxAbsScaler, preprocessing.Normalizer),
     *(svm.LinearSVC, svm.LinearSVR, svm.SVC, svm.SVR),
     *(linear_model.LogisticRegression, linear_model.ElasticNet, linear_model.HuberRegressor),
     *(linear_model.PoissonRegressor, linear_model.GammaRegressor, linear_model.TweedieRegressor),
@@ -76,15 +76,13 @@ def check_room(size: Size, learners: list[Any], n_classes: int, is_sparse: bool)
 def choose_sparse(learner: Any, X: np.ndarray, n_domains: int, size: Size) -> bool:
     """Whether to augment dense ``X`` into a sparse matrix; a ridge is set up to match."""
     is_wasteful = n_domains >= _MANY_DOMAINS or size.dense_bytes > MAX_ARRAY_BYTES / 8
-    if not (is_wasteful and meta.takes_sparse(learner)) or np.isnan(X).any():
+    if not is_wasteful or np.isnan(X).any():
         return False
     _keep_ridge_exact(meta.final_step(learner), X, size)
     if ignores_storage(learner):
         return True
-    if (
-        size.dense_bytes <= MAX_ARRAY_BYTES
-        and size.peak_bytes(learner, 1, 2, False) < memory_left()
-    ):
+    has_room = size.peak_bytes(learner, 1, 2, is_sparse=False) < memory_left()
+    if (has_room and size.dense_bytes <= MAX_ARRAY_BYTES) or not meta.takes_sparse(learner):
         return False
     warnings.warn(
         f"A dense augmented matrix would take {size.dense_bytes / 2**30:.1f} GiB, so "
@@ -106,9 +104,11 @@ def _is_indifferent(part: Any) -> bool:
     if isinstance(part, _STOCHASTIC):
         return not part.fit_intercept and part.penalty in ("l2", None)
     if solver in ("sag", "saga"):
-        return not part.fit_intercept
+        return not getattr(part, "fit_intercept", True)
     if isinstance(part, _RIDGES):
         return part.positive or (solver not in ("auto", "svd") and not part.fit_intercept)
+    if isinstance(part, preprocessing.StandardScaler):
+        return not part.with_mean
     if type(part).__name__.startswith("LGBM"):
         return True
     return isinstance(part, _INDIFFERENT)

@@ -114,6 +114,7 @@ def test_rows_to_predict_are_stored_as_the_learner_needs_them():
 
 def test_a_sparse_matrix_as_the_last_resort_is_announced(monkeypatch):
     monkeypatch.setattr(_storage, "MAX_ARRAY_BYTES", 1000)
+    monkeypatch.setattr(_storage.meta, "takes_sparse", lambda _: True)  # no tag says so in 1.6.0
     with pytest.warns(UserWarning, match="LinearRegression gets a sparse one"):
         wrap(linear_model.LinearRegression()).fit(X, NOISE, sample_domain=SITES)
 

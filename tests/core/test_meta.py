@@ -29,6 +29,7 @@ from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.utils import get_tags
 
 from easyadapt import CWBPPClassifier, EasyAdapt, EasyAdaptClassifier, EasyAdaptRegressor
 from easyadapt._core import meta
@@ -171,5 +172,7 @@ def test_the_member_that_takes_no_weights_is_named():
 def test_a_wrapper_takes_what_its_member_takes(learner, abilities, name):
     others = {"frozen": FrozenEstimator, "search": lambda model: GridSearchCV(model, {})}
     model = (AROUND_A_CLASSIFIER | others)[name](learner)
+    if not get_tags(LogisticRegression()).input_tags.sparse:  # scikit-learn 1.6.0 lacks the tag
+        abilities = abilities - {"sparse"}
     kinds = ("sparse", "nan", "categories", "text")
     assert {kind for kind in kinds if getattr(meta, f"takes_{kind}")(model)} == abilities

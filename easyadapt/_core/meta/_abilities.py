@@ -31,7 +31,9 @@ def takes_weights(estimator: Any) -> bool:
     last = final_step(estimator)
     if isinstance(last, FrozenEstimator):
         return True
-    if takes(last.fit, "sample_weight") and not reads_domains(last):
+    if takes(last.fit, "sample_weight") and not (
+        reads_domains(last) or hasattr(last, "estimators")
+    ):
         return True  # even if its members do not, as in bagging
     passes_them_on = takes(last.fit, "sample_weight") or takes_keywords(last)
     return passes_them_on and all(map(takes_weights, predictors_in(last)))

@@ -1,13 +1,23 @@
+import argparse
 import runpy
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from easyadapt.datasets import make_reviews
 
 SCRIPT = str(Path(__file__).parents[2] / "examples" / "own_csv.py")
+EXAMPLE = runpy.run_path(SCRIPT)
+CLEAN = """size,plan,customer,label
+1500.5,free,old,yes
+-2,pro,old,no
+3,pro,kitchen,yes
+4,pro,kitchen,yes
+5,free,kitchen,
+"""
 
 
 def run(monkeypatch, *arguments):
@@ -36,7 +46,70 @@ def test_only_the_new_customers_blanks_are_filled(tmp_path, monkeypatch):
     assert filled[list(table)][:200].to_numpy().tolist() == table[:200].to_numpy().tolist()
 
 
-def test_a_file_without_the_columns_is_refused(tmp_path, monkeypatch):
-    (tmp_path / "other.csv").write_text("text;customer;label\na;b;c\n")
-    with pytest.raises(SystemExit, match="needs the columns"):
-        run(monkeypatch, tmp_path / "other.csv")
+def test_a_table_with_decimal_commas_is_filled_in_its_own_format(tmp_path, monkeypatch):
+    rng = np.random.default_rng(0)
+    size, plan = rng.normal(size=100).round(3), rng.choice(["free", "pro"], 100)
+    truth = size + 3 * (plan == "pro")
+    table = pd.DataFrame({"Size": size, "Plan": plan, "Customer": ["old"] * 60 + ["café"] * 40})
+    form = {"sep": ";", "decimal": ",", "encoding": "cp1252"}
+    path = tmp_path / "sales.csv"
+    table.assign(Label=np.r_[truth[:80], [np.nan] * 20]).to_csv(path, index=False, **form)
+    with pytest.raises(SystemExit, match="--encoding cp1252"):
+        run(monkeypatch, path)
+    with pytest.raises(SystemExit, match="--decimal ','"):
+        run(monkeypatch, path, "--encoding", "cp1252")
+    run(monkeypatch, path, "--encoding", "cp1252", "--decimal", ",")
+    filled = pd.read_csv(tmp_path / "sales_filled.csv", **form)
+    assert np.abs(filled["label"] - truth)[80:].mean() < 0.3
+
+
+def read(tmp_path, text, decimal=None):
+    (tmp_path / "file.csv").write_text(text, "utf-8")
+    table, _ = EXAMPLE["read_table"](tmp_path / "file.csv", "utf-8")
+    options = argparse.Namespace(features=None, customer=None, decimal=decimal)
+    X, y, customers, customer = EXAMPLE["prepare"](table, options)
+    return X.to_numpy().tolist(), y.fillna("?").tolist(), customers.tolist(), customer
+
+
+@pytest.mark.parametrize(
+    ("text", "decimal"),
+    [
+        (CLEAN, None),
+        (CLEAN.replace(",", ";"), None),
+        (CLEAN.replace(",", "\t"), None),
+        (CLEAN.replace("customer,label", "Customer , LABEL"), None),
+        (CLEAN.replace("\n", ",,\n"), None),
+        (CLEAN.replace("\n", "\n\n,,,\n"), None),
+        ("Sales, by customer\n\n" + CLEAN, None),
+        (CLEAN.replace("3,pro,kitchen,yes", "3.0,Pro,Kitchen , YES"), None),
+        (CLEAN.replace("kitchen,\n", "kitchen"), None),
+        (CLEAN.replace("-2", "(2)"), None),
+        (CLEAN.replace("1500.5", '"1,500.5"'), "."),
+        (CLEAN.replace(",", ";").replace("1500.5", "1.500,5"), ","),
+    ],
+)
+def test_ordinary_ways_to_save_a_file_read_alike(tmp_path, text, decimal):
+    assert read(tmp_path, text, decimal) == (
+        [["1500.5", "free"], ["-2", "pro"], ["3", "pro"], ["4", "pro"], ["5", "free"]],
+        ["yes", "no", "yes", "yes", "?"],
+        ["old"] * 2 + ["kitchen"] * 3,
+        "kitchen",
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "decimal", "message"),
+    [
+        (CLEAN.replace("customer", "client"), None, "needs the columns customer and label"),
+        (CLEAN.replace("plan", "Size"), None, "'size'] more than once"),
+        (CLEAN.replace("1500.5", "1500,5"), None, "Row 2 has more cells"),
+        (CLEAN.replace("1500.5", '"1,500"'), None, "Row 2 has '1,500' under 'size'"),
+        (CLEAN.replace("1500.5", '"1500,5"'), ".", "Row 2 has '1500,5'"),
+        (CLEAN, ",", "Row 2 has '1500.5'"),
+        (CLEAN + "1510.5,,,\n", None, "Row 7 has no customer"),
+        (CLEAN + "6,pro,kitchen,N/A\n", None, "Row 7 has the label 'N/A'"),
+    ],
+)
+def test_a_doubtful_file_is_refused_with_its_cause(tmp_path, text, decimal, message):
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path, text, decimal)

@@ -79,7 +79,10 @@ def _as_numbers(X: Any) -> tuple[Any, Any]:
         X.eliminate_zeros()
         return X, False
     if is_frame(X):
-        columns = [column.to_numpy() for column in nw.from_native(X).iter_columns()]
+        if hasattr(X, "iloc"):  # narwhals would refuse columns of the same name
+            columns = [np.asarray(column) for _, column in X.items()]
+        else:
+            columns = [as_array(column.to_native()) for column in nw.from_native(X).iter_columns()]
     else:
         X = as_array(X)
         X = X.reshape(len(X), -1)

@@ -123,9 +123,8 @@ def _check_parts(steps: list[Any], last: Any) -> None:
                 f"The step {type(step).__name__} adapts already, so the baselines would not be "
                 "baselines. Leave it out of the Pipeline: EA and EA++ are among the methods."
             )
-    if meta.takes_domains(last) and not (
-        meta.reads_domains(last) and "preprocessor" in last.get_params(deep=False)
-    ):
+    is_ours = meta.reads_domains(last) and "preprocessor" in last.get_params(deep=False)
+    if meta.takes_domains(last) and not (is_ours or isinstance(last, SELF_TUNING)):
         raise ValueError(
             f"The baselines cannot be built from this {type(last).__name__}. Pass a plain learner "
             "as estimator, and add this one with methods=['pooled', ('mine', model)]."

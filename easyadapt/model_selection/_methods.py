@@ -13,7 +13,12 @@ from sklearn.utils import get_tags
 from easyadapt._core import Rows, check_option, list_values, meta
 from easyadapt._features import TableFeatures, TextFeatures, is_raw_text
 from easyadapt.augmentation import EasyAdaptClassifier, EasyAdaptRegressor, obstacle_to_copies
-from easyadapt.auto import AutoAdaptClassifier, AutoAdaptRegressor
+from easyadapt.auto import (
+    AutoAdaptClassifier,
+    AutoAdaptRegressor,
+    EnsembleAdaptClassifier,
+    EnsembleAdaptRegressor,
+)
 from easyadapt.baselines import LinInt, Pooled, Pred, SourceOnly, TargetOnly, Weighted
 from easyadapt.linear import CoRegularizedClassifier, CoRegularizedRegressor
 from easyadapt.model_selection._metrics import responses_read_by
@@ -40,13 +45,13 @@ METHODS = (*_STANDARD, CONSTANT, BALANCED, BOOSTING)
 _ANY_BASELINE: Any = tuple(_BASELINES.values())
 _WRAPPERS = (EasyAdaptClassifier, EasyAdaptRegressor)
 _NATIVE = (CoRegularizedClassifier, CoRegularizedRegressor)
-_FOR_TABLES = ()
+_FOR_TABLES = (EnsembleAdaptClassifier, EnsembleAdaptRegressor)
 SELF_TUNING = (AutoAdaptClassifier, AutoAdaptRegressor, *_FOR_TABLES)
 
 
 def open_up(last: Any) -> tuple[list[Any], Any]:
     """The feature steps inside one of our estimators, and the estimator without them."""
-    if not meta.reads_domains(last):
+    if not meta.reads_domains(last) or isinstance(last, _FOR_TABLES):
         return [], last
     steps, last = meta.steps_of(last.preprocessor), clone(last).set_params(preprocessor=None)
     if isinstance(last, _ANY_BASELINE):

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from easyadapt._core import Domain, check_number, list_values
+from easyadapt._core import Domain, check_number, list_values, meta
+from easyadapt._features import WORDS, TextFeatures
 from easyadapt.model_selection._plotting import (
     BLACK,
     BLUE,
@@ -16,7 +17,7 @@ from easyadapt.model_selection._plotting import (
     shorten,
     tidy,
 )
-from easyadapt.model_selection._weights import fitted_steps, read_feature_names, read_weights
+from easyadapt.model_selection._weights import read_feature_names, read_weights
 
 _MAX_FEATURES = 100
 
@@ -90,7 +91,8 @@ class TopFeaturesDisplay:
             The source whose weights to draw. By default each feature is drawn for the source
             where it weighs most, which is named beside it if there are several.
         feature_names : array-like of str, default=None
-            By default from the vectoriser, the preprocessor or the data frame.
+            By default from the vectoriser, the preprocessor or the data frame. Of the features
+            that AutoAdapt makes from raw text, only the words are drawn unless this is given.
         ax : sequence of matplotlib Axes, default=None
             One for each panel: three, or two if the model lacks a target or a source.
 
@@ -101,7 +103,12 @@ class TopFeaturesDisplay:
         check_number("n_features", n_features, at_least=1, at_most=_MAX_FEATURES, integer=True)
         adapter, shared, specific = read_weights(estimator)
         names = _read_names(estimator, feature_names, shared.shape[1])
-        classes = getattr(fitted_steps(estimator)[-1], "classes_", None)
+        text = getattr(adapter, "preprocessor_", None)
+        if feature_names is None and isinstance(text, TextFeatures) and WORDS in text.blocks_:
+            # Pieces of words and the coordinates of sentence vectors tell a reader nothing.
+            shared, specific = shared[:, text.blocks_[WORDS]], specific[..., text.blocks_[WORDS]]
+            names = np.array(list(text.terms_[WORDS]), dtype=object)
+        classes = getattr(meta.fitted_steps(estimator)[-1], "classes_", None)
         weights, favoured, directions = _choose_class([shared, *specific], classes, class_label)
         merits = np.concatenate([weights[:1], _unmatched(weights[1:])])
         merits = np.abs(merits) if favoured is None else np.maximum(merits, 0)
@@ -194,10 +201,10 @@ def _choose_class(
     labels = classes.tolist()
     if label is not None:
         _check_among("class_label", label, labels)
-    if len(labels) == 2:
+    if weights.shape[1] == 1:  # two classes; two labels per row have weights of their own
         first = label is not None and label == labels[0]
         low, high = labels[::-1] if first else labels
-        signed = weights[:, -1:] * (-1 if first else 1)
+        signed = weights * (-1 if first else 1)
         return signed, None, (f"towards {low!r}", f"towards {high!r}")
     if label is None:
         return weights, labels, ("", "towards the class named")

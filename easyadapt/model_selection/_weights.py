@@ -26,9 +26,10 @@ def read_weights(estimator: Any) -> tuple[Any, np.ndarray, np.ndarray]:
         blocks = blocks[..., :-1] if adapter.add_constant else blocks
         return adapter, blocks[0], adapter.domain_scales_[:, None, None] * blocks[1:]
     raise ValueError(
-        f"This {type(last).__name__} has no shared and domain-specific weights. Use a linear "
-        "learner in EasyAdaptClassifier or EasyAdaptRegressor, or right after EasyAdapt; or a "
-        "CoRegularized or AutoAdapt estimator."
+        f"This {type(last).__name__} has no shared and domain-specific weights. To see which "
+        "columns it relies on, use sklearn.inspection.permutation_importance on target rows. "
+        "Weights come from a CoRegularized or AutoAdapt estimator, or from a linear learner in "
+        "EasyAdaptClassifier or EasyAdaptRegressor, or right after EasyAdapt."
     )
 
 

@@ -41,7 +41,7 @@ def measure_pair(source: str, target: str, seed: int, home: Path) -> tuple[Recor
     split = draw_split(*reviews, N_SOURCE, N_TARGET, max(N_UNLABELED), seed, reference=False)
     vectorizer = make_vectorizer()
     X, y, domain = vectorizer.fit_transform(split.X), split.y, split.sample_domain
-    pair = f"{_title(source)} → {_title(target)}"
+    pair = f"{_title(source)} to {_title(target)}"
 
     curves = []
     labeled = np.flatnonzero(~np.isnan(y))

@@ -63,6 +63,8 @@ def rademacher_complexity(
     kernel : str or callable, default="linear"
         A name from `sklearn.metrics.pairwise.kernel_metrics`, ``"precomputed"``, or a function
         from two tables of rows to the matrix between them, as `sklearn.svm.SVC` takes.
+        Definiteness is checked on up to 4,000 evenly spaced rows of a matrix, and 200 for a
+        function.
     kernel_params : dict, default=None
         Keyword arguments of the kernel, such as ``{"gamma": 0.1}``.
     lambda_source, lambda_target, lambda_diff : float, default=1/6

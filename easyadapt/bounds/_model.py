@@ -87,6 +87,27 @@ def model_bounds(
     bounds : ModelBounds
         Print it for every term.
 
+    Notes
+    -----
+    The mean length of the source rows stands in for its expectation. The theorems take the rows as
+    independent draws and the class as fixed beforehand, so they do not charge for preprocessing or
+    settings that were fitted to the same rows.
+
+    A minimiser does no worse than h = 0, so the λs are the model's penalties divided by its data
+    term at h = 0. For n rows of weight 1, labels ±1 and the default scales:
+
+    ============= ============== =========================
+    Loss          λ₁ = λ₂ = λ    λᵤ / ``unlabeled_weight``
+    ============= ============== =========================
+    squared       alpha / 3n     2/n
+    squared hinge 1 / 6Cn        1/n
+    hinge         1 / 6Cn        0
+    logistic      1 / (6Cn ln 2) 0
+    ============= ============== =========================
+
+    Hinge and logistic copies grow more slowly than any square, so the theorems credit them with no
+    reduction. ``agreement="squared"`` gives λᵤ = 2/n, or 2/(n ln 2) for logistic loss.
+
     Examples
     --------
     >>> from sklearn.linear_model import Ridge

@@ -81,7 +81,7 @@ from easyadapt._core._preprocessing import (
     input_for,
     transform_rows,
 )
-from easyadapt._core._repeats import deal_folds_with_copies, find_copies
+from easyadapt._core._repeats import deal_folds_with_copies, find_copies, find_equal_rows
 from easyadapt._core._report import Report, choose_decimals, printable
 from easyadapt._core._shares import match_class_shares, most_confident
 from easyadapt._core._stacking import stack_domains
@@ -131,6 +131,7 @@ __all__ = [
     "factorize_domains",
     "find_copies",
     "find_domains",
+    "find_equal_rows",
     "find_labeled",
     "fit_on_partly_labeled",
     "fit_transformer",

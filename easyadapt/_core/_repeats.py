@@ -27,7 +27,7 @@ def find_copies(X: Any, among: np.ndarray | None = None) -> np.ndarray:
     """
     table, holds_prose = _as_numbers(X)
     own = np.arange(table.shape[0])
-    first = _first_equal(map(hash, _row_bytes(table)))
+    first = _first_equal(_row_hashes(table))
     repeated = np.unique(first[first != own])
     if among is not None:
         repeated = np.intersect1d(repeated, first[among])
@@ -36,6 +36,11 @@ def find_copies(X: Any, among: np.ndarray | None = None) -> np.ndarray:
             len(own) * _chance(table, holds_prose, first, repeated) < _CHANCE_REPEATS
         ]
     return np.where(np.isin(first, repeated), first, own)
+
+
+def find_equal_rows(X: Any) -> np.ndarray:
+    """For each row, the position of the first that equals it, whether by chance or not."""
+    return _first_equal(_row_hashes(_as_numbers(X)[0]))
 
 
 def deal_folds_with_copies(
@@ -113,11 +118,11 @@ def _plain(cell: Any) -> Any:
     return None if is_missing(cell) else cell if type(cell).__hash__ else id(cell)
 
 
-def _row_bytes(table: Any) -> Iterable[Any]:
+def _row_hashes(table: Any) -> Iterable[int]:
     if not sparse.issparse(table):
-        return ((row + 0).tobytes() for row in table)  # adding turns -0.0 into 0.0
+        return (hash((row + 0).tobytes()) for row in table)  # adding turns -0.0 into 0.0
     spans = map(slice, table.indptr[:-1], table.indptr[1:])
-    return ((table.indices[span].tobytes(), table.data[span].tobytes()) for span in spans)
+    return (hash((table.indices[span].tobytes(), table.data[span].tobytes())) for span in spans)
 
 
 def _first_equal(items: Iterable[Any]) -> np.ndarray:

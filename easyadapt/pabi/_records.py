@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from itertools import pairwise
 from typing import Any
 
-from easyadapt._core import Domain, Report, list_values
+from easyadapt._core import Domain, Report, choose_decimals, list_values
 
 #: With fewer gold rows outside the commonest class, resampling understates the doubt.
 MIN_MINORITY_ROWS = 10
@@ -124,7 +124,7 @@ class SourceRanking(Report, Sequence[SourceScore]):
         cells = [["source", "score", f"{100 * self.confidence:g}% interval", *header, "A-distance"]]
         for s in self.sources:
             if self._is_regression:
-                errors = [f"{s.source_rmse:.4g}", f"{s.target_rmse:.4g}"]
+                errors = [f"{e:,.{choose_decimals(e)}f}" for e in (s.source_rmse, s.target_rmse)]
             else:
                 pabi = f"{s.pabi:.3f}{'*' if s.clipped else ' '}"
                 errors = [f"{s.source_error:.3f}", f"{s.target_error:.3f}", pabi]

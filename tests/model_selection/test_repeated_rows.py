@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from easyadapt._core import find_copies
+from easyadapt._core import find_copies, find_equal_rows
 from easyadapt.baselines import Pooled
 from easyadapt.model_selection import TargetKFold, compare_methods, cross_val_predict_target
 
@@ -71,6 +71,10 @@ def test_no_fold_trains_on_a_copy_of_a_row_that_it_tests(container, times):
 def test_rows_that_are_equal_by_chance_are_no_copies(X):
     copies = find_copies(X)
     assert np.mean(copies != np.arange(len(copies))) < 0.02
+
+
+def test_equal_rows_are_found_where_copies_are_not():
+    assert find_equal_rows(np.array([[1, 0.0], [0, 1], [1, -0.0]])).tolist() == [0, 1, 0]
 
 
 def test_a_table_of_few_distinct_rows_keeps_its_score():

@@ -21,11 +21,15 @@ ESTIMATORS = {
         ea.CoRegularizedRegressor(),
         ea.AutoAdaptClassifier(),
         ea.AutoAdaptRegressor(),
+        ea.EnsembleAdaptClassifier(),
+        ea.EnsembleAdaptRegressor(),
         ea.CWBPPClassifier(LogisticRegression(), n_rounds=1),
         *(getattr(baselines, name)(LogisticRegression()) for name in baselines.__all__),
     )
 }
 PREDICTORS = [name for name, model in ESTIMATORS.items() if hasattr(model, "predict")]
+#: They take text and gaps in X, and no preprocessor.
+ON_RAW_TABLES = {"EnsembleAdaptClassifier", "EnsembleAdaptRegressor"}
 CLASSIFIERS = [name for name in PREDICTORS if not is_regressor(ESTIMATORS[name])]
 
 
@@ -157,6 +161,8 @@ FETCHERS = {
     "fetch_wine_quality": datasets.fetch_wine_quality,
 }
 READERS = ["read_processed_reviews", "read_raw_reviews"]
+#: Given bad input beside their other tests.
+ELSEWHERE = ["SentenceEncoder", "obstacle_to_copies"]
 ON_DASK = ["fit", "predict"]
 #: Results, and drawings of results: the library builds them from input that it has checked.
 TAKE_NO_DATA = [

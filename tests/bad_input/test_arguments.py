@@ -78,7 +78,7 @@ def defaults_of(function):
 
 def test_every_public_name_is_covered_or_takes_no_data():
     listed = [*ESTIMATORS, *ON_STACKED_ROWS, *(function.__name__ for function in CALLS), *FETCHERS]
-    listed += catalogue.READERS + catalogue.ON_DASK + catalogue.TAKE_NO_DATA
+    listed += catalogue.READERS + catalogue.ELSEWHERE + catalogue.ON_DASK + catalogue.TAKE_NO_DATA
     assert sorted(listed) == sorted(PUBLIC)
 
 

@@ -15,7 +15,14 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from easyadapt.model_selection import TargetKFold
-from tests.bad_input.catalogue import CLASSIFIERS, ESTIMATORS, PREDICTORS, respond, stacked
+from tests.bad_input.catalogue import (
+    CLASSIFIERS,
+    ESTIMATORS,
+    ON_RAW_TABLES,
+    PREDICTORS,
+    respond,
+    stacked,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -23,7 +30,15 @@ X, Y, DOMAIN = stacked()
 WEIGHTS = np.linspace(1, 2, 30)
 TEXTS = ["good fine" if label else "bad poor" for label in Y]
 #: For the slower tests: these read their input with the very code of others in the list.
-ALIKE = {"AutoAdaptRegressor", "SourceOnly", "TargetOnly", "Weighted", "Pred", "LinInt"}
+ALIKE = {
+    "AutoAdaptRegressor",
+    "EnsembleAdaptRegressor",
+    "SourceOnly",
+    "TargetOnly",
+    "Weighted",
+    "Pred",
+    "LinInt",
+}
 SOME_PREDICTORS = [name for name in PREDICTORS if name not in ALIKE]
 SOME_CLASSIFIERS = [name for name in CLASSIFIERS if name not in ALIKE]
 
@@ -121,7 +136,8 @@ def test_weights_and_domains_reach_the_model_through_a_search(name, routing):
 def test_text_beside_a_domain_column_survives_string_scorers(name, routing):
     frame = pl.DataFrame if routing else pd.DataFrame
     table = frame({"site": DOMAIN.tolist(), "text": TEXTS})
-    model = make(name, domain_column="site", preprocessor=TfidfVectorizer())
+    vectoriser = {} if name in ON_RAW_TABLES else {"preprocessor": TfidfVectorizer()}
+    model = make(name, domain_column="site", **vectoriser)
     cv = TargetKFold(2, domain_column="site")
     result = cross_validate(
         model, table, Y, cv=cv, scoring="roc_auc", return_estimator=True, params={}

@@ -10,7 +10,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from easyadapt import EasyAdaptClassifier
 from easyadapt.model_selection import make_domain_scorer
-from tests.bad_input.catalogue import CLASSIFIERS, ESTIMATORS, PREDICTORS, fitted, respond, stacked
+from tests.bad_input.catalogue import (
+    CLASSIFIERS,
+    ESTIMATORS,
+    ON_RAW_TABLES,
+    PREDICTORS,
+    fitted,
+    respond,
+    stacked,
+)
 
 X, Y, DOMAIN = stacked()
 FRAME = pd.DataFrame(X, columns=["a", "b", "c"])
@@ -42,7 +50,7 @@ def test_every_method_refuses_rows_unlike_those_of_fit(name):
         (FRAME, DOMAIN[1:], "23.*24"),
         (FRAME, [None] * 24, "missing value"),
     ]
-    if name in PREDICTORS:
+    if name in PREDICTORS and name not in ON_RAW_TABLES:
         faults.append((FRAME * np.nan, None, "NaN"))
     for method in methods_of(fit(name, FRAME)):
         for rows, domain, message in faults:

@@ -13,6 +13,7 @@ from sklearn.base import clone
 from tests.bad_input.catalogue import (
     CLASSIFIERS,
     ESTIMATORS,
+    ON_RAW_TABLES,
     ON_STACKED_ROWS,
     PREDICTORS,
     fitted,
@@ -23,6 +24,7 @@ EVERYTHING = [*ESTIMATORS, *ON_STACKED_ROWS]
 TRANSFORMERS = {"EasyAdapt", "EasyAdaptPlusPlus"}
 #: They pick rows, and never look at the features.
 MOVE_ROWS = {"duplicate_unlabeled", "TargetKFold"}
+TAKE_GAPS = MOVE_ROWS | TRANSFORMERS | ON_RAW_TABLES
 LEAVE_X_TO_THE_LEARNER = {
     *("SourceOnly", "TargetOnly", "Pooled", "Weighted", "LinInt", "CWBPPClassifier"),
     *("compare_methods", "target_learning_curve", "rank_sources"),
@@ -53,11 +55,15 @@ def put(values, value, rows=(0, 13)):
 X, Y, DOMAIN = stacked()
 # The spoilt arguments, what the error must say, and who has no reason to mind.
 FAULTS = {
-    "NaN in X": ({"X": put(X, np.nan)}, "NaN", MOVE_ROWS | TRANSFORMERS),
-    "NaN in sparse X": ({"X": sparse.csr_array(put(X, np.nan))}, "NaN", MOVE_ROWS | TRANSFORMERS),
+    "NaN in X": ({"X": put(X, np.nan)}, "NaN", TAKE_GAPS),
+    "NaN in sparse X": ({"X": sparse.csr_array(put(X, np.nan))}, "NaN", TAKE_GAPS),
     "infinity in X": ({"X": put(X, np.inf)}, "infinity", MOVE_ROWS),
-    "text in X": ({"X": put(X, "a")}, "string|text", MOVE_ROWS),
-    "pandas.NA in X": ({"X": put(X, pd.NA)}, "pandas.NA", MOVE_ROWS | LEAVE_X_TO_THE_LEARNER),
+    "text in X": ({"X": put(X, "a")}, "string|text", MOVE_ROWS | ON_RAW_TABLES),
+    "pandas.NA in X": (
+        {"X": put(X, pd.NA)},
+        "pandas.NA",
+        MOVE_ROWS | LEAVE_X_TO_THE_LEARNER | ON_RAW_TABLES,
+    ),
     "complex X": ({"X": X * 1j}, "Complex", MOVE_ROWS),
     "flat X": ({"X": X[:, 0]}, "2D|dimension", MOVE_ROWS),
     "no columns": ({"X": X[:, :0]}, "0 feature|features", MOVE_ROWS),

@@ -98,20 +98,14 @@ class DomainReader(BaseEstimator):
         if self.n_features_in_ - (position is not None) == 1 and _is_column_of_text(X):
             return as_one_column(X, next(iter(features), None), self._frame_library), sample_domain
         given = column_names(X)
-        lacks_domains = given and seen and position is not None and seen[position] not in given
-        if position is not None and len(given) == len(seen) > 0:  # pandas may renumber them
-            lacks_domains = lacks_domains and isinstance(seen[position], str)
-        expected = features if lacks_domains else seen
-        # Numbers alone do not name a column, but the same ones in another order are a mistake.
-        if given != expected and (
-            lacks_domains or (self._numbered_columns and set(given) == set(seen))
-        ):
-            raise ValueError(
-                f"X has the columns {list_values(given)}, but the feature names seen in fit are "
-                f"{list_values(expected)}, in that order."
-            )
-        if lacks_domains:
-            return X, sample_domain
+        # Numbers alone name no column, though the same ones in another order are a mistake.
+        is_named = any(isinstance(name, str) for name in seen)
+        if given and seen and (is_named or set(given) in (set(seen), set(features))):
+            if position is not None and seen[position] not in given:
+                _check_names(given, features)
+                return X, sample_domain
+            if self._numbered_columns:
+                _check_names(given, seen)
         if getattr(X, "ndim", 2) == 1:
             raise ValueError(
                 f"X is one-dimensional, but fit saw {self.n_features_in_} columns. Reshape your "
@@ -325,6 +319,14 @@ class DomainEstimator(DomainReader):
             check_comparable(labels, self.classes_)
         metric = accuracy_score if is_classifier(self) else r2_score
         return float(metric(labels, predicted[labeled], sample_weight=weights))
+
+
+def _check_names(given: list[Any], expected: list[Any]) -> None:
+    if given != expected:
+        raise ValueError(
+            f"X has the columns {list_values(given)}, but the feature names seen in fit are "
+            f"{list_values(expected)}, in that order."
+        )
 
 
 def _has_only_names(X: Any) -> bool:

@@ -28,7 +28,7 @@ ESTIMATORS = {
     )
 }
 PREDICTORS = [name for name, model in ESTIMATORS.items() if hasattr(model, "predict")]
-#: They take text and gaps in X, and no preprocessor.
+#: They take text, gaps and infinity in X, find columns by name, and have no preprocessor.
 ON_RAW_TABLES = {"EnsembleAdaptClassifier", "EnsembleAdaptRegressor"}
 CLASSIFIERS = [name for name in PREDICTORS if not is_regressor(ESTIMATORS[name])]
 
@@ -118,6 +118,8 @@ CALLS = {
     pabi.assignment_constraint: {"n_agents": 3, "n_tasks": 5},
     pabi.bio_constraint: {"length": 5, "n_types": 2},
     pabi.coarse_labels: {"group_rates": [0.4, 0.6], "group_sizes": [2, 3], "n_labels": 5},
+    pabi.concept_probabilities: {"predictions": [[0, 1], [1, 1]], "weights": [0.4, 0.6]},
+    pabi.weighted_error_bias: {"best_joint_error": 0.1, "disagreement_gap": 0.1},
     pabi.counting_form: {"n_remaining": 8, "n_concepts": 64},
     pabi.cross_domain: {"source_error": 0.1, "target_error": 0.26, "n_labels": 2},
     pabi.cross_sentence_constraint: {

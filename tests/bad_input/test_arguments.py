@@ -34,6 +34,7 @@ ALLOWED = {
     ("score", "-7"),  # a misleading signal has no lowest score
     ("sample_domain", "'nonsense'"),  # one name for all rows
     ("sample_domain", "7"),
+    ("encoder", "'nonsense'"),  # a model's name, looked up only if there is text
 }
 
 

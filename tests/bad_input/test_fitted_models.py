@@ -38,18 +38,19 @@ def methods_of(model):
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_every_method_refuses_rows_unlike_those_of_fit(name):
     faults = [
-        (FRAME[["b", "a", "c"]], None, "same order"),
         (FRAME.rename(columns={"c": "d"}), None, "feature names"),
         (X[:, :2], None, "2 features.*3 features"),
         (np.c_[X, X], None, "6 features.*3 features"),
         (X[0], None, "Reshape"),
         (FRAME[:0], None, "0 sample"),
-        (abs(FRAME) * np.inf, None, "infinity"),
         (FRAME, "Source", "'Source'.*known domains are 'source', 'target'"),
         (FRAME, 1, "known domains are 'source', 'target'"),
         (FRAME, DOMAIN[1:], "23.*24"),
         (FRAME, [None] * 24, "missing value"),
     ]
+    if name not in ON_RAW_TABLES:
+        faults.append((abs(FRAME) * np.inf, None, "infinity"))
+        faults.append((FRAME[["b", "a", "c"]], None, "same order"))
     if name in PREDICTORS and name not in ON_RAW_TABLES:
         faults.append((FRAME * np.nan, None, "NaN"))
     for method in methods_of(fit(name, FRAME)):
@@ -62,7 +63,8 @@ def test_every_method_refuses_rows_unlike_those_of_fit(name):
 def test_columns_are_checked_with_and_without_the_domain_column(name):
     frame = FRAME.assign(site=DOMAIN)
     model = fit(name, frame, domain_column="site")
-    for columns in (["b", "a", "c", "site"], ["site", "a", "b", "c"], ["b", "a", "c"], ["a", "b"]):
+    reordered = [["b", "a", "c", "site"], ["site", "a", "b", "c"], ["b", "a", "c"]]
+    for columns in [["a", "b"], *([] if name in ON_RAW_TABLES else reordered)]:
         with pytest.raises(ValueError, match="feature names"):
             respond(model, frame[columns])
     with pytest.raises(ValueError, match="disagrees"):
@@ -92,10 +94,11 @@ def test_an_unfitted_model_says_so(name):
 @pytest.mark.parametrize("fault", ["features", "labels", "parameter"])
 def test_a_failed_refit_leaves_no_model_rather_than_half_of_one(name, fault):
     model = fitted(name)
-    rows = X * np.inf if fault == "features" else X
+    spoilt = X * 1j if name in ON_RAW_TABLES else X * np.inf
+    rows = spoilt if fault == "features" else X
     y = Y[1:] if fault == "labels" else Y + 5
     model.set_params(handle_unknown="wrong" if fault == "parameter" else "error")
-    with pytest.raises(ValueError, match=r"infinity|length|handle_unknown"):
+    with pytest.raises(ValueError, match=r"infinity|Complex|length|handle_unknown"):
         model.fit(rows, y, sample_domain=["a"] * 6 + ["b"] * 6 + ["target"] * 12)
     for method in [*methods_of(model), lambda _: check_is_fitted(model)]:
         with pytest.raises(NotFittedError):

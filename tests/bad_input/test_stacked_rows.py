@@ -57,7 +57,7 @@ X, Y, DOMAIN = stacked()
 FAULTS = {
     "NaN in X": ({"X": put(X, np.nan)}, "NaN", TAKE_GAPS),
     "NaN in sparse X": ({"X": sparse.csr_array(put(X, np.nan))}, "NaN", TAKE_GAPS),
-    "infinity in X": ({"X": put(X, np.inf)}, "infinity", MOVE_ROWS),
+    "infinity in X": ({"X": put(X, np.inf)}, "infinity", MOVE_ROWS | ON_RAW_TABLES),
     "text in X": ({"X": put(X, "a")}, "string|text", MOVE_ROWS | ON_RAW_TABLES),
     "pandas.NA in X": (
         {"X": put(X, pd.NA)},

@@ -101,6 +101,15 @@ def test_a_calibrator_of_a_frozen_model_and_an_augmenting_step_inside_one():
     assert accuracy(meta.fit_model(model, X, Y, sample_domain=DOMAIN)) > 0.9
 
 
+@pytest.mark.filterwarnings("ignore:Label")
+def test_one_against_the_rest_takes_several_labels_per_row():
+    labels = 1 * np.c_[OUTCOME > 0, X[:, 1] > 0, np.zeros(200, bool)]
+    model = meta.fit_model(
+        OneVsRestClassifier(EasyAdaptClassifier()), X, labels, sample_domain=DOMAIN
+    )
+    assert np.mean(meta.call_model(model, "predict", X, DOMAIN) == labels) > 0.95
+
+
 def test_bootstrapping_sees_through_a_calibrator():
     y = np.where(np.arange(200) < 190, Y, None)
     learner = CalibratedClassifierCV(EasyAdaptClassifier(unlabeled_weight=0), cv=2)

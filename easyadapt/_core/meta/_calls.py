@@ -210,7 +210,8 @@ def _fit_on_row_numbers(holder: Any, X: Any, y: Any, metadata: dict[str, Any]) -
     """Fit a meta-estimator on the numbers of the labelled rows, which its members look up."""
     n_rows, task = count_rows(X), "classification" if is_classifier(holder) else "regression"
     marker = getattr(convention_of(holder), "unlabeled_label", None)
-    labeled, labels = read_labels(y, n_rows, task, marker)
+    takes_matrix = isinstance(holder, OneVsRestClassifier)
+    labeled, labels = read_labels(y, n_rows, task, marker, multi_label=takes_matrix)
     numbers, unlabeled = np.flatnonzero(labeled), np.flatnonzero(~labeled)
     cv, order = getattr(holder, "cv", None), np.arange(len(numbers))
     if len(unlabeled) and isinstance(cv, list | tuple):
@@ -242,6 +243,8 @@ def _fit_on_row_numbers(holder: Any, X: Any, y: Any, metadata: dict[str, Any]) -
     own = {"sample_weight": per_row["sample_weight"][numbers[order]]} if weighs_too else {}
     fitted = with_stand_ins(holder, predictors_in(holder), respond, learn)
     fitted.fit(numbers[order, None], labels[order], **own)
+    for member in fitted.estimators_ if takes_matrix else ():
+        vars(member).pop("n_features_in_", None)  # a constant label's stub counts columns too
     holder.__dict__ = vars(without_stand_ins(fitted))
     if vars(holder).pop("n_features_in_", None):  # it may have counted the column of numbers
         validate_data(holder, X, skip_check_array=True)

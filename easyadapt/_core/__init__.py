@@ -75,12 +75,7 @@ from easyadapt._core._objective import (
     weigh_classes,
     weigh_rows,
 )
-from easyadapt._core._preprocessing import (
-    fit_on_partly_labeled,
-    fit_transformer,
-    input_for,
-    transform_rows,
-)
+from easyadapt._core._preprocessing import fit_transformer, input_for, transform_rows
 from easyadapt._core._repeats import deal_folds_with_copies, find_copies, find_equal_rows
 from easyadapt._core._report import Report, choose_decimals, printable
 from easyadapt._core._shares import match_class_shares, most_confident
@@ -133,7 +128,6 @@ __all__ = [
     "find_domains",
     "find_equal_rows",
     "find_labeled",
-    "fit_on_partly_labeled",
     "fit_transformer",
     "input_for",
     "is_frame",

@@ -38,11 +38,11 @@ def methods_of(model):
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_every_method_refuses_rows_unlike_those_of_fit(name):
     faults = [
-        (FRAME.rename(columns={"c": "d"}), None, "feature names"),
+        (FRAME.rename(columns={"c": "d"}), None, "feature names|lacks the columns"),
         (X[:, :2], None, "2 features.*3 features"),
         (np.c_[X, X], None, "6 features.*3 features"),
         (X[0], None, "Reshape"),
-        (FRAME[:0], None, "0 sample"),
+        (FRAME[:0], None, "0 sample|0 rows"),
         (FRAME, "Source", "'Source'.*known domains are 'source', 'target'"),
         (FRAME, 1, "known domains are 'source', 'target'"),
         (FRAME, DOMAIN[1:], "23.*24"),
@@ -65,7 +65,7 @@ def test_columns_are_checked_with_and_without_the_domain_column(name):
     model = fit(name, frame, domain_column="site")
     reordered = [["b", "a", "c", "site"], ["site", "a", "b", "c"], ["b", "a", "c"]]
     for columns in [["a", "b"], *([] if name in ON_RAW_TABLES else reordered)]:
-        with pytest.raises(ValueError, match="feature names"):
+        with pytest.raises(ValueError, match=r"feature names|lacks the columns"):
             respond(model, frame[columns])
     with pytest.raises(ValueError, match="disagrees"):
         respond(model, frame, sample_domain="target")

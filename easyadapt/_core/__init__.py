@@ -58,7 +58,6 @@ from easyadapt._core._labels import (
 from easyadapt._core._linear_model import (
     LinearModel,
     binary_outcome,
-    binary_outcomes,
     pick_classes,
     positive_classes,
     score_rows,
@@ -75,7 +74,12 @@ from easyadapt._core._objective import (
     weigh_classes,
     weigh_rows,
 )
-from easyadapt._core._preprocessing import fit_transformer, input_for, transform_rows
+from easyadapt._core._preprocessing import (
+    fit_on_partly_labeled,
+    fit_transformer,
+    input_for,
+    transform_rows,
+)
 from easyadapt._core._repeats import deal_folds_with_copies, find_copies, find_equal_rows
 from easyadapt._core._report import Report, choose_decimals, printable
 from easyadapt._core._shares import match_class_shares, most_confident
@@ -100,7 +104,6 @@ __all__ = [
     "as_label_column",
     "as_rows",
     "binary_outcome",
-    "binary_outcomes",
     "calibrate",
     "category_columns",
     "check_array_size",
@@ -128,6 +131,7 @@ __all__ = [
     "find_domains",
     "find_equal_rows",
     "find_labeled",
+    "fit_on_partly_labeled",
     "fit_transformer",
     "input_for",
     "is_frame",

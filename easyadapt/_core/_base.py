@@ -268,12 +268,6 @@ class DomainEstimator(DomainReader):
         self._preprocessed = describe_columns(X)
         return X
 
-    def _model_feature_names(self, n_features: int) -> np.ndarray:
-        """The names of the features that ``coef_`` refers to."""
-        if self.preprocessor_ is None:
-            return self._input_feature_names(n_features)
-        return self.preprocessor_.get_feature_names_out()
-
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, *, sample_domain: Any = None
     ) -> float:

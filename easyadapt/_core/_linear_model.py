@@ -115,13 +115,6 @@ def _score(X: Any, weights: np.ndarray) -> np.ndarray:
     return X @ coef.T + weights[:, -1]
 
 
-def binary_outcomes(y: np.ndarray, classes: np.ndarray) -> list[np.ndarray]:
-    """The ±1 labels of each one-vs-rest problem, or of each column of a 0/1 matrix."""
-    if y.ndim == 2:
-        return [binary_outcome(column, 1) for column in y.T]
-    return [binary_outcome(y, label) for label in positive_classes(classes)]
-
-
 def positive_classes(classes: np.ndarray) -> np.ndarray:
     """The class that each one-vs-rest problem singles out; two classes make one problem."""
     return classes[len(classes) == 2 :]

@@ -36,15 +36,17 @@ def fit_transformer(transformer: Any, X: Any, y: np.ndarray | None) -> Any:
     return transform_rows(transformer.fit(X, y), X)  # as a FrozenEstimator must
 
 
-def fit_on_partly_labeled(transformer: Any, X: Any, labels: np.ndarray, labeled: np.ndarray) -> Any:
+def fit_on_partly_labeled(
+    transformer: Any, X: Any, labels: np.ndarray, labeled: np.ndarray, *, declared: bool = True
+) -> Any:
     """``fit_transformer``, where only a step that needs labels is kept to the labelled rows."""
     if labeled.all():
         return fit_transformer(transformer, X, labels)
-    if not needs_labels(transformer, declared=True):
+    if not needs_labels(transformer, declared=declared):
         return fit_transformer(transformer, X, None)
     if (steps := steps_of(transformer)) != [transformer]:
         for step in steps:
-            X = fit_on_partly_labeled(step, X, labels, labeled)
+            X = fit_on_partly_labeled(step, X, labels, labeled, declared=declared)
         return X
     parts = {
         "the labelled part": fit_transformer(transformer, take_rows(X, labeled), labels),

@@ -11,11 +11,10 @@ from sklearn.utils.parallel import delayed
 from easyadapt._core import (
     check_n_jobs,
     check_number,
-    fit_transformer,
+    fit_on_partly_labeled,
     list_values,
     meta,
     read_labels,
-    stack_rows,
     take_rows,
     transform_rows,
 )
@@ -101,15 +100,7 @@ def _transform(steps: list[Any], X_train: Any, X_test: Any, *, y: Any, task: str
     """Fit clones of the steps on the training rows, and transform both sets of rows."""
     labeled, labels = read_labels(y, len(y), task, multi_label=True)
     for step in map(clone, steps):
-        if labeled.all() or not meta.needs_labels(step):
-            X_train = fit_transformer(step, X_train, labels if labeled.all() else None)
-        else:
-            parts = {
-                "labelled rows": fit_transformer(step, take_rows(X_train, labeled), labels),
-                "unlabelled rows": transform_rows(step, take_rows(X_train, ~labeled)),
-            }
-            stacked_order = np.argsort(~labeled, kind="stable")
-            X_train = take_rows(stack_rows(parts), np.argsort(stacked_order))
+        X_train = fit_on_partly_labeled(step, X_train, labels, labeled, declared=False)
         X_test = transform_rows(step, X_test)
     return [X_train, X_test]
 

@@ -10,11 +10,9 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 from sklearn import config_context
-from sklearn.utils import Tags, get_tags
 
 from easyadapt._core import meta, take_rows
 
-_RESPONSES = ("predict", "predict_proba", "predict_log_proba", "decision_function")
 _RANKS_ROWS = r"(roc_auc|average_precision)_score"
 _SCORES_EACH_ROW = r"(d2_)?(log_loss|brier_score)|top_k_accuracy|hinge_loss"
 _LIMITS = {
@@ -84,7 +82,7 @@ class Predictions:
                 known = np.union1d(self.model.classes_, self.y)
                 response = self._ask(method, known)[rows]
                 classes, *data = _align_classes(scorer, method, known, response, y, weights)
-            return _call(scorer, _StandIn(self.model, classes, lambda _, X: X), *data)
+            return _call(scorer, _stand_in(self.model, classes, lambda _, X: X), *data)
         X_kept = self.X if len(rows) == len(self.y) else take_rows(self.X, rows)
 
         def answer(method: str, X: Any, **arguments: Any) -> Any:
@@ -95,7 +93,7 @@ class Predictions:
             return respond(self.model, method, X, None, self.sample_domain)
 
         labels = _two_classes_each(y) if y.ndim == 2 else None
-        return _call(scorer, _StandIn(self.model, labels, answer), X_kept, y, weights)
+        return _call(scorer, _stand_in(self.model, labels, answer), X_kept, y, weights)
 
     def _ask(self, method: str, classes: Any = None) -> np.ndarray:
         key = method, classes is None
@@ -162,24 +160,9 @@ def _call(scorer: Any, model: Any, X: Any, y: np.ndarray, weights: Any) -> float
         return scorer(model, X, y, **({} if weights is None else {"sample_weight": weights}))
 
 
-class _StandIn:
-    """Looks like a fitted model to a scorer, but ``answer(method, X)`` does the predicting."""
-
-    def __init__(self, model: Any, classes: Any, answer: Callable[..., Any]) -> None:
-        self._model, self._answer = model, answer
-        if classes is not None:
-            self.classes_ = classes
-
-    def __sklearn_tags__(self) -> Tags:  # scikit-learn 1.6 looks for it on the class
-        return get_tags(self._model)
-
-    def __getattr__(self, name: str) -> Any:
-        attribute = getattr(self._model, name)
-        if name not in _RESPONSES:
-            return attribute
-
-        def method(X: Any, **arguments: Any) -> Any:
-            return self._answer(name, X, **arguments)
-
-        method.__name__ = name  # scorers tell the methods apart by it
-        return method
+def _stand_in(model: Any, classes: Any, answer: Callable[..., Any]) -> Any:
+    """What looks like ``model`` to a scorer, while ``answer(method, X)`` does the predicting."""
+    stand_in: Any = meta.StandIn(model, lambda _, *call, **options: answer(*call, **options))
+    if classes is not None:
+        stand_in.classes_ = classes
+    return stand_in

@@ -14,7 +14,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-_RESPONSES = ("predict", "predict_proba", "predict_log_proba", "decision_function", "transform")
+_RESPONSES = ("predict", "predict_proba", "predict_log_proba", "decision_function")
 
 
 class StandIn:
@@ -28,14 +28,14 @@ class StandIn:
         return self
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
+        if name == "_member" or name.startswith("__"):  # asked while unpickling
             raise AttributeError(name)
         attribute = getattr(self._member, name)
         if name not in _RESPONSES:
             return attribute
 
-        def respond(X: Any) -> np.ndarray:
-            return self._respond(self._member, name, X)
+        def respond(X: Any, **arguments: Any) -> np.ndarray:
+            return self._respond(self._member, name, X, **arguments)
 
         respond.__name__ = name  # scikit-learn tells the methods apart by it
         return respond

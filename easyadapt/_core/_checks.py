@@ -103,7 +103,8 @@ def check_numeric(X: Any, estimator: Any = None, *, allow_nan: bool = False) -> 
             raise
         raise ValueError(
             f"X must be numeric here, but it holds text ({str(error)[:100]}). Vectorise it first, "
-            "in a Pipeline or with preprocessor=, and name a column of domains in domain_column=."
+            "in a Pipeline or with preprocessor=, and name a column of domains in domain_column=. "
+            "EnsembleAdaptClassifier and EnsembleAdaptRegressor take a table as it is."
         ) from error
 
 

@@ -1,6 +1,7 @@
 """Rows that are copies of one another, and so must not lie on both sides of a fold."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import narwhals as nw
@@ -89,7 +90,7 @@ def _as_numbers(X: Any) -> tuple[Any, Any]:
         else:
             columns = [as_array(column.to_native()) for column in nw.from_native(X).iter_columns()]
     else:
-        X = as_array(X)
+        X = _list_as_array(X) if isinstance(X, list) else as_array(X)
         X = X.reshape(len(X), -1)
         if X.dtype.kind in "biu" or X.dtype in (np.float32, np.float64):
             return X, False
@@ -108,6 +109,14 @@ def _as_numbers(X: Any) -> tuple[Any, Any]:
             blank = column == 0
         table[:, position] = np.where(blank, 0, codes + 1)
     return table, holds_prose
+
+
+def _list_as_array(rows: list[Any]) -> np.ndarray:
+    if not any(isinstance(row, str) for row in rows):
+        with suppress(ValueError):  # rows of unequal shapes are compared whole
+            is_numeric = np.asarray(rows[:1]).dtype.kind in "biuf"
+            return np.asarray(rows) if is_numeric else as_array(rows)
+    return np.fromiter(rows, dtype=object, count=len(rows))
 
 
 def _plain(cell: Any) -> Any:

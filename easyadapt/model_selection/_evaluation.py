@@ -112,9 +112,7 @@ def _score(predictions: Predictions, experiment: Experiment, groups: Any, n_grou
     except UndefinedScore as error:
         return error
     except _REFUSALS as error:
-        return (
-            f"it was fitted, but scoring by {experiment.scoring_name} failed: {_as_reason(error)}"
-        )
+        return f"it was fitted, but the scoring failed: {_as_reason(error)}"
     if not np.isfinite(score):
         fix = "Use fewer folds, or another scoring" if len(groups) < 10 else "Check the scorer"
         return f"the score is undefined ({score}) on a fold of {len(groups)} test rows. {fix}"

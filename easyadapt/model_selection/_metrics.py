@@ -108,6 +108,8 @@ def _align_classes(
     """Classes, responses, labels and weights, such that every class occurs among the labels."""
     if weights is not None:
         response, y, weights = (values[weights > 0] for values in (response, y, weights))
+    if _is(scorer, "(?!.*pos_label=)(d2_)?brier"):  # it cannot tell which of two names is second
+        classes, y = np.arange(len(classes)), np.searchsorted(classes, y)
     present = np.isin(classes, y)
     if present.sum() < 2 and _is(scorer, f"{_RANKS_ROWS}|d2_"):
         raise UndefinedScore(

@@ -269,7 +269,7 @@ def test_names_stay_text_and_results_pickle(make_problem, tmp_path):
         ({"methods": {"mine": Pooled(LinearSVC(), target_domain="source")}}, "target_domain"),
         ({"reference": "EA"}, "reference must be one of"),
         ({"estimator": DecisionTreeClassifier(), "reference": "EA++"}, "was not run"),
-        ({"scoring": "neg_mean_gamma_deviance"}, "fitted, but scoring by neg_mean_gamma"),
+        ({"scoring": "neg_mean_gamma_deviance"}, "fitted, but the scoring failed"),
         ({"X": ["a text", "another"] * 42}, "Put a vectoriser"),
         ({"scoring": ["accuracy"]}, "one scorer"),
         ({"scoring": accuracy_score}, "make_scorer"),

@@ -65,7 +65,8 @@ def test_every_entry_point_gives_the_log_loss_over_all_classes(n_classes, names)
 def test_the_brier_score_of_a_fold_of_one_class_is_that_of_the_right_class():
     X, y = with_rare_class(2)
     expected = [-np.mean((proba[:, 1] - truth) ** 2) for truth, proba in folds(X, y)]
-    assert_allclose(compare(X, y + 1, "neg_brier_score")[0].fold_scores, expected)
+    for labels in (y + 1, np.array(["a", "b"])[y]):
+        assert_allclose(compare(X, labels, "neg_brier_score")[0].fold_scores, expected)
 
 
 @pytest.mark.parametrize("n_classes", [3, 4])

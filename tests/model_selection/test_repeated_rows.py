@@ -26,6 +26,7 @@ CONTAINERS = {
     "dense": lambda rows: NUMBERS[rows],
     "float32 columns first": lambda rows: np.asfortranarray(NUMBERS[rows], np.float32),
     "lists": lambda rows: NUMBERS[rows].tolist(),
+    "ragged": lambda rows: [NUMBERS[row, : 2 + row % 2] * np.ones((2, 1)) for row in rows],
     "flags": lambda rows: FLAGS[rows],
     "sparse": lambda rows: sparse.csc_array(FLAGS[rows] * 1.0),
     "texts": lambda rows: [WORDS[row] for row in rows],

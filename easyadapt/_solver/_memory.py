@@ -2,7 +2,7 @@
 
 from math import prod
 
-from easyadapt._core import check_array_size
+from easyadapt._core import check_array_size, check_memory
 
 #: A term's row, kind and cost, and what listing or visiting it needs for a while.
 _BYTES_PER_TERM = 100
@@ -11,7 +11,7 @@ _BYTES_PER_TERM = 100
 def check_terms(n_agreements: int, n_costs: int) -> None:
     check_array_size(
         f"The {n_agreements:,} pairs of a source and an unlabelled row",
-        n_agreements * (_BYTES_PER_TERM + 16 * n_costs),
+        n_agreements * (_BYTES_PER_TERM + 16 * (n_costs - 1)),
         "Merge sources, use fewer unlabelled rows, or see easyadapt.distributed.",
     )
 
@@ -29,7 +29,7 @@ def newton_bytes(shape: tuple[int, int], n_terms: int, n_outputs: int, n_threads
 
 def check_peak(model_shape: tuple[int, int, int], solver_bytes: int) -> None:
     n_hypotheses, n_outputs, n_columns = model_shape
-    check_array_size(
+    check_memory(
         f"Fitting {n_hypotheses - 1} domains, {n_columns - 1} features and {n_outputs} outputs "
         "to these rows",
         8 * prod(model_shape) + solver_bytes,

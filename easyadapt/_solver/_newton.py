@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 from threading import Event
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 from scipy.optimize import brentq
@@ -40,10 +40,8 @@ class Differentiable(Protocol):
     def slope_along(self, direction: np.ndarray) -> Callable[[float], float]: ...
 
 
-class Solution(NamedTuple):
-    W: np.ndarray
-    n_iter: int
-    converged: bool
+#: The weights, the number of steps, and whether they converged.
+Solution = tuple[np.ndarray, int, bool]
 
 
 def inner(U: np.ndarray, V: np.ndarray) -> float:
@@ -80,7 +78,7 @@ class _Newton:
             # With huge features that bound drowns in rounding before the steps come to nothing.
             done = self.gap <= relative_gap * self.objective or gain <= _PRECISION * self.objective
             if done or n_iter >= max_iter or self.interrupted.is_set():
-                return Solution(W, n_iter, done)
+                return W, n_iter, done
             direction = self._find_direction(gradient)
             descent = -inner(gradient, direction)
             W = W + self._find_step(W, direction, descent) * direction
@@ -148,7 +146,7 @@ def _minimize_hinge(newton: _Newton, data: DataTerm, W: np.ndarray, stop: Stop) 
         gap = data.gap / newton.objective
         done = solved and max(gap, inner_gap) <= stop.relative_gap / 2
         if done or n_iter >= stop.max_iter or stop.interrupted.is_set():
-            return Solution(W, min(n_iter, stop.max_iter), done)
+            return W, min(n_iter, stop.max_iter), done
         # The hinge's gap is linear in the error of the weights, the inner one quadratic.
         inner_gap = min(inner_gap, gap**2)
         data.anchors, data.width = data.pulls, max(data.width / 4, 1e-4)

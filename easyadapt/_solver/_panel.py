@@ -44,7 +44,8 @@ class Design:
 
     def constant_column(self) -> Any:
         """What each term adds to each block's intercept: a sparse matrix (blocks, terms)."""
-        blocks, factors = (part.take(self.kinds, axis=0).ravel() for part in self.basis[:2])
+        mixtures = self.basis.blocks, self.basis.factors
+        blocks, factors = (part.take(self.kinds, axis=0).ravel() for part in mixtures)
         indptr = np.arange(0, len(blocks) + 1, 2)
         return sparse.csc_matrix((factors, blocks, indptr), (self.shape[0], len(self.kinds)))
 

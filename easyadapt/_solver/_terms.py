@@ -5,15 +5,15 @@ for each labelled row, and an agreement term for each pair of an unlabelled row 
 An agreement term has label 0 and stands for both copies of its row.
 """
 
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from easyadapt._core import Rows, labeled_map, lay_out, unlabeled_map
 
 
-class Basis(NamedTuple):
+@dataclass(frozen=True)
+class Basis:
     """How each kind of term reads W: z = Σⱼ factors[kind, j] · W[blocks[kind, j]] · x.
 
     The kinds are the domains, then the shared hypothesis, then each source's agreement.

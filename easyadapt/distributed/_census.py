@@ -25,7 +25,9 @@ from easyadapt._core import (
 from easyadapt.distributed._collections import measure, regroup, split_rows, split_values
 from easyadapt.distributed._graphs import keep, merge_in_tree, share, task
 from easyadapt.distributed._order import keep_in_order
-from easyadapt.linear._fitting import CoRegularizedModel
+from easyadapt.linear import CoRegularizedClassifier, CoRegularizedRegressor
+
+NativeModel = CoRegularizedClassifier | CoRegularizedRegressor
 
 #: More pairs of a domain and a class are refused, or row ids would all end up on the driver.
 MAX_GROUPS = 100_000
@@ -67,7 +69,7 @@ class Block:
 
 
 def read_blocks(
-    estimator: CoRegularizedModel, X: Any, y: Any, sample_domain: Any, sample_weight: Any
+    estimator: NativeModel, X: Any, y: Any, sample_domain: Any, sample_weight: Any
 ) -> tuple[list[Delayed], Census]:
     """Keep a ``Block`` on the workers for each block of ``X`` that has rows."""
     arguments = {"y": y, "sample_domain": sample_domain, "sample_weight": sample_weight}
@@ -89,7 +91,7 @@ def read_blocks(
     return blocks, merge_in_tree(_merge, [task(getattr, block, "census") for block in blocks])
 
 
-def read_groups(estimator: CoRegularizedModel, census: Census) -> Rows:
+def read_groups(estimator: NativeModel, census: Census) -> Rows:
     """Apply the data convention to one row for each group, which carries the group's weight."""
     domains, labels = map(list, zip(*census.groups, strict=True))
     counts, weights, sums = np.transpose(list(census.groups.values()))
@@ -108,7 +110,7 @@ def read_groups(estimator: CoRegularizedModel, census: Census) -> Rows:
 
 
 def _read_block(
-    estimator: CoRegularizedModel, number: int, X: Any, y: Any, sample_domain: Any, weights: Any
+    estimator: NativeModel, number: int, X: Any, y: Any, sample_domain: Any, weights: Any
 ) -> Block:
     reader = clone(estimator)  # the threads of a worker share the original
     try:
@@ -125,7 +127,7 @@ def _read_block(
 
 
 def _count_groups(
-    estimator: CoRegularizedModel, n_rows: int, y: Any, sample_domain: Any, sample_weight: Any
+    estimator: NativeModel, n_rows: int, y: Any, sample_domain: Any, sample_weight: Any
 ) -> dict[tuple[Any, Any], np.ndarray]:
     names: list[Any] = [None]
     domain_codes = np.zeros(n_rows, dtype=np.intp)

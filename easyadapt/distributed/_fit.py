@@ -11,12 +11,18 @@ from easyadapt._core import (
     read_batch,
     weigh_classes,
 )
-from easyadapt.distributed._census import INPUT_ATTRIBUTES, Block, Census, read_blocks, read_groups
+from easyadapt.distributed._census import (
+    INPUT_ATTRIBUTES,
+    Block,
+    Census,
+    NativeModel,
+    read_blocks,
+    read_groups,
+)
 from easyadapt.distributed._data_term import BlockwiseDataTerm, Shard
 from easyadapt.distributed._graphs import keep, sending_models, share
-from easyadapt.linear._fitting import CoRegularizedModel
 
-Model = TypeVar("Model", bound=CoRegularizedModel)
+Model = TypeVar("Model", bound=NativeModel)
 
 
 def fit(
@@ -38,7 +44,8 @@ def fit(
         or of unknown size. With a ``preprocessor``, whatever that reads, such as a series of texts.
     y : Dask array or series, or array-like, of shape (n_samples,)
         Labels, missing (NaN or ``None``) on unlabelled target rows. They are matched to the rows
-        by position, and need not be chunked like ``X``.
+        by position, and need not be chunked like ``X``. After a merge or a shuffle, take them and
+        ``X`` from one frame.
     sample_domain : like ``y``, or str or int, default=None
         Domain of each row. Leave it out if the estimator has a ``domain_column``.
     sample_weight : like ``y``, default=None
@@ -93,7 +100,7 @@ def fit(
 
 
 def _check_estimator(estimator: Any) -> None:
-    if not isinstance(estimator, CoRegularizedModel):
+    if not isinstance(estimator, NativeModel):
         raise ValueError(
             "estimator must be a CoRegularizedClassifier or a CoRegularizedRegressor; got "
             f"{estimator!r}. To stream rows through another learner, use partial_fit."
@@ -115,7 +122,7 @@ def _check_estimator(estimator: Any) -> None:
         )
 
 
-def _describe_input(estimator: CoRegularizedModel, census: Census, groups: Rows) -> None:
+def _describe_input(estimator: NativeModel, census: Census, groups: Rows) -> None:
     """Set the fitted attributes that do not depend on the solver."""
     for name in INPUT_ATTRIBUTES:
         if name in census.input_attributes:
@@ -127,7 +134,7 @@ def _describe_input(estimator: CoRegularizedModel, census: Census, groups: Rows)
         estimator.classes_, estimator._is_multilabel = groups.classes, False
 
 
-def _weigh_classes(estimator: CoRegularizedModel, groups: Rows) -> dict[Any, float] | None:
+def _weigh_classes(estimator: NativeModel, groups: Rows) -> dict[Any, float] | None:
     """Spell out ``class_weight``, so that no block balances its own rows."""
     class_weight = getattr(estimator, "class_weight", None)
     if class_weight is None or groups.classes is None:
@@ -136,7 +143,7 @@ def _weigh_classes(estimator: CoRegularizedModel, groups: Rows) -> dict[Any, flo
     return dict(zip(groups.classes.tolist(), factors.tolist(), strict=True))
 
 
-def _without_weights(estimator: CoRegularizedModel) -> CoRegularizedModel:
+def _without_weights(estimator: NativeModel) -> NativeModel:
     """What the workers need of the estimator."""
     light = copy(estimator)
     for name in "_weights", "_duals", "_pulls":
@@ -144,9 +151,7 @@ def _without_weights(estimator: CoRegularizedModel) -> CoRegularizedModel:
     return light
 
 
-def _make_shard(
-    estimator: CoRegularizedModel, groups: Rows, class_weight: Any, block: Block
-) -> Shard:
+def _make_shard(estimator: NativeModel, groups: Rows, class_weight: Any, block: Block) -> Shard:
     from easyadapt._solver import make_problem, read_matrix
 
     rows = read_batch(

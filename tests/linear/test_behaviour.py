@@ -162,10 +162,11 @@ def test_ctrl_c_stops_a_long_fit_on_threads():
             process.kill()
 
 
-def test_a_model_that_fits_is_refused_if_the_work_on_it_does_not():
+def test_a_model_that_fits_is_refused_if_the_work_on_it_does_not(monkeypatch):
+    monkeypatch.setattr("easyadapt._core._memory.memory_left", lambda: 4 * 2**30)
     X = sparse.csr_matrix((np.ones(10**6), np.arange(10**6), np.linspace(0, 10**6, 401, dtype=int)))
     y, domain = np.arange(400) // 200, np.arange(400) % 100  # a model of 0.75 GiB
-    with pytest.raises(ValueError, match=r"Fitting 100 domains.*limit of 4 GiB"):
+    with pytest.raises(ValueError, match=r"Fitting 100 domains.*limit of 4.0 GiB"):
         fit(X, y, domain, target_domain=0, solver="newton")
 
 

@@ -253,7 +253,7 @@ def test_the_memory_limit_counts_the_real_peak(
     start = fit_linear(**case).weights()  # compiling allocates too
     fit_linear(**case, start_weights=start)
     counted = []
-    monkeypatch.setattr(_memory, "check_array_size", lambda _, size, __: counted.append(size))
+    monkeypatch.setattr(_memory, "check_memory", lambda _, size, __: counted.append(size))
     tracemalloc.start()
     fit_linear(**case, start_weights=start).weights()
     peak = tracemalloc.get_traced_memory()[1]

@@ -7,15 +7,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import log_expit, log_softmax
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_regressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
 from easyadapt._core import (
     DomainEstimator,
     Rows,
     as_floats,
     check_n_jobs,
+    count_rows,
     list_values,
     make_rng,
     per_class,
@@ -23,6 +25,7 @@ from easyadapt._core import (
 )
 from easyadapt._features import share_encoder
 from easyadapt.auto._adaptation import Adaptation, Plan, adapt
+from easyadapt.auto._intervals import Misses
 from easyadapt.auto._judge import workers
 from easyadapt.auto._report import explain, list_candidates
 from easyadapt.auto._scoring import Scoring
@@ -40,6 +43,7 @@ class SelfTuning(DomainEstimator):
     random_state: Any
     #: What ``scoring`` adds to the calibrated scores.
     _decision_offsets: np.ndarray | float = 0.0
+    _misses: Misses | None = None
 
     def _plan(self, X: Any, rows: Rows) -> Plan:
         """Make the views and name the families, for rows that all have some weight."""
@@ -111,6 +115,8 @@ class SelfTuning(DomainEstimator):
                 self.class_prior_ = found.shares
                 self.pool_shares_ = found.pool and found.pool.shares
                 self.pool_mismatch_ = bool(found.pool and found.pool.is_lopsided)
+            else:
+                self._misses = Misses.measure(found.judge, found.blend.verdict.scores[:, 0])
         _warn(found)
         return self
 
@@ -127,6 +133,31 @@ class SelfTuning(DomainEstimator):
         """Return the logarithm of :meth:`predict_proba`."""
         scores = self._scores(X, sample_domain) - self._decision_offsets
         return log_expit(scores) if self._is_multilabel else log_softmax(per_class(scores), axis=1)
+
+    @available_if(is_regressor)
+    def predict_interval(
+        self, X: Any, coverage: float = 0.9, *, sample_domain: Any = None
+    ) -> np.ndarray:
+        """Return the lower and upper end for each target row, of shape (n_samples, 2).
+
+        About ``coverage`` of the outcomes of new target rows lie within them. The widths come from
+        the held-out errors on the randomly labelled target rows, and follow the prediction if
+        those errors do. The promise is for the rows on the whole, not for each kind of row.
+        """
+        check_is_fitted(self)
+        if self._misses is None:
+            raise ValueError("This model was saved before it could give intervals. Fit it again.")
+        size = self._misses.size_for(coverage)
+        features, domains = self._split_later_input(X, sample_domain)
+        if self.target_domain_ is not None and np.any(
+            self._encode_domains(domains, count_rows(features)) != len(self.domains_) - 1
+        ):
+            raise ValueError(
+                f"The errors were measured on the target {self.target_domain_!r} alone, so there "
+                "are no intervals for rows of other domains. Pass only target rows."
+            )
+        predicted = self.predict(X, sample_domain=sample_domain)
+        return predicted[:, None] + np.outer(self._misses.scale(predicted), [-size, size])
 
 
 def _warn(found: Adaptation) -> None:

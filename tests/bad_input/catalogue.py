@@ -8,7 +8,16 @@ from sklearn.base import clone, is_regressor
 from sklearn.linear_model import LogisticRegression, Ridge
 
 import easyadapt as ea
-from easyadapt import baselines, bootstrap, bounds, datasets, linear, model_selection, pabi
+from easyadapt import (
+    baselines,
+    bootstrap,
+    bounds,
+    datasets,
+    labeling,
+    linear,
+    model_selection,
+    pabi,
+)
 
 ESTIMATORS = {
     type(model).__name__: model
@@ -94,6 +103,7 @@ ON_STACKED_ROWS = {
         model_selection.cross_val_predict_target, ea.EasyAdaptClassifier(), cv=2
     ),
     "rank_sources": partial(pabi.rank_sources, LogisticRegression(), n_splits=2, n_resamples=20),
+    "review_threshold": partial(labeling.review_threshold, ESTIMATORS["EasyAdaptClassifier"]),
     "rademacher_complexity": bounds.rademacher_complexity,
     "model_bounds": _bound,
 }
@@ -107,6 +117,7 @@ _TAGS = {"labels": ["B", "O", None], "classes": ["B", "I", "O"]}
 #: The other functions, each with valid arguments.
 CALLS = {
     ea.stack_domains: {"source": (_X, _Y), "target": (_X, _Y), "unlabeled": _X},
+    labeling.suggest_labels: {"model": fitted("EasyAdaptClassifier"), "X": _X, "n": 2},
     linear.parameters_from_lambdas: {"y": _Y, "sample_domain": _DOMAIN},
     bounds.proxy_a_distance: {"X_a": _X[:12], "X_b": _X[12:]},
     bounds.rademacher_complexity_from_blocks: {name: [[1.0]] for name in "ABDEF"},
@@ -175,6 +186,8 @@ TAKE_NO_DATA = [
     "MethodComparisonDisplay",
     "MethodScore",
     "ModelBounds",
+    "ReviewThreshold",
+    "ReviewThresholdDisplay",
     "SourceRanking",
     "SourceScore",
     "TargetLearningCurve",

@@ -1,0 +1,90 @@
+"""A picture of accuracy against coverage."""
+
+from typing import Any
+
+from easyadapt.labeling._record import ReviewThreshold
+from easyadapt.labeling._review import review_threshold
+
+
+class ReviewThresholdDisplay:
+    """The accuracy of the surest predictions, against the share of the rows that they cover.
+
+    Parameters
+    ----------
+    review : ReviewThreshold
+        From :func:`review_threshold`.
+
+    Attributes
+    ----------
+    ax_ : matplotlib Axes
+    figure_ : matplotlib Figure
+    line_ : matplotlib Line2D
+        The held-out accuracy.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from easyadapt import EasyAdaptClassifier
+    >>> from easyadapt.datasets import make_shifted_domains
+    >>> from easyadapt.labeling import ReviewThresholdDisplay
+    >>> data = make_shifted_domains(n_target=300, random_state=0)
+    >>> model = EasyAdaptClassifier(LogisticRegression())
+    >>> ReviewThresholdDisplay.from_estimator(model, *data, accuracy=0.8).review.n_labels
+    300
+    """
+
+    def __init__(self, review: ReviewThreshold) -> None:
+        if not isinstance(review, ReviewThreshold):
+            raise ValueError("review must come from review_threshold; or use from_estimator.")
+        self.review = review
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: Any,
+        y: Any,
+        sample_domain: Any = None,
+        *,
+        ax: Any = None,
+        **options: Any,
+    ) -> "ReviewThresholdDisplay":
+        """Call :func:`review_threshold` with these arguments, and draw the result on ``ax``."""
+        return cls(review_threshold(estimator, X, y, sample_domain, **options)).plot(ax)
+
+    def plot(self, ax: Any = None) -> "ReviewThresholdDisplay":
+        """Draw on the given matplotlib Axes, or in a new figure, and return the display."""
+        review, evidence = self.review, self.review._evidence
+        if ax is None:
+            from matplotlib import pyplot
+
+            ax = pyplot.subplots(figsize=(6.4, 4), layout="constrained")[1]
+        shares, seen = 100 * evidence.coverages, 100 * (1 - evidence.error_rates)
+        lowest, wanted = 100 * evidence.lowest_accuracies(review.confidence), 100 * review.accuracy
+        marker = "o" if len(shares) < 20 else None
+        (self.line_,) = ax.plot(shares, seen, color="C0", marker=marker, label="held-out accuracy")
+        label = f"down to its {100 * review.confidence:g}% lower bound"
+        ax.fill_between(shares, lowest, seen, color="C0", alpha=0.15, linewidth=0, label=label)
+        ax.axhline(wanted, color="black", linestyle="--", linewidth=1, label="accuracy asked for")
+        title = "Send every prediction to a person"
+        if review.coverage:
+            ax.axvline(100 * review.coverage, color="C1", label="threshold", clip_on=False)
+            title = (
+                f"Act on about {review.coverage:.0%} of the rows: top probability at least "
+                f"{review._show(review.threshold)}"
+                if review.coverage < 1
+                else "Act on all predictions"
+            )
+        # The bound for the first few rows is very low, and would flatten all the rest.
+        bottom = min([wanted, *lowest[shares >= 15]])
+        ax.set(
+            xlim=(0, 100),
+            ylim=(max(bottom - 0.6 * (100 - bottom), 0), 100 + 0.04 * (100 - bottom)),
+            xlabel="share of the rows acted on, the surest first (%)",
+            ylabel="accuracy on those rows (%)",
+            title=title,
+        )
+        ax.legend(frameon=False, loc="lower center", ncols=2, fontsize="small")
+        ax.spines[["top", "right"]].set_visible(False)
+        self.ax_, self.figure_ = ax, ax.figure
+        return self

@@ -1,0 +1,96 @@
+"""What held-out predictions, from the surest down, can show about their accuracy."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import beta, binom
+
+#: The tests start at this share of the rows, or once one could pass with so many mistakes.
+#: Earlier, a single unlucky row would end them; later, a small sure share would go unnoticed.
+_FIRST_SHARE, _MISTAKES_AT_THE_START = 0.15, 20
+#: The chance of success that an estimate of the labels needed aims at.
+_GOOD_ODDS = 0.7
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The rows at or above each threshold, for each probability that occurs, from the highest."""
+
+    thresholds: np.ndarray
+    coverages: np.ndarray
+    error_rates: np.ndarray
+    n_rows: np.ndarray  # how many independent rows they are worth
+
+    @classmethod
+    def collect(cls, sureness: np.ndarray, is_right: np.ndarray, copies: np.ndarray) -> "Evidence":
+        """Rows with the same entry in ``copies`` all count in a rate, but are less evidence."""
+        order = np.argsort(-sureness, kind="stable")
+        sureness, copies, counts = sureness[order], copies[order], np.arange(1, len(order) + 1)
+        by_copy = np.argsort(copies, kind="stable")
+        n_earlier = np.empty_like(counts)
+        n_earlier[by_copy] = counts - 1 - np.searchsorted(copies[by_copy], copies[by_copy])
+        effective = counts**2 // np.cumsum(2 * n_earlier + 1)  # Kish's effective sample size
+        ends = np.flatnonzero(np.diff(sureness, append=-np.inf))  # no threshold splits a tie
+        error_rates = np.cumsum(~is_right[order]) / counts
+        return cls(sureness[ends], counts[ends] / len(order), error_rates[ends], effective[ends])
+
+    @property
+    def n_wrong(self) -> np.ndarray:
+        return np.ceil(self.n_rows * self.error_rates - 1e-9)
+
+    def lowest_accuracies(self, confidence: float) -> np.ndarray:
+        """Clopper and Pearson's exact lower bound at each threshold, taken alone."""
+        n_right = self.n_rows - self.n_wrong
+        return np.nan_to_num(beta.ppf(1 - confidence, n_right, self.n_wrong + 1))
+
+    def overall_interval(self, confidence: float) -> tuple[float, float]:
+        """Clopper and Pearson's two-sided interval for the accuracy on all rows."""
+        tail, n_wrong = (1 - confidence) / 2, self.n_wrong[-1]
+        highest = beta.isf(tail, self.n_rows[-1] - n_wrong + 1, n_wrong) if n_wrong else 1.0
+        return float(self.lowest_accuracies(1 - tail)[-1]), float(highest)
+
+
+def certify(evidence: Evidence, accuracy: float, confidence: float) -> int | None:
+    """The last threshold to pass in a sequence of exact binomial tests, or ``None``.
+
+    The sequence depends on the probabilities alone, and ends at the first failure. A wrong promise
+    thus needs the first threshold that lacks the accuracy to pass, and one test's risk covers all.
+    """
+    allowed = allowed_mistakes(evidence.n_rows, accuracy, confidence)
+    # A test that allows no more mistakes than the one before could only end the sequence early.
+    is_tested = np.diff(np.maximum.accumulate(allowed), prepend=-1) > 0
+    is_tested &= (evidence.coverages >= _FIRST_SHARE) | (allowed >= _MISTAKES_AT_THE_START)
+    is_tested[-1:] = True
+    sequence = np.flatnonzero(is_tested)
+    n_passed = np.argmin(np.r_[evidence.n_wrong[sequence] <= allowed[sequence], False])
+    return int(sequence[n_passed - 1]) if n_passed else None
+
+
+def allowed_mistakes(n_rows: np.ndarray, accuracy: float, confidence: float) -> np.ndarray:
+    """The most mistakes among so many rows that still show the accuracy; -1 if none do."""
+    most = binom.ppf(1 - confidence, n_rows, 1 - accuracy)
+    return most - (binom.cdf(most, n_rows, 1 - accuracy) > 1 - confidence)
+
+
+def fewest_labels(accuracy: float, confidence: float) -> int:
+    """How many rows it takes if all of them are right."""
+    return int(np.ceil(np.log(1 - confidence) / np.log(accuracy)))
+
+
+def estimate_labels_needed(evidence: Evidence, accuracy: float, confidence: float) -> int | None:
+    """Roughly how many labels would show the accuracy; ``None`` if it seems out of reach."""
+    fewest = fewest_labels(accuracy, confidence)
+    if not len(evidence.n_rows):
+        return fewest
+    # Half a mistake is added, since the best-looking threshold owes some of its looks to luck.
+    rates = (evidence.n_wrong + 0.5) / (evidence.n_rows + 1 / (1 - accuracy))
+    promising = np.flatnonzero((evidence.coverages >= _FIRST_SHARE) & (rates < 1 - accuracy))
+    promising = promising[:: len(promising) // 50 + 1]
+    totals = np.ceil(max(1.25 * evidence.n_rows[-1], fewest) * 1.2 ** np.arange(26))
+    n_rows = np.floor(totals[:, None] * evidence.coverages[promising])
+    chances = binom.cdf(allowed_mistakes(n_rows, accuracy, confidence), n_rows, rates[promising])
+    enough = totals[(chances >= _GOOD_ODDS).any(axis=1)]
+    if not len(enough):
+        return None
+    unit = 10 ** max(int(np.log10(enough[0])) - 1, 0)
+    return int(np.ceil(enough[0] / unit) * unit)

@@ -1,0 +1,184 @@
+"""Which predictions are safe to act on, in numbers and in words."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from easyadapt._core import Report, as_floats
+from easyadapt.labeling._evidence import Evidence, certify, estimate_labels_needed, fewest_labels
+
+_SHARES_SHOWN = (0.25, 0.5, 0.75, 1.0)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ReviewThreshold(Report):
+    """The result of :func:`review_threshold`. Print it; ``to_frame()`` gives its whole curve.
+
+    Attributes
+    ----------
+    threshold : float
+        Act on the predictions whose top probability is at least this. It is 0 if that holds for
+        all of them, and infinite if the labels show it for none.
+    coverage : float
+        About what share of the target's rows reach the threshold.
+    accuracy, confidence : float
+        The promise that was asked for.
+    overall_accuracy : float
+        The held-out accuracy on all rows; NaN if there was none to hold out.
+    overall_interval : tuple of float
+        An exact two-sided interval for it, at the level ``confidence``.
+    n_labels : int
+        How many target rows were labelled at random. They are the only evidence.
+    n_labels_needed : int or None
+        If the threshold is infinite, roughly how many such rows it would take in all. ``None`` if
+        it is finite, or if even the surest predictions seem to fall short.
+    """
+
+    threshold: float
+    coverage: float
+    accuracy: float
+    confidence: float
+    overall_accuracy: float
+    overall_interval: tuple[float, float]
+    n_labels: int
+    n_labels_needed: int | None
+    _evidence: Evidence
+    _n_chosen: int
+    _is_multilabel: bool
+
+    def needs_review(self, probabilities: Any) -> np.ndarray:
+        """Mark the rows to send to a person, given ``model.predict_proba`` of them."""
+        proba = as_floats("probabilities", probabilities)
+        if proba.ndim != 2 or not ((proba >= 0) & (proba <= 1 + 1e-6)).all():
+            raise ValueError(
+                "probabilities must be what predict_proba returns: a row for each prediction and "
+                "a column for each class, with values from 0 to 1."
+            )
+        return top_probability(proba, self._is_multilabel) < self.threshold
+
+    def _title(self) -> str:
+        promise = f"right at least {_percent(self.accuracy)} of the time"
+        sure = f"with {_percent(self.confidence)} confidence"
+        if self.coverage == 0:
+            return f"Send every prediction to a person: none can be shown to be {promise}, {sure}."
+        if self.coverage == 1:
+            return f"Act on all predictions. They are {promise}, {sure}."
+        return (
+            f"Act on the predictions whose top probability is at least {self._show(self.threshold)}"
+            f", about {self.coverage:.0%} of the rows, and send the rest to a person. Those that "
+            f"you act on are {promise}, {sure}."
+        )
+
+    def _cells(self) -> list[list[str]]:
+        evidence, header = self._evidence, ["surest rows", "probability from", "held-out accuracy"]
+        shares = [*_SHARES_SHOWN, self.coverage or 1] if len(evidence.coverages) else []
+        return [header] + [
+            [
+                f"{evidence.coverages[i]:.0%}"
+                + " (act)" * int(evidence.coverages[i] == self.coverage),
+                self._show(evidence.thresholds[i]),
+                f"{1 - evidence.error_rates[i]:.1%}",
+            ]
+            for i in np.unique(np.searchsorted(evidence.coverages, shares))
+        ]
+
+    def _notes(self) -> list[str]:
+        fewest, notes = fewest_labels(self.accuracy, self.confidence), []
+        if np.isnan(self.overall_accuracy):
+            cause = (
+                "All or nearly all target labels are chosen"
+                if self._n_chosen
+                else ("Too few target rows have a label")
+            )
+            return [
+                f"{cause}, so the target's accuracy cannot be estimated. Label at least {fewest:,} "
+                "target rows drawn at random."
+            ]
+        low, high = self.overall_interval
+        notes.append(
+            f"On all rows the accuracy is {self.overall_accuracy:.1%} ({_percent(self.confidence)} "
+            f"interval: {low:.1%} to {high:.1%})."
+        )
+        if self.n_labels_needed:
+            notes.append(
+                f"The labels are too few. It would take about {self.n_labels_needed:,} random "
+                "target labels in all, if the surest predictions are as good as they look."
+            )
+        elif self.coverage == 0:
+            notes.append(
+                "Even the surest predictions do not look accurate enough, so more labels will "
+                "help only as far as they improve the model. Try a lower accuracy."
+            )
+        notes.append(
+            f"This rests on {self.n_labels:,} labelled target rows, which must be a random sample."
+            + f" The {self._n_chosen:,} chosen rows only trained." * bool(self._n_chosen)
+            + " Copies among them count as less evidence."
+            * int(self._evidence.n_rows[-1] < self.n_labels)
+        )
+        if self._is_multilabel:
+            notes.append(
+                "A row is right if all its labels are, and its top probability is that of its "
+                "least sure yes or no."
+            )
+        return notes
+
+    def _records(self) -> list[dict[str, Any]]:
+        evidence = self._evidence
+        columns = {
+            "threshold": evidence.thresholds,
+            "coverage": evidence.coverages,
+            "accuracy": 1 - evidence.error_rates,
+            "lowest_accuracy": evidence.lowest_accuracies(self.confidence),
+        }
+        rows = np.column_stack(list(columns.values())).tolist() or [[np.inf, 0, np.nan, 0]]
+        return [dict(zip(columns, row, strict=True)) for row in rows]
+
+    @staticmethod
+    def _show(probability: float) -> str:
+        """With enough digits to tell it from 1, and rounded up so that it can be copied safely."""
+        digits = int(np.clip(2 - np.floor(np.log10(max(1 - probability, 1e-13))), 3, 15))
+        return (
+            f"{np.ceil(probability * 10**digits) / 10**digits:.{digits}f}"
+            if probability < 1
+            else "1"
+        )
+
+
+def make_record(
+    evidence: Evidence,
+    accuracy: float,
+    confidence: float,
+    n_labels: int,
+    n_chosen: int = 0,
+    is_multilabel: bool = False,
+) -> ReviewThreshold:
+    last, has_rows = certify(evidence, accuracy, confidence), len(evidence.n_rows) > 0
+    threshold, coverage, n_needed = np.inf, 0.0, None
+    if last is None:
+        n_needed = estimate_labels_needed(evidence, accuracy, confidence)
+    else:
+        coverage = float(evidence.coverages[last])
+        threshold = float(evidence.thresholds[last]) if coverage < 1 else 0.0
+    return ReviewThreshold(
+        threshold,
+        coverage,
+        float(accuracy),
+        float(confidence),
+        float(1 - evidence.error_rates[-1]) if has_rows else np.nan,
+        evidence.overall_interval(confidence) if has_rows else (0.0, 1.0),
+        n_labels,
+        n_needed,
+        evidence,
+        n_chosen,
+        is_multilabel,
+    )
+
+
+def top_probability(proba: np.ndarray, is_multilabel: bool) -> np.ndarray:
+    """With several labels per row, a row is only as sure as its least sure label."""
+    return np.maximum(proba, 1 - proba).min(axis=1) if is_multilabel else proba.max(axis=1)
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.10g}%"

@@ -1,0 +1,171 @@
+"""Which rows to label next: shortlist by the model's doubt, then spend the effort on diversity."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier, is_regressor
+from sklearn.utils.validation import check_is_fitted
+
+from easyadapt._core import (
+    as_array,
+    as_rows,
+    check_length,
+    check_number,
+    count_rows,
+    find_equal_rows,
+    meta,
+    take_rows,
+)
+from easyadapt.labeling._batch import pick_batch, similarities
+from easyadapt.labeling._opinions import look_inside, score_gaps
+
+#: So many rows are compared with each other, and at least so many for each that is picked.
+_SHORTLIST, _ROWS_PER_PICK = 1200, 4
+#: A row with the median gap between its best scores has a doubt of exp(-4), whatever their scale.
+_SURENESS_OF_THE_MEDIAN = 4.0
+#: Powers of the doubt: in how much a row is worth learning about, and in how much its label tells.
+_POWER_AS_SUBJECT, _POWER_AS_TEACHER = 0.5, 2.0
+#: How much more a fully disputed row appeals, as a logarithm. Numbers have no other sign of doubt.
+_DISPUTED_CLASS, _DISPUTED_NUMBER = 0.5, 4.0
+#: What a row's label is worth to the row itself, beside 1 for another that is just like it.
+_OWN_SHARE = 0.1
+
+
+def suggest_labels(
+    model: Any, X: Any, n: int, *, labeled: Any = None, sample_domain: Any = None
+) -> np.ndarray:
+    """Return the positions of the ``n`` rows of ``X`` whose labels would teach the model most.
+
+    It prefers rows that the model is unsure of, that its hypotheses for the sources or its
+    members dispute, that are typical of ``X``, and that are unlike the others in the batch. It
+    never returns two equal rows, and always gives the same answer to the same question.
+
+    The rows are no random sample. When you refit, mark them in ``chosen=``.
+
+    Parameters
+    ----------
+    model : fitted classifier or regressor
+        Any of this library's, also in a Pipeline or a search. It needs neither probabilities nor
+        any target label.
+    X : texts, data frame, array-like or sparse matrix with n_samples rows
+        Target rows, as ``model.predict`` takes them.
+    n : int
+        How many rows to suggest.
+    labeled : array-like of bool of shape (n_samples,), default=None
+        Rows that have a label already. Neither they nor their copies are suggested, so ``X`` can
+        be the whole training set.
+    sample_domain : array-like of shape (n_samples,), str or int, default=None
+        Domain of each row; the target by default.
+
+    Returns
+    -------
+    positions : ndarray of int of shape (n,)
+        The most useful row first. For a pandas frame, they go to ``iloc``.
+
+    Examples
+    --------
+    >>> from easyadapt import CoRegularizedClassifier
+    >>> from easyadapt.labeling import suggest_labels
+    >>> X, y, sample_domain = [[-2], [2], [-1], [1]], [0, 1, 0, 1], [1, 1, -1, -1]
+    >>> model = CoRegularizedClassifier().fit(X, y, sample_domain=sample_domain)
+    >>> suggest_labels(model, [[-3], [0.1], [4], [3], [-5]], 1)
+    array([1])
+    """
+    last = meta.final_step(model)
+    if not (meta.is_estimator(last) and (is_classifier(last) or is_regressor(last))):
+        raise ValueError(f"model must be a fitted classifier or regressor; got {model!r:.100}.")
+    check_is_fitted(model)
+    check_number("n", n, at_least=0, integer=True)
+    X = as_rows(X)
+    known = _read_labeled(labeled, count_rows(X))
+    pool = np.delete(np.arange(count_rows(X)), known) if len(known) else np.arange(count_rows(X))
+    if np.ndim(sample_domain):
+        sample_domain = as_array(sample_domain)
+        check_length("sample_domain", len(sample_domain), count_rows(X))
+    _check_enough(n, len(pool), "unlabelled rows" if len(known) else "rows")
+    if n == 0:
+        return pool[:0]
+
+    def part(rows: np.ndarray) -> tuple[Any, Any]:
+        return take_rows(X, rows), sample_domain[rows] if np.ndim(sample_domain) else sample_domain
+
+    gaps = None
+    if is_classifier(model):
+        gaps = score_gaps(model, *(part(pool) if len(known) else (X, sample_domain)))
+    listed, weights, own_weights = _shortlist(X, pool, known, gaps, int(n))
+    sureness = np.zeros(len(listed)) if gaps is None else _sureness(gaps, listed)
+    stakes = np.exp(-_POWER_AS_SUBJECT * sureness) * [weights, own_weights]
+
+    # A long list is dealt into alike groups, so that the work grows no faster than n.
+    n_groups = -(-len(listed) // _SHORTLIST)
+    order, picks = np.argsort(sureness, kind="stable"), np.zeros(n, dtype=np.intp)
+    for number in range(min(n_groups, n)):
+        group, turns = order[number::n_groups], picks[number::n_groups]
+        features, dispute = look_inside(model, *part(pool[listed[group]]))
+        appeal = dispute * (_DISPUTED_NUMBER if gaps is None else _DISPUTED_CLASS)
+        appeal -= _POWER_AS_TEACHER * sureness[group]
+        turns[:] = group[pick_batch(similarities(features), len(turns), appeal, *stakes[:, group])]
+    return pool[listed[picks]]
+
+
+def _shortlist(
+    X: Any, pool: np.ndarray, known: np.ndarray, gaps: np.ndarray | None, n: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """At least ``n`` distinct rows, as positions in ``pool``.
+
+    Also return how many of the pool's rows each stands for, and how many of those are itself.
+    """
+    size = max(_SHORTLIST, _ROWS_PER_PICK * n)
+    while True:
+        listed, stands_for = _draw(len(pool), gaps, size)
+        first = find_equal_rows(take_rows(X, np.r_[known, pool[listed]]))[len(known) :] - len(known)
+        distinct, copy_of = np.unique(first[first >= 0], return_inverse=True)
+        if len(distinct) >= n or size >= len(pool):
+            besides = " without a labelled copy" if len(known) else ""
+            _check_enough(n, len(distinct), f"distinct rows{besides}")
+            n_met = np.bincount(copy_of)
+            each = np.bincount(copy_of, stands_for[first >= 0]) / n_met
+            copies = each * np.log(n_met)  # in full, they would draw the whole batch near them
+            return listed[distinct], each + copies, _OWN_SHARE + copies
+        size *= 8
+
+
+def _draw(n_rows: int, gaps: np.ndarray | None, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """The least sure rows, which stand for themselves, and a sample that stands for the rest."""
+    if n_rows <= size:
+        return np.arange(n_rows), np.ones(n_rows)
+    drawn = np.random.default_rng(0).choice(n_rows, min(n_rows, 16 * size), replace=False)
+    unsure = drawn[:0]
+    if gaps is not None:
+        # The copies of a few rows may have all the smallest gaps, so take some of other sizes too.
+        varied = drawn[np.unique(gaps[drawn], return_index=True)[1][: size // 3]]
+        unsure = np.union1d(np.argpartition(gaps, size // 3)[: size // 3], varied)
+    sample = drawn[~np.isin(drawn, unsure)][: size - len(unsure)]
+    counts = np.r_[np.ones(len(unsure)), np.full(len(sample), (n_rows - len(unsure)) / len(sample))]
+    return np.r_[unsure, sample], counts
+
+
+def _sureness(gaps: np.ndarray, listed: np.ndarray) -> np.ndarray:
+    """The negative logarithm of the doubt about the listed rows, beside the least sure of them."""
+    some = gaps[:: len(gaps) // 10_000 + 1]
+    typical = np.median(some[some > 0]) if some.any() else 1.0
+    return np.minimum((gaps[listed] - gaps[listed].min()) * _SURENESS_OF_THE_MEDIAN / typical, 40)
+
+
+def _read_labeled(labeled: Any, n_rows: int) -> np.ndarray:
+    mask = np.zeros(n_rows, dtype=bool) if labeled is None else np.asarray(labeled)
+    if mask.shape != (n_rows,) or mask.dtype != bool:
+        raise ValueError(
+            f"labeled must hold True or False for each of the {n_rows} rows of X; got "
+            f"{mask.dtype} of shape {mask.shape}. For positions, pass "
+            f"numpy.isin(numpy.arange({n_rows}), positions)."
+        )
+    return np.flatnonzero(mask)
+
+
+def _check_enough(n: int, n_available: int, what: str) -> None:
+    if n > n_available:
+        raise ValueError(
+            f"n={n} rows were asked for, but X has only {n_available} {what}. Lower n, or pass "
+            "more rows."
+        )

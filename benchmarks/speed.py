@@ -119,6 +119,8 @@ def objective(model: Any, data: Data, loss: str) -> float:
 
 def timed_fit(model: Any, data: Data, repeats: int = 3) -> tuple[float, Any]:
     """The least of the seconds that the fits took, and a fitted model."""
+    if isinstance(model, CoRegularizedClassifier | CoRegularizedRegressor):  # leave out compiling
+        clone(model).set_params(max_iter=1).fit(data[0], data[1], sample_domain=data[2])
     seconds: list[float] = []
     while len(seconds) < repeats and sum(seconds) < SECONDS_FOR_REPEATS:
         fitted, start = clone(model), time.perf_counter()
@@ -156,7 +158,6 @@ def race(name: str, data: Data, native: Any, learners: dict[str, Any]) -> Iterat
     def excess_of(fitted: Any) -> float:
         return objective(fitted, data, loss) / minimum - 1
 
-    timed_fit(native, data, 1)  # compiles
     seconds, fitted = timed_fit(native, data)
     results = {
         "native, default": (f"tol={native.tol:g}", seconds, excess_of(fitted)),
@@ -198,7 +199,7 @@ def memory() -> Iterator[tuple[str, str]]:
     for label, model, rows, times in (
         ("native", native, data, 1),
         ("written out", written_out, data, 1),
-        ("native, ten times the rows", native, tenfold, 10),
+        ("native, ten times the rows", clone(native).set_params(tol=0.3), tenfold, 10),
     ):
         # Without the setting, malloc reuses freed memory and the peak comes out too low.
         peak = in_fresh_process(MEASURE_MEMORY, model, rows, MALLOC_MMAP_THRESHOLD_="65536")

@@ -25,6 +25,12 @@ _NUMBER = re.compile(
 )
 _CLOCK = r"(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?"
 _DURATION = re.compile(rf"(?:(-?\d+) days?,? ?\+?)?(?:{_CLOCK})?")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
+_NAMED_DATES = [
+    re.compile(rf"(?:[a-z]{{3,9}},? )?{day_and_month},?[ -](?P<year>\d{{4}}),?")
+    for day_and_month in (rf"(?P<day>\d\d?)[ -]{_MONTH}", rf"{_MONTH} (?P<day>\d\d?)")
+]
 _DATE = re.compile(
     r"(\d{4}|\d\d?)[-/.](\d\d?)(?:[-/.](\d{4}|\d\d?))?"
     rf"(?:[t ]{_CLOCK} ?([ap]m)? ?(?:(z|utc)|([+-])(\d\d):?(\d\d)?)?)?"
@@ -142,7 +148,7 @@ def parse_number(value: Any) -> float | None:
         return value.total_seconds()
     if not isinstance(value, str | time):
         return None
-    text = str(value).lower()
+    text = str(value).lower().replace("\u2212", "-")
     if match := _NUMBER.fullmatch(text):
         return float(match[1] + match[2].replace(",", ""))
     if match := _DURATION.fullmatch(text):
@@ -156,7 +162,12 @@ def parse_date(value: Any, day_first: bool = False) -> datetime | None:
         return value
     if isinstance(value, date):
         return datetime(value.year, value.month, value.day)
-    match = _DATE.fullmatch(str(value).lower())
+    text = str(value).lower()
+    for pattern in _NAMED_DATES:
+        if named := pattern.match(text):
+            position = _MONTHS.index(named["month"]) + 1
+            text = f"{named['year']}-{position}-{named['day']}{text[named.end() :]}"
+    match = _DATE.fullmatch(text)
     if not match:
         return None
     year, month, day, hour, minute, second, half, utc, sign, hours, minutes = match.groups()

@@ -5,11 +5,20 @@ from easyadapt.model_selection._comparison import MethodComparison, MethodScore
 from easyadapt.model_selection._displays import MethodComparisonDisplay, TargetLearningCurveDisplay
 from easyadapt.model_selection._learning_curve import TargetLearningCurve, target_learning_curve
 from easyadapt.model_selection._scoring import make_domain_scorer
+from easyadapt.model_selection._shifts import (
+    ColumnShift,
+    ColumnShiftDisplay,
+    ColumnShifts,
+    column_shifts,
+)
 from easyadapt.model_selection._split import TargetKFold
 from easyadapt.model_selection._top_features import TopFeaturesDisplay
 from easyadapt.model_selection._validation import cross_val_predict_target
 
 __all__ = [
+    "ColumnShift",
+    "ColumnShiftDisplay",
+    "ColumnShifts",
     "MethodComparison",
     "MethodComparisonDisplay",
     "MethodScore",
@@ -17,6 +26,7 @@ __all__ = [
     "TargetLearningCurve",
     "TargetLearningCurveDisplay",
     "TopFeaturesDisplay",
+    "column_shifts",
     "compare_methods",
     "cross_val_predict_target",
     "make_domain_scorer",

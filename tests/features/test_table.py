@@ -118,7 +118,15 @@ def test_the_calendar_is_that_of_the_zone_seen_in_fit(table):
 
 
 @pytest.mark.parametrize(
-    "pattern", ["%d/%m/%Y", "%m/%d/%Y %I:%M %p", "%d.%m.%Y", "%Y-%m-%dT%H:%MZ"]
+    "pattern",
+    [
+        "%d/%m/%Y",
+        "%m/%d/%Y %I:%M %p",
+        "%d.%m.%Y",
+        "%d %b %Y",
+        "%A, %B %d, %Y %H:%M",
+        "%Y-%m-%dT%H:%MZ",
+    ],
 )
 def test_written_dates_equal_parsed_ones(pattern):
     days = pd.DataFrame({"day": pd.date_range("2021-01-01", periods=N, freq="5D")})
@@ -127,7 +135,15 @@ def test_written_dates_equal_parsed_ones(pattern):
 
 
 def test_single_values():
-    numbers = {"1,234.5": 1234.5, "-$3": -3, "45%": 45, ".5": 0.5, "1E3": 1000, "TRUE": 1}
+    numbers = {
+        "1,234.5": 1234.5,
+        "-$3": -3,
+        "45%": 45,
+        ".5": 0.5,
+        "1E3": 1000,
+        "TRUE": 1,
+        "\u22121.5": -1.5,
+    }
     numbers |= {Decimal("2.5"): 2.5, timedelta(minutes=2): 120, time(1, 30): 5400}
     assert {value: parse_number(value) for value in numbers} == numbers
     assert [parse_number(word) for word in ["1,23", "-", "$", "1_0", "e5", "1.2.3"]] == [None] * 6

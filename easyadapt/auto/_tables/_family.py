@@ -7,9 +7,9 @@ import numpy as np
 
 from easyadapt.auto._family import Family, Lesson, Setting
 from easyadapt.auto._judge import Judge
-from easyadapt.auto._tables._learners import Constant, Forest, Learner
+from easyadapt.auto._tables._learners import Boosting, Constant, Forest, Learner
 from easyadapt.auto._tables._outcome import OutcomeScale, typical_errors
-from easyadapt.auto._tables._shared import Batch, TableView, fit_boosting
+from easyadapt.auto._tables._shared import Batch, TableView
 
 
 class TableModel(Protocol):
@@ -91,6 +91,7 @@ class TargetTrees(TableFamily):
         if not sample.n_classes:
             scale = OutcomeScale.of(lesson.y[sample.rows])
             sample = replace(sample, y=scale.forward(lesson.y))
-        forest = Constant.fit(sample) if sample.is_constant else Forest.fit(sample, fewest_trees=20)
-        learners = forest, fit_boosting(sample, 8)
-        return _OwnTrees(learners, sample.n_classes, scale), None
+        if sample.is_constant:
+            return _OwnTrees((Constant.fit(sample),), sample.n_classes, scale), None
+        forest = Forest.fit(sample, fewest_trees=20, column_share=0.6 if sample.n_classes else 1.0)
+        return _OwnTrees((forest, Boosting.fit(sample, 12)), sample.n_classes, scale), None

@@ -73,7 +73,7 @@ def fit_inputs(
     # Only the sources order the levels, so that a held-out target label never shapes its own row.
     of_sources = weights * (codes < n_sources)
     effects = {
-        int(column): _level_effects(_as_index(coded[:, column]), centered, of_sources)
+        int(column): _level_effects(_as_index(coded[:, column]), outcomes, of_sources)
         for column in np.flatnonzero(is_category)
     }
     maker = replace(maker, effects=effects)
@@ -84,8 +84,9 @@ def _as_index(codes: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(codes), _GAP, codes).astype(np.uint8)
 
 
-def _level_effects(codes: np.ndarray, centered: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _level_effects(codes: np.ndarray, outcomes: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Each level's shrunken mean outcome, along the direction in which levels differ most."""
+    centered = outcomes - weights @ outcomes / (weights.sum() or 1)
     totals = np.bincount(codes, weights, _GAP + 1)[:, None]
     sums = np.column_stack([np.bincount(codes, weights * y, _GAP + 1) for y in centered.T])
     means = sums / (totals + 10)

@@ -100,12 +100,12 @@ class Boosting:
         kind = HistGradientBoostingClassifier if sample.n_classes else HistGradientBoostingRegressor
         has_many_trees = sample.n_classes > 2  # one for each class, so take fewer, longer steps
         model = kind(
-            learning_rate=0.2 if has_many_trees else 0.15,
-            max_iter=int(np.clip(len(rows) // 8, 15, 60 if has_many_trees else 200)),
-            max_leaf_nodes=n_leaves,
-            min_samples_leaf=10,
+            learning_rate=0.2 if has_many_trees or len(rows) < 200 else 0.15,
+            max_iter=int(np.clip(len(rows) // 4, 5, 60 if has_many_trees else 200)),
+            max_leaf_nodes=int(np.clip(len(rows) // 20, 4, n_leaves)),
+            min_samples_leaf=int(np.clip(len(rows) // 25, 4, 10)),
             l2_regularization=3,
-            max_features=0.4,
+            max_features=0.4 if len(rows) >= 200 else 0.6,
             categorical_features=sample.is_category[columns],
             early_stopping=len(rows) >= max(200, 4 * sample.n_classes),
             validation_fraction=n_held_out,
@@ -124,13 +124,13 @@ class Forest:
     model: Any
 
     @classmethod
-    def fit(cls, sample: Sample, fewest_trees: int = 5) -> "Forest":
+    def fit(cls, sample: Sample, fewest_trees: int = 5, column_share: float = 0.5) -> "Forest":
         rows, y, weights = sample.first(20_000)
         model = (ExtraTreesClassifier if sample.n_classes else ExtraTreesRegressor)(
             int(np.clip(len(rows) // 15, fewest_trees, 25)),
             # Larger leaves for more rows and classes bound the size of the saved model.
             min_samples_leaf=max(2, len(rows) * max(8, sample.n_classes) // 12_000),
-            max_features=min(0.5, 60 / sample.inputs.ordered.shape[1]),
+            max_features=min(column_share, 60 / sample.inputs.ordered.shape[1]),
             random_state=sample.seed,
         )
         return cls(model.fit(sample.inputs.ordered[rows], y, sample_weight=weights))

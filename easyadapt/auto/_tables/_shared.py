@@ -148,14 +148,14 @@ def _fit_piece(
         space = Space.fit(sample.inputs.ordered[sample.rows[:20_000]], importances)
         piece[SMOOTH] = Smooth.fit(sample, space)
     if rows.labeled.sum() >= FEWEST_TO_BOOST:
-        piece[BOOSTING] = fit_boosting(sample, 20)
+        piece[BOOSTING] = _boost(sample, 20)
     # Pooled trees pick up a change of level in patches, which no smooth correction can undo.
     if np.count_nonzero(~rows.is_target) >= FEWEST_TO_BOOST:
-        piece[SOURCE_BOOSTING] = fit_boosting(sample.within(~rows.is_target), 10)
+        piece[SOURCE_BOOSTING] = _boost(sample.within(~rows.is_target), 10)
     return piece, _score_piece(piece, sample.inputs.take(hidden), sample.n_classes), importances
 
 
-def fit_boosting(sample: Sample, n_leaves: int) -> Learner:
+def _boost(sample: Sample, n_leaves: int) -> Learner:
     return Constant.fit(sample) if sample.is_constant else Boosting.fit(sample, n_leaves)
 
 

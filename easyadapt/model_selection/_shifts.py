@@ -1,0 +1,279 @@
+"""Which columns of a table are distributed differently in the target than in the sources."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+from scipy.stats import chi2
+
+from easyadapt._core import (
+    Domain,
+    Report,
+    as_rows,
+    check_number,
+    count_rows,
+    find_domains,
+    list_values,
+    split_domain_column,
+)
+from easyadapt._features import ColumnGroups, group_columns
+from easyadapt.model_selection._plotting import (
+    BLUE,
+    GREY,
+    PLAIN_TEXT,
+    add_legend,
+    import_pyplot,
+    shorten,
+    tidy,
+)
+
+_FALSE_ALARM_RATE = 0.05
+_MOST_BARS = 100
+
+
+@dataclass(frozen=True)
+class ColumnShift:
+    """How one column differs between the sources and the target.
+
+    Attributes
+    ----------
+    column : str
+    kind : str
+        "number", "category", "date" or "text".
+    distance : float
+        The share of the target's rows that would have to move to another group for the column to
+        look as in the sources (the total variation distance): 0 if alike, 1 if they share nothing.
+    by_chance : float
+        About the distance that two samples of these sizes from one population would show.
+    p_value : float
+        Of a chi-squared test that both have the same shares.
+    is_clear : bool
+        Whether ``p_value`` is below 0.05 divided by the number of columns.
+    group : str
+        The level, range of values or word whose share differs most.
+    source_share, target_share : float
+        The shares of the rows in that group.
+    """
+
+    column: str
+    kind: str
+    distance: float
+    by_chance: float
+    p_value: float
+    is_clear: bool
+    group: str
+    source_share: float
+    target_share: float
+
+
+@dataclass(frozen=True, repr=False)
+class ColumnShifts(Report):
+    """The result of :func:`column_shifts`. Print it, loop over it, or index it by column name.
+
+    Attributes
+    ----------
+    columns : tuple of ColumnShift
+        The clear differences, largest first, and then the others.
+    n_source, n_target : int
+        The numbers of rows compared.
+    """
+
+    columns: tuple[ColumnShift, ...]
+    n_source: int
+    n_target: int
+
+    def __iter__(self) -> Iterator[ColumnShift]:
+        return iter(self.columns)
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    def __getitem__(self, key: str | int) -> ColumnShift:
+        if not isinstance(key, str):
+            return self.columns[key]
+        by_name = {shift.column: shift for shift in self}
+        if key not in by_name:
+            raise KeyError(f"{key!r} is not among the columns compared: {list_values(by_name)}.")
+        return by_name[key]
+
+    def _title(self) -> str:
+        return (
+            f"{sum(shift.is_clear for shift in self)} of {len(self)} columns clearly differ "
+            f"between {self.n_source} source rows and {self.n_target} target rows."
+        )
+
+    def _cells(self) -> list[list[str]]:
+        return [["column", "distance", "clear", "differs most in", "sources", "target"]] + [
+            [
+                shorten(shift.column),
+                f"{shift.distance:.2f}",
+                "yes" if shift.is_clear else "no",
+                shorten(shift.group),
+                f"{shift.source_share:.0%}",
+                f"{shift.target_share:.0%}",
+            ]
+            for shift in self
+        ]
+
+    def _notes(self) -> list[str]:
+        return [
+            "The distance is the share of the target's rows that would have to change for the "
+            "column to look as it does in the sources."
+        ]
+
+    def _records(self) -> list[dict[str, Any]]:
+        return [asdict(shift) for shift in self]
+
+
+def column_shifts(
+    X: Any,
+    sample_domain: Any = None,
+    *,
+    target_domain: Domain | None = None,
+    domain_column: str | int | None = None,
+) -> ColumnShifts:
+    """Rank a table's columns by how far their distribution moved from the sources to the target.
+
+    It needs no labels, so give it the unlabelled rows too. Each column's rows are put into groups
+    (up to ten ranges of values, or the twenty commonest levels, and the gaps), and the groups'
+    shares are compared. Free text is judged by its most telling common word. Identifiers and
+    constant columns are left out.
+
+    Parameters
+    ----------
+    X : data frame or array-like of shape (n_samples, n_columns)
+        The rows of all domains, as :class:`~easyadapt.EnsembleAdaptClassifier` takes them.
+    sample_domain : array-like of shape (n_samples,), default=None
+        Domain of each row. The sources are pooled; for one of them, pass only its rows.
+    target_domain, domain_column
+        See :ref:`convention-parameters`.
+
+    Returns
+    -------
+    shifts : ColumnShifts
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from easyadapt.model_selection import column_shifts
+    >>> X = pd.DataFrame({"size": [1, 2] * 50, "plan": ["free"] * 80 + ["pro"] * 20})
+    >>> shifts = column_shifts(X, ["source"] * 60 + ["target"] * 40)
+    >>> [(shift.column, shift.distance, shift.is_clear) for shift in shifts]
+    [('plan', 0.5, True), ('size', 0.0, False)]
+    """
+    X, sample_domain = split_domain_column(as_rows(X), domain_column, sample_domain)
+    domains, target, codes = find_domains(sample_domain, count_rows(X), target_domain, warn=False)
+    in_target = codes == len(domains) - 1
+    if target is None or in_target.all() or not in_target.any():
+        raise ValueError(
+            f"column_shifts needs rows of a source and of the target, but the domains are "
+            f"{list_values(domains)}. Give sample_domain or domain_column, and target_domain."
+        )
+    grouped = list(group_columns(X))
+    if not grouped:
+        raise ValueError("Every column of X is constant or an identifier, so none can be compared.")
+    shifts = [_compare(groups, in_target, _FALSE_ALARM_RATE / len(grouped)) for groups in grouped]
+    shifts.sort(key=lambda shift: (not shift.is_clear, -shift.distance))
+    return ColumnShifts(tuple(shifts), int((~in_target).sum()), int(in_target.sum()))
+
+
+def _compare(groups: ColumnGroups, in_target: np.ndarray, level: float) -> ColumnShift:
+    sizes = np.array([(~in_target).sum(), in_target.sum()])
+    counts = np.array([~in_target, in_target], dtype=float) @ groups.members
+    most = int(np.abs(counts[1] / sizes[1] - counts[0] / sizes[0]).argmax())
+    shares, n_tests = counts[:, most] / sizes, 1
+    if groups.kind == "text":  # a row has many words, so each word is a test of its own
+        counts, n_tests = np.c_[counts[:, most], sizes - counts[:, most]], counts.shape[1]
+    # The test cannot be trusted on groups of which only a few rows are expected.
+    pooled = counts.sum(axis=0) / sizes.sum()
+    is_rare = pooled * sizes.min() < 5
+    tested = np.c_[counts[:, ~is_rare], counts[:, is_rare].sum(axis=1)]
+    expected = np.outer(sizes, tested.sum(axis=0) / sizes.sum())
+    # Yates' correction, and a floor, keep one stray row in the last group from sounding an alarm.
+    excess = np.maximum(np.abs(tested - expected) - 0.5, 0)
+    statistic = np.sum(excess**2 / np.maximum(expected, 1))
+    p_value = min(1, n_tests * chi2.sf(statistic, max(np.count_nonzero(expected[0]) - 1, 1)))
+    errors = np.sqrt(pooled * (1 - pooled) * np.sum(1 / sizes))
+    return ColumnShift(
+        groups.column,
+        groups.kind,
+        distance=float(np.abs(counts[1] / sizes[1] - counts[0] / sizes[0]).sum() / 2),
+        by_chance=float(errors.sum() / 2 * np.sqrt(2 / np.pi + 2 * np.log(n_tests))),
+        p_value=float(p_value),
+        is_clear=bool(p_value < level),
+        group=groups.names[most],
+        source_share=float(shares[0]),
+        target_share=float(shares[1]),
+    )
+
+
+class ColumnShiftDisplay:
+    """A bar for each of the columns that moved most, beside the group that changed most.
+
+    Parameters
+    ----------
+    shifts : ColumnShifts
+        From :func:`column_shifts`.
+
+    Attributes
+    ----------
+    ax_ : matplotlib Axes
+    figure_ : matplotlib Figure
+    bars_ : BarContainer
+
+    Examples
+    --------
+    >>> from easyadapt.datasets import make_shifted_domains
+    >>> from easyadapt.model_selection import ColumnShiftDisplay
+    >>> X, _, sample_domain = make_shifted_domains(random_state=0)
+    >>> len(ColumnShiftDisplay.from_data(X, sample_domain, n_columns=3).bars_)
+    3
+    """
+
+    def __init__(self, shifts: ColumnShifts) -> None:
+        if not isinstance(shifts, ColumnShifts):
+            raise ValueError("shifts must come from column_shifts; or use from_data.")
+        self.shifts = shifts
+
+    @classmethod
+    def from_data(
+        cls,
+        X: Any,
+        sample_domain: Any = None,
+        *,
+        n_columns: int = 15,
+        ax: Any = None,
+        **options: Any,
+    ) -> "ColumnShiftDisplay":
+        """Call :func:`column_shifts` with these arguments, and draw the result on ``ax``."""
+        return cls(column_shifts(X, sample_domain, **options)).plot(ax, n_columns=n_columns)
+
+    def plot(self, ax: Any = None, *, n_columns: int = 15) -> "ColumnShiftDisplay":
+        """Draw the first ``n_columns`` on a matplotlib Axes, or in a new figure."""
+        check_number("n_columns", n_columns, at_least=1, at_most=_MOST_BARS, integer=True)
+        shifts = self.shifts.columns[:n_columns]
+        if ax is None:
+            size = (9, 1.6 + 0.3 * len(shifts))
+            ax = import_pyplot().subplots(figsize=size, layout="constrained")[1]
+        heights, colors = range(len(shifts)), [BLUE if s.is_clear else GREY for s in shifts]
+        self.bars_ = ax.barh(heights, [shift.distance for shift in shifts], color=colors)
+        ax.set_yticks(heights, [shorten(shift.column) for shift in shifts], **PLAIN_TEXT)
+        ax.set(xlim=(0, 1), ylim=(max(len(shifts), 1) - 0.4, -0.6))
+        ax.set_xlabel("Distance between the sources and the target")
+        notes = [
+            f"{shorten(s.group, 26)}: {s.source_share:.0%} -> {s.target_share:.0%}" for s in shifts
+        ]
+        groups = ax.secondary_yaxis("right")
+        groups.set_ticks(heights, notes, **PLAIN_TEXT)
+        groups.spines["right"].set_visible(False)
+        for side in ax, groups:
+            side.tick_params(axis="y", length=0)
+        keys = {
+            "clear difference" if shift.is_clear else "could be chance": bar
+            for shift, bar in zip(shifts, self.bars_, strict=True)
+        }
+        add_legend(ax, list(keys.values()), list(keys), loc="lower right")
+        tidy(ax, "x")
+        self.ax_, self.figure_ = ax, ax.figure
+        return self

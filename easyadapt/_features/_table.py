@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -151,6 +152,12 @@ class TableFeatures(TransformerMixin, BaseEstimator):
     def fit_encode(self, X: Any) -> EncodedTable:
         """Fit, and return every form of ``X``."""
         check_option("form", self.form, ("trees", "linear"))
+        can_encode = hasattr(self.encoder, "encode") or hasattr(self.encoder, "transform")
+        if not (can_encode or isinstance(self.encoder, PathLike | None)):
+            raise ValueError(
+                "encoder must be a sentence-transformers model's name or folder, an object with "
+                f"encode(list_of_str), or a transformer; got {self.encoder!r}."
+            )
         X, names = as_table(X)
         self.n_features_in_, self.matches_by_name_ = X.shape[1], names is not None
         vars(self).pop("feature_names_in_", None)

@@ -11,8 +11,6 @@ from easyadapt.auto._judge import TRUST, Candidate, Judge, Verdict
 
 #: A weight below this is not worth a fit on all rows.
 _SMALLEST_WEIGHT = 0.04
-#: By about this much the evidence may move the logarithm of a family's weight.
-_WEIGHT_DOUBT = 1.0
 
 
 @dataclass(frozen=True)
@@ -51,7 +49,8 @@ def blend(judge: Judge, candidates: list[Candidate], bootstrapped_share: float =
         priors.append(family.prior_weight * (share if (family, True) in groups else 1))
 
     weights: dict[Candidate, float] = {}
-    stacked = stack(judge, np.array(scores), np.array(priors))
+    doubts = np.array([family.weight_doubt for family, _ in groups])
+    stacked = stack(judge, np.array(scores), np.array(priors), doubts)
     for group, shares, total in zip(groups.values(), within, stacked, strict=True):
         if total >= min(_SMALLEST_WEIGHT, stacked.max()):
             shares = shares * (total * shares >= min(_SMALLEST_WEIGHT, total * shares.max()))
@@ -62,25 +61,27 @@ def blend(judge: Judge, candidates: list[Candidate], bootstrapped_share: float =
     return Blend(weights, _recalibrate(judge, mean))
 
 
-def stack(judge: Judge, scores: np.ndarray, priors: np.ndarray) -> np.ndarray:
+def stack(
+    judge: Judge, scores: np.ndarray, priors: np.ndarray, doubts: np.ndarray | float = 1.0
+) -> np.ndarray:
     """Weights for stacked held-out scores that sum to 1, shrunk toward ``priors``."""
     if len(priors) == 1:
         return np.ones(1)
     sharpens = judge.scoring.kind != "numbers"
 
     def cost_and_gradient(moves: np.ndarray) -> tuple[float, np.ndarray]:
-        weights = softmax(np.log(priors) + _WEIGHT_DOUBT * moves[1:])
+        weights = softmax(np.log(priors) + doubts * moves[1:])
         sharpness = np.exp(0.3 * sharpens * moves[0])
         mean = sharpness * np.tensordot(weights, scores, 1)
         loss, residuals = judge.scoring.loss(mean, judge.y, judge.weights)
         pulls = sharpness * np.tensordot(scores, residuals, 2)
         gradient = np.r_[
-            0.3 * sharpens * weights @ pulls, _WEIGHT_DOUBT * weights * (pulls - weights @ pulls)
+            0.3 * sharpens * weights @ pulls, doubts * weights * (pulls - weights @ pulls)
         ]
         return TRUST * loss + moves @ moves / 2, TRUST * gradient + moves
 
     moves = minimize(cost_and_gradient, np.zeros(len(priors) + 1), jac=True, method="L-BFGS-B").x
-    return softmax(np.log(priors) + _WEIGHT_DOUBT * moves[1:])
+    return softmax(np.log(priors) + doubts * moves[1:])
 
 
 def _recalibrate(judge: Judge, mean: np.ndarray) -> Verdict:

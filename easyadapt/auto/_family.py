@@ -29,6 +29,8 @@ class Family:
     name: str
     #: Its share of the result before any evidence, relative to the other families'.
     prior_weight = 1.0
+    #: By about this much the evidence may move the logarithm of that weight.
+    weight_doubt = 1.0
     #: What a step along a ladder, and another choice, must earn in trusted log-likelihood.
     step_cost, choice_cost = 0.4, 1.0
     #: A setting that is this far behind its rival after two folds is dropped.

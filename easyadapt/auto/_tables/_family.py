@@ -21,7 +21,7 @@ class TableModel(Protocol):
 class TableFamily(Family):
     """One setting, since with few labels an average of unlike models gains more than a search."""
 
-    uses_sources = True
+    uses_sources, weight_doubt = True, 1.3
 
     def __init__(self, judge: Judge, view: TableView) -> None:
         super().__init__(judge.rows)
@@ -58,7 +58,7 @@ class _OneShared:
 class Uncorrected(TableFamily):
     """One shared learner, for when the target's labels would correct it for the worse."""
 
-    prior_weight = 0.1
+    prior_weight = 0.08
 
     def __init__(self, judge: Judge, view: TableView, name: str) -> None:
         super().__init__(judge, view)
@@ -84,7 +84,8 @@ class _OwnTrees:
 class TargetTrees(TableFamily):
     """Boosting and extra trees that never see a source, for when the sources mislead."""
 
-    name, prior_weight, uses_sources = "trees on the target alone", 0.06, False
+    name, prior_weight, uses_sources = "trees on the target alone", 0.05, False
+    weight_doubt = 2.0  # it is seldom the best, but then by far
 
     def fit(self, setting: Setting, lesson: Lesson, memo: Any) -> tuple[Any, Any]:
         sample, scale = replace(self.view.sample, rows=self.target_rows(lesson)), None

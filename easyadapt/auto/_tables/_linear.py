@@ -38,7 +38,7 @@ class _Hypotheses:
 class Linear(TableFamily):
     """The sources count as one domain, so that their number costs nothing."""
 
-    name, prior_weight = "linear EasyAdapt", 0.1
+    name, prior_weight = "linear EasyAdapt", 0.06
 
     def __init__(self, judge: Judge, view: TableView) -> None:
         super().__init__(judge, view)
@@ -64,7 +64,8 @@ class Linear(TableFamily):
             domain_scales=np.full(2, _DOMAIN_SCALE),
             loss="log_loss" if scale is None else "squared",
             feature_scales=self._scales,
+            # On words, a few passes predict as well as the optimum.
+            **({"solver": "cd", "max_iter": 15} if sparse.issparse(self._X) else {"max_iter": 100}),
             tol=0.03,
-            max_iter=100,
         )
         return _Hypotheses(fit.weights(), scale), None

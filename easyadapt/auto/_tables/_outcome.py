@@ -35,9 +35,9 @@ class OutcomeScale:
         """The mean outcome of rows whose scores miss by ``errors`` (Duan's smearing estimate)."""
         if self.power == 1:
             return self.unit * (scores * self.spread + self.center)
-        # A straight line on a log scale explodes a little way outside the data.
-        z = np.minimum(scores, self.highest + 0.5)[..., None] + errors
-        z = z * self.spread + self.center
+        if self.power == 0:  # a straight line on a log scale explodes outside the data
+            scores = np.minimum(scores, self.highest + 1)
+        z = (scores[..., None] + errors) * self.spread + self.center
         y = np.exp(z) if self.power == 0 else np.maximum(z, 0) ** 2
         return self.unit * np.maximum(y.mean(axis=-1) - self.shift, 0)
 

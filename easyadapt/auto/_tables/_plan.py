@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from easyadapt._core import Rows, find_copies, list_values
+from easyadapt._core import Rows, check_array_size, find_copies, list_values
 from easyadapt._features import EncodedTable, TableFeatures
 from easyadapt.auto._adaptation import Plan
 from easyadapt.auto._family import Family, make_lesson
@@ -18,6 +18,7 @@ from easyadapt.auto._tables._shared import BOOSTING, FEWEST_TO_BOOST, SMOOTH, fi
 
 #: Nothing here learns from unlabelled rows, and so many show their class shares well enough.
 _MOST_UNLABELED = 3000
+_BYTES_PER_SCORE = 32
 _READ_AS = {
     "number": "as numbers",
     "category": "as categories",
@@ -35,6 +36,12 @@ def plan_table_models(
     if len(spare):
         kept = np.isin(np.arange(len(rows.labeled)), spare, invert=True)
         table, rows = table.take(kept), rows.subset(kept)
+    n_classes = 1 if rows.classes is None else len(rows.classes)
+    check_array_size(
+        f"The shared models' scores for {len(rows.labeled)} rows and {n_classes} classes",
+        _BYTES_PER_SCORE * len(rows.labeled) * n_classes,
+        "Use fewer source rows, or merge rare classes.",
+    )
     originals, scale = find_copies(table.trees, among=rows.labeled_target), None
     if rows.classes is None:
         order = rng.permutation(np.flatnonzero(rows.labeled))

@@ -15,6 +15,7 @@ from easyadapt._core import (
     count_rows,
     encode_domains,
     list_values,
+    make_rng,
     read_labels,
     read_rows,
     split_domain_column,
@@ -111,7 +112,7 @@ def rademacher_complexity(
     (37.804, 10.196, 4.099)
     """
     penalty = Penalty(lambda_source, lambda_target, lambda_diff, lambda_unlabeled)
-    settings = Settings(method, n_probes, n_draws, random_state)
+    settings = Settings(method, n_probes, n_draws, make_rng(random_state))
     X, sample_domain = split_domain_column(as_rows(X), domain_column, sample_domain)
     if sample_domain is None:
         raise ValueError("Say which rows are source rows: pass sample_domain or domain_column.")
@@ -168,7 +169,7 @@ def rademacher_complexity_from_blocks(
     (13.333, 2.667)
     """
     penalty = Penalty(lambda_source, lambda_target, lambda_diff, lambda_unlabeled)
-    settings = Settings(method, n_probes, n_draws, random_state)
+    settings = Settings(method, n_probes, n_draws, make_rng(random_state))
     return complexity_of_blocks(read_blocks(A=A, B=B, D=D, E=E, F=F), penalty, settings)
 
 

@@ -15,6 +15,7 @@ from easyadapt._core import (
     check_number,
     check_numeric,
     count_rows,
+    make_rng,
     read_batch,
     read_domain_scales,
     weigh_rows,
@@ -129,7 +130,7 @@ def model_bounds(
     assumed = read_assumptions(divergence, eta_source, nu_source, nu_target)
     check_number("loss_scale", loss_scale, above=0)
     check_number("delta", delta, above=0, below=1)
-    settings = Settings(method, n_probes, None, random_state)
+    settings = Settings(method, n_probes, None, make_rng(random_state))
     last = final_step(model)
     if isinstance(last, BaseEstimator):
         check_is_fitted(last)

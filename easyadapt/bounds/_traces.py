@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import gen_batches
 
-from easyadapt._core import check_number, check_option, make_rng
+from easyadapt._core import check_number, check_option
 from easyadapt.bounds._blocks import CHUNK_ENTRIES, Block, KernelBlocks
 from easyadapt.bounds._kernels import not_definite
 from easyadapt.bounds._penalty import Penalty
@@ -19,21 +19,20 @@ _SOLVER_TOLERANCE = 1e-5
 _TRACE_SLACK = 1e-3
 
 
-@dataclass
+@dataclass(frozen=True)
 class Settings:
     """How to compute; see `rademacher_complexity`."""
 
     method: str
     n_probes: int
     n_draws: int | None
-    random_state: Any
+    generator: np.random.Generator
 
     def __post_init__(self) -> None:
         check_option("method", self.method, ("auto", "exact", "stochastic"))
         check_number("n_probes", self.n_probes, at_least=4, integer=True)
         if self.n_draws is not None:
             check_number("n_draws", self.n_draws, at_least=2, integer=True)
-        self.generator = make_rng(self.random_state)
 
 
 def complexity_of_blocks(blocks: KernelBlocks, penalty: Penalty, settings: Settings) -> Complexity:

@@ -1,6 +1,6 @@
 """Rows that are copies of one another, and so must not lie on both sides of a fold."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -124,7 +124,7 @@ def _plain(cell: Any) -> Any:
         return " ".join(cell.casefold().split())
     if isinstance(cell, list | tuple | np.ndarray | dict):
         return tuple(map(_plain, cell.items() if isinstance(cell, dict) else cell))
-    return None if is_missing(cell) else cell if type(cell).__hash__ else id(cell)
+    return None if is_missing(cell) else cell if isinstance(cell, Hashable) else id(cell)
 
 
 def _row_hashes(table: Any) -> Iterable[int]:

@@ -31,8 +31,6 @@ NativeModel = CoRegularizedClassifier | CoRegularizedRegressor
 
 #: More pairs of a domain and a class are refused, or row ids would all end up on the driver.
 MAX_GROUPS = 100_000
-#: What reading X leaves on an estimator.
-INPUT_ATTRIBUTES = ("n_features_in_", "feature_names_in_", "_domain_position", "preprocessor_")
 
 
 @dataclass(frozen=True)
@@ -44,14 +42,15 @@ class Census:
     groups: dict[tuple[Any, Any], np.ndarray]
     n_features: int
     is_sparse: bool
-    input_attributes: dict[str, Any]
+    input_attributes: dict[str, Any]  # what reading X leaves on an estimator
 
     def __post_init__(self) -> None:
         _check_few_groups(len(self.groups))
 
     @property
     def columns(self) -> list[Any]:
-        return list(self.input_attributes.get("feature_names_in_", [self.n_features]))
+        numbered = self.input_attributes["_numbered_columns"]
+        return list(self.input_attributes.get("feature_names_in_", numbered or [self.n_features]))
 
 
 @dataclass(frozen=True)
@@ -121,7 +120,9 @@ def _read_block(
         raise ValueError(f"{error} (In block {number} of X.)") from error
     # Older versions of Dask do not know the size of a sparse array.
     X = sparse.csr_matrix(X) if sparse.issparse(X) else np.ascontiguousarray(X)
-    attributes = {name: value for name, value in vars(reader).items() if name in INPUT_ATTRIBUTES}
+    attributes = {
+        name: value for name, value in vars(reader).items() if name not in vars(estimator)
+    }
     census = Census(groups, X.shape[1], sparse.issparse(X), attributes)
     return Block(X, y, sample_domain, weights, census)
 

@@ -12,7 +12,6 @@ from easyadapt._core import (
     weigh_classes,
 )
 from easyadapt.distributed._census import (
-    INPUT_ATTRIBUTES,
     Block,
     Census,
     NativeModel,
@@ -124,11 +123,10 @@ def _check_estimator(estimator: Any) -> None:
 
 def _describe_input(estimator: NativeModel, census: Census, groups: Rows) -> None:
     """Set the fitted attributes that do not depend on the solver."""
-    for name in INPUT_ATTRIBUTES:
-        if name in census.input_attributes:
-            setattr(estimator, name, census.input_attributes[name])
-        elif hasattr(estimator, name):  # from an earlier fit
-            delattr(estimator, name)
+    for name in [name for name in vars(estimator) if name.endswith("_")]:  # of an earlier fit
+        delattr(estimator, name)
+    for name, value in census.input_attributes.items():
+        setattr(estimator, name, value)
     estimator.domains_, estimator.target_domain_ = groups.domains, groups.target
     if groups.classes is not None:
         estimator.classes_, estimator._is_multilabel = groups.classes, False

@@ -94,7 +94,7 @@ def suggest_labels(
         gaps = score_gaps(model, *(part(pool) if len(known) else (X, sample_domain)))
     listed, weights, own_weights = _shortlist(X, pool, known, gaps, int(n))
     sureness = np.zeros(len(listed)) if gaps is None else _sureness(gaps, listed)
-    stakes = np.exp(-_POWER_AS_SUBJECT * sureness) * [weights, own_weights]
+    stakes = np.exp(-np.minimum(_POWER_AS_SUBJECT * sureness, 15)) * [weights, own_weights]
 
     # A long list is dealt into alike groups, so that the work grows no faster than n.
     n_groups = -(-len(listed) // _SHORTLIST)
@@ -147,9 +147,9 @@ def _draw(n_rows: int, gaps: np.ndarray | None, size: int) -> tuple[np.ndarray, 
 
 def _sureness(gaps: np.ndarray, listed: np.ndarray) -> np.ndarray:
     """The negative logarithm of the doubt about the listed rows, beside the least sure of them."""
-    some = gaps[:: len(gaps) // 10_000 + 1]
-    typical = np.median(some[some > 0]) if some.any() else 1.0
-    return np.minimum((gaps[listed] - gaps[listed].min()) * _SURENESS_OF_THE_MEDIAN / typical, 40)
+    # Each size counts once, or the copies of one row could set the scale.
+    sizes = np.unique(np.random.default_rng(0).choice(gaps, 5000) if len(gaps) > 5000 else gaps)
+    return (gaps[listed] - gaps[listed].min()) * _SURENESS_OF_THE_MEDIAN / (np.median(sizes) or 1)
 
 
 def _read_labeled(labeled: Any, n_rows: int) -> np.ndarray:

@@ -36,6 +36,8 @@ _BLOCK_SIZES = {WORDS: 0.35, CHARACTERS: 0.65, SHAPES: 0.07}
 _IDF_POWER, _LENGTH_POWER = 0.75, 0.6
 #: However long a text, its block is no longer than this many typical ones.
 _LONGEST = 2.0
+#: From this many texts on, a term must be in two of them.
+_MANY_TEXTS = 500
 
 
 class TextFeatures(TransformerMixin, BaseEstimator):
@@ -68,19 +70,24 @@ class TextFeatures(TransformerMixin, BaseEstimator):
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """Learn the vocabularies, and return the features as a CSR matrix."""
         texts = read_texts(X)
-        is_short = np.median([len(text) for text in texts]) <= _MOST_CHARACTERS
+        self.typical_size_ = float(np.median([len(text) + 1 for text in texts if text] or [1]))
+        is_short = self.typical_size_ <= _MOST_CHARACTERS
         self.terms_: dict[str, dict[str, int]] = {}
         self.idf_: dict[str, np.ndarray] = {}
-        self.typical_length_: dict[str, float] = {}
         blocks = {}
         for name in (WORDS, CHARACTERS, SHAPES) if is_short else (WORDS,):
             counts, terms = _COUNTERS[name](texts, None)
             n_texts = np.bincount(counts.indices, minlength=len(terms))
-            kept = np.flatnonzero(n_texts >= min(2, n_texts.max(initial=0)))
+            kept = np.flatnonzero(
+                n_texts >= min(1 + (len(texts) >= _MANY_TEXTS), n_texts.max(initial=0))
+            )
             if len(kept):
                 self.terms_[name] = {terms[column]: i for i, column in enumerate(kept.tolist())}
                 self.idf_[name] = (1 + np.log((1 + len(texts)) / (1 + n_texts[kept]))) ** _IDF_POWER
-                blocks[name] = self._weigh(name, counts[:, kept])
+                blocks[name] = self._weigh(name, counts[:, kept], texts)
+                scale = (_BLOCK_SIZES[name] * len(texts) / np.sum(blocks[name].data ** 2)) ** 0.5
+                self.idf_[name] *= scale
+                blocks[name].data *= scale
 
         self.encoder_ = None
         if self.encoder is not None:
@@ -106,7 +113,7 @@ class TextFeatures(TransformerMixin, BaseEstimator):
         check_is_fitted(self, "blocks_")
         texts = read_texts(X)
         blocks = [
-            self._weigh(name, _COUNTERS[name](texts, terms)[0])
+            self._weigh(name, _COUNTERS[name](texts, terms)[0], texts)
             for name, terms in self.terms_.items()
         ]
         if self.encoder_ is not None:
@@ -123,15 +130,18 @@ class TextFeatures(TransformerMixin, BaseEstimator):
         ]
         return np.array(names, dtype=object)
 
-    def _weigh(self, name: str, counts: Any) -> Any:
+    def _weigh(self, name: str, counts: Any, texts: list[str]) -> Any:
+        """Rows are scaled by the length of their text, which is blind to the vocabulary.
+
+        Scaled to unit length, new texts would gain on the training texts by their unknown terms.
+        """
         counts.sort_indices()
+        sizes = np.array([len(text) + 1.0 for text in texts])
+        sizes = sizes if name == WORDS else np.minimum(sizes, _MOST_CHARACTERS)
+        lengths = np.sqrt(sizes / self.typical_size_)
+        factors = np.minimum(lengths**-_LENGTH_POWER, _LONGEST / lengths)
         counts.data = (1 + np.log(counts.data)) * self.idf_[name][counts.indices]
-        row_of = np.repeat(np.arange(counts.shape[0]), np.diff(counts.indptr))
-        lengths = np.sqrt(np.bincount(row_of, counts.data**2, counts.shape[0]))
-        if name not in self.typical_length_:
-            self.typical_length_[name] = float(np.median(lengths[lengths > 0]))
-        wanted = np.minimum((lengths / self.typical_length_[name]) ** (1 - _LENGTH_POWER), _LONGEST)
-        counts.data *= (_BLOCK_SIZES[name] ** 0.5 * wanted / np.maximum(lengths, 1e-9))[row_of]
+        counts.data *= np.repeat(factors, np.diff(counts.indptr))
         return counts
 
     def _encode(self, texts: list[str]) -> np.ndarray:

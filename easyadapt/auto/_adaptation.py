@@ -20,7 +20,7 @@ from easyadapt.auto._sources import Sources
 #: With fewer target labels than this, the sources help to set the default.
 _ENOUGH_TO_TUNE = 100
 #: The weight of self-trained models before any evidence: where it nearly always helps, and else.
-_TRUSTED_POOL, _UNTRIED_POOL = 0.9, 0.5
+_TRUSTED_POOL, _UNTRIED_POOL = 0.97, 0.5
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Plan:
     rows: Rows
     originals: np.ndarray  # each row's first exact copy
     sources: Sources
-    #: The first family leads. A family that fits anything in advance asks the judge what it may see.
+    #: The first family leads. Whatever is fitted in advance must not see the judge's rows.
     make_families: Callable[[Judge], list[Family]]
     trusts_pool: bool = False  # self-training nearly always helps on such data
     n_wild: int = 0  # rows that were left out of `rows` for a wild value

@@ -37,6 +37,8 @@ class Family:
     patience = 3.0
     #: A further start is climbed from if it is no further than this behind the best.
     reach = np.inf
+    #: How often a climb may move and look around again.
+    most_moves = 50
     #: Whether the scores hold the class shares; if not, calibration adds them.
     knows_shares = True
     #: Whether it is refitted on labels inferred for the unlabelled rows.
@@ -69,6 +71,12 @@ class Family:
     ) -> np.ndarray | None:
         """Scores for rows of the lesson as if each had not been in it, if that needs no folds."""
         return None
+
+    def second_opinion(
+        self, model: Any, setting: Setting, lesson: Lesson, positions: np.ndarray
+    ) -> np.ndarray:
+        """Score rows of the lesson, as far as possible without what their own labels taught."""
+        return self.scores(model, positions)
 
     def neighbours(self, setting: Setting, tunes_sharing: bool) -> list[list[Setting]]:
         """Lines of settings that lead away from this one, each by changing one thing."""

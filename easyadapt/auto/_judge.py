@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -68,6 +69,15 @@ class Verdict:
         return self.calibration.of_scores(self.raw)
 
 
+@dataclass(frozen=True)
+class FoldFit:
+    """What is kept of a model that has not seen one fold."""
+
+    scores: np.ndarray  # of that fold
+    pool_scores: np.ndarray | None  # of the unlabelled rows, if the family self-trains
+    memo: Any
+
+
 @dataclass(frozen=True, eq=False)
 class Candidate:
     """A setting of a family, and the verdict on it."""
@@ -76,7 +86,7 @@ class Candidate:
     setting: Setting
     prior_cost: float
     verdict: Verdict
-    memos: Sequence[Any] = ()  # of each fold
+    folds: Sequence[FoldFit] = ()
     bootstrapped: bool = False
     is_measured: bool = True  # if not, the verdict is borrowed from the setting it started as
 
@@ -86,7 +96,7 @@ class Candidate:
         return TRUST * self.verdict.loss + self.prior_cost
 
     def memo(self, fold: int | None) -> Any:
-        return self.memos[fold or 0] if self.memos else None
+        return self.folds[fold or 0].memo if self.folds else None
 
 
 class Judge:
@@ -141,57 +151,47 @@ class Judge:
         return Lesson(y, weights)
 
     def try_out(
-        self,
-        trials: Sequence[tuple[Family, Setting, float]],
-        rival: Candidate | None = None,
-        race: bool = True,
+        self, family: Family, trials: Sequence[tuple[Setting, float]], rival: Candidate | None
     ) -> list[Candidate | None]:
-        """Judge settings, each with its prior cost. One that loses a race is ``None``.
+        """Judge settings, each with its prior cost.
 
-        The fits start from the rival's, which must be of the same family.
+        Given a rival, the fits start from its own, and a setting that loses a race is ``None``.
         """
-        all_folds = range(len(self.folds))
-        racing = race and rival is not None and len(self.folds) > _FOLDS_OF_A_RACE
-        first = all_folds[:_FOLDS_OF_A_RACE] if racing else all_folds
-        direct = self.run(
-            "Trying settings",
-            [
-                partial(family.leave_one_out, setting, self._lesson, self.held_out)
-                for family, setting, _ in trials
-                if self._can_skip_folds(family)
-            ],
-        )
-        raws = [direct.pop(0) if self._can_skip_folds(family) else None for family, _, _ in trials]
-        results: dict[int, list[Any]] = {i: [] for i, raw in enumerate(raws) if raw is None}
+        # A row that is left out alone would be predicted from its copies.
+        if type(family).leave_one_out is not Family.leave_one_out and not self.has_copies:
+            jobs = [
+                partial(family.leave_one_out, s, self._lesson, self.held_out) for s, _ in trials
+            ]
+            raws = self.run("Trying settings", jobs)
+            return [
+                Candidate(family, *trial, self.verdict(raw, family))
+                for trial, raw in zip(trials, raws, strict=True)
+            ]
+
+        runners: dict[int, list[FoldFit]] = {i: [] for i in range(len(trials))}
+        pool = np.flatnonzero(~self.rows.labeled) if family.self_trains else None
 
         def fit_folds(folds: range) -> None:
-            jobs = [
-                (i, partial(_fit_fold, *trials[i][:2], self.lesson(f), self.folds[f], memo))
-                for i in results
-                for f in folds
-                for memo in [rival.memo(f) if rival else None]
-            ]
-            outcomes = self.run("Trying settings", [job for _, job in jobs])
-            for (i, _), outcome in zip(jobs, outcomes, strict=True):
-                results[i].append(outcome)
+            given = [(self.lesson(f), self.folds[f], pool, rival and rival.memo(f)) for f in folds]
+            jobs = [partial(_fit_fold, family, trials[i][0], *g) for i in runners for g in given]
+            done = iter(self.run("Trying settings", jobs))
+            for fits in runners.values():
+                fits += islice(done, len(folds))
 
-        fit_folds(first)
-        if racing and rival is not None and results:
-            n_rows = sum(len(self.folds[fold]) for fold in first)
-            to_beat = self.verdict(rival.verdict.raw[:n_rows], rival.family).loss
-            for i, done in list(results.items()):
-                verdict = self.verdict(np.vstack([scores for scores, _ in done]), rival.family)
-                if verdict.loss > to_beat + rival.family.patience:
-                    del results[i]
-            fit_folds(all_folds[len(first) :])
+        def verdict_on(fits: list[FoldFit]) -> Verdict:
+            return self.verdict(np.vstack([fit.scores for fit in fits]), family)
 
-        candidates: list[Candidate | None] = []
-        for i, (trial, raw) in enumerate(zip(trials, raws, strict=True)):
-            memos = [memo for _, memo in results.get(i, [])]
-            raw = np.vstack([scores for scores, _ in results[i]]) if i in results else raw
-            verdict = None if raw is None else self.verdict(raw, trial[0])
-            candidates.append(verdict and Candidate(*trial, verdict, memos))
-        return candidates
+        n_first = _FOLDS_OF_A_RACE if rival and len(self.folds) > _FOLDS_OF_A_RACE else 0
+        if rival and n_first and trials:
+            fit_folds(range(n_first))
+            n_rows = sum(map(len, self.folds[:n_first]))
+            limit = self.verdict(rival.verdict.raw[:n_rows], family).loss + family.patience
+            runners = {i: fits for i, fits in runners.items() if verdict_on(fits).loss <= limit}
+        fit_folds(range(n_first, len(self.folds)))
+        return [
+            Candidate(family, *trial, verdict_on(runners[i]), runners[i]) if i in runners else None
+            for i, trial in enumerate(trials)
+        ]
 
     def in_each_fold(
         self, title: str, make_job: Callable[[int | None, Lesson, np.ndarray], Callable[[], Any]]
@@ -214,7 +214,8 @@ class Judge:
             calibration = Calibration(1.0, np.zeros(raw.shape[1]))
             loss = self.scoring.loss(raw, y, weights)[0]
         else:
-            offsets = 0.0 if family is None or family.knows_shares else self._log_shares()
+            knows_shares = family is None or family.knows_shares
+            offsets = 0.0 if knows_shares else as_outputs(np.log(self.shares()))
             doubt = max(doubt, self.least_doubt)
             calibration, loss = calibrate(raw, y, weights, doubt, offsets, self.is_calibrated)
         error = self.scoring.error(calibration.of_scores(raw), y, weights)
@@ -224,27 +225,31 @@ class Judge:
         """The bootstrapped form of a candidate, where no held-out target row can measure it."""
         return replace(candidate, bootstrapped=True, is_measured=False)
 
-    def _can_skip_folds(self, family: Family) -> bool:
-        # A row that is left out alone would be predicted from its copies.
-        return type(family).leave_one_out is not Family.leave_one_out and not self.has_copies
-
-    def _log_shares(self) -> np.ndarray:
+    def shares(self, fold: int | None = None) -> np.ndarray:
         """The held-out rows' class shares, shrunk to all domains' as far as chance explains them.
 
-        Their own counts would flatter the scores, by much when there are many classes.
+        With many classes, their own counts would be mostly noise, and flatter whatever used them.
         """
-        n_classes, lesson = np.size(self.rows.classes), self._lesson
+        n_classes, lesson = np.size(self.rows.classes), self.lesson(fold)
         overall = np.bincount(lesson.y, lesson.weights * ~self.rows.chosen, n_classes) + 0.5
         overall /= overall.sum()
-        counts, n_rows = np.bincount(self.y, self.weights, n_classes), self.weights.sum()
-        dispersion = np.sum((counts - n_rows * overall) ** 2 / (n_rows * overall)) / (n_classes - 1)
-        trust = 1 - 1 / max(dispersion, 1)
-        own = (counts + 0.5) / (n_rows + n_classes / 2)
-        return as_outputs(np.log(trust * own + (1 - trust) * overall))
+        counts = np.bincount(self.y, self.weights * (lesson.weights[self.held_out] > 0), n_classes)
+        expected = counts.sum() * overall
+        dispersion = np.sum((counts - expected) ** 2 / expected) / (n_classes - 1)
+        by_chance = 1 + np.sqrt(2 / (n_classes - 1))
+        trust = 1 - by_chance / max(dispersion, by_chance)
+        return trust * (counts + 0.5) / (counts.sum() + n_classes / 2) + (1 - trust) * overall
 
 
 def _fit_fold(
-    family: Family, setting: Setting, lesson: Lesson, held_out: np.ndarray, memo: Any
-) -> tuple[np.ndarray, Any]:
+    family: Family,
+    setting: Setting,
+    lesson: Lesson,
+    held_out: np.ndarray,
+    pool: np.ndarray | None,
+    memo: Any,
+) -> FoldFit:
     model, memo = family.fit(setting, lesson, memo)
-    return family.scores(model, held_out), memo
+    has_pool = pool is not None and len(pool)
+    pool_scores = family.scores(model, np.asarray(pool)) if has_pool else None
+    return FoldFit(family.scores(model, held_out), pool_scores, memo)

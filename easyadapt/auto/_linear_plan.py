@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from easyadapt._core import Rows, check_array_size, find_copies
-from easyadapt._features import VECTORS
+from easyadapt._features import CHARACTERS, VECTORS
 from easyadapt.auto._adaptation import Plan
 from easyadapt.auto._families._centroids import Centroids
 from easyadapt.auto._families._coregularized import CoRegularized
@@ -18,7 +18,8 @@ from easyadapt.auto._views import View, as_matrix, find_wild_rows, make_views
 
 #: At its peak a fit holds about this many models' weights.
 _MODELS_AT_ONCE = 8
-P = {"nbsvm": 1.0, "svm": 0.7, "nb": 0.7, "ridge": 1.0, "lda": 1.4, "dlda": 0.5}
+#: With fewer terms than this on average, texts are short.
+_FEW_TERMS = 50
 
 
 def plan_linear_models(X: Any, rows: Rows, blocks: dict[str, slice]) -> Plan:
@@ -52,27 +53,37 @@ def plan_linear_models(X: Any, rows: Rows, blocks: dict[str, slice]) -> Plan:
 
 def _families(rows: Rows, view: View, sources: Sources | None) -> list[Family]:
     """Without ``sources``, the view holds embeddings beside other features, which lead."""
-    has_classes = rows.classes is not None and not rows.is_multilabel
+    n_classes = 0 if rows.classes is None or rows.is_multilabel else len(rows.classes)
     if rows.classes is not None and _is_like_text(view):
-        families: list[Family] = [
-            CoRegularized(rows, view, sources, NAIVE_BAYES),
-            CoRegularized(rows, view, None, AS_GIVEN),
-        ]
-        families += [NaiveBayes(rows, view)] if has_classes else []
-        for f, k in zip(families, ("nbsvm", "svm", "nb")):
-            f.prior_weight = P[k]
-        return [f for f in families if f.prior_weight]
+        leader = CoRegularized(rows, view, sources, NAIVE_BAYES)
+        # A long text has words enough to outvote the misleading ones. A short one gains from
+        # models that err in other ways.
+        if not (CHARACTERS in view.blocks or view.X.nnz < _FEW_TERMS * view.X.shape[0]):
+            return [leader]
+        if n_classes > 2:
+            return _weighted({leader: 1.5, NaiveBayes(rows, view): 0.7})
+        unscaled = {CoRegularized(rows, view, None, AS_GIVEN): 0.7}
+        return _weighted(
+            {leader: 1} | unscaled | ({NaiveBayes(rows, view): 0.7} if n_classes else {})
+        )
     if view.is_sparse or view.X.shape[1] > MOST_COLUMNS:
         return [CoRegularized(rows, view, sources)]
-    by_squares = rows.classes is None or sources is None
-    families = [(Ridge if by_squares else CoRegularized)(rows, view, sources)]
-    families += [Centroids(rows, view)] if has_classes else []
-    for f, k in zip(families, ("ridge", "lda" if view.is_wide else "dlda")):
-        f.prior_weight = P[k]
-    if sources is None:
-        for family in families:
-            family.name += " on vectors"
+    if sources is not None:
+        first = (Ridge if rows.classes is None else CoRegularized)(rows, view, sources)
+        share = 1.0 if view.is_wide else 0.4
+        return _weighted({first: 1} | ({Centroids(rows, view): share} if n_classes else {}))
+    families = _weighted(
+        {Ridge(rows, view, None): 1.3} | ({Centroids(rows, view): 1.7} if n_classes else {})
+    )
+    for family in families:
+        family.name += " on vectors"
     return families
+
+
+def _weighted(prior_weights: dict[Any, float]) -> list[Family]:
+    for family, weight in prior_weights.items():
+        family.prior_weight = weight
+    return list(prior_weights)
 
 
 def _is_like_text(view: View) -> bool:

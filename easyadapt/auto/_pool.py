@@ -9,12 +9,15 @@ from scipy.stats import norm
 _FALSE_ALARM_RATE = 0.02
 #: Without target labels: the share of the pool that may be off before it counts as lopsided.
 _BLIND_TOLERANCE = 0.08
+#: With this many held-out rows for each class, their bias is half believed.
+_ROWS_PER_SHARE = 10
 
 
 @dataclass(frozen=True)
 class Pool:
     shares: np.ndarray  # of the classes among the unlabelled rows
     is_lopsided: bool  # they differ from the shares that the model is meant for
+    is_known: bool = False  # the user gave them
 
 
 def smoothed_shares(labels: np.ndarray, weights: np.ndarray, n_classes: int) -> np.ndarray:
@@ -41,7 +44,14 @@ def compare_pool(
     n_tests = 1 if len(shares) == 2 else len(shares)
     if (np.abs(excess) > norm.isf(_FALSE_ALARM_RATE / 2 / n_tests) * error + 1e-9).any():
         return Pool(_reestimate_shares(pool_proba, pool_weights, shares), True)
-    return Pool(shares if shares_are_known else expected + excess, False)
+    if shares_are_known:
+        return Pool(shares, False, is_known=True)
+    # The held-out rows show by how much the probabilities overrate each class, if it has enough.
+    n_rows = held_out_weights.sum()
+    trust = n_rows / (n_rows + _ROWS_PER_SHARE * (len(shares) - 1))
+    corrected = np.maximum(expected + excess + trust * (shares - expected), (expected + excess) / 2)
+    corrected = np.maximum(corrected, 1e-9)
+    return Pool(corrected / corrected.sum(), False)
 
 
 def guess_pool(pool_proba: np.ndarray, pool_weights: np.ndarray, shares: np.ndarray) -> Pool:

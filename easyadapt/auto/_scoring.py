@@ -15,7 +15,7 @@ _FOR_NUMBERS = (None, "neg_mean_squared_error", "neg_root_mean_squared_error", "
 
 @dataclass(frozen=True)
 class Scoring:
-    """The user's ``scoring``, for a task of one kind: "classes", "labels" (several) or "numbers"."""
+    """The user's ``scoring``, for a task of "classes", several "labels" or "numbers"."""
 
     name: str | None
     kind: str

@@ -38,12 +38,12 @@ class Search:
             if start.cost <= self.best.cost + self.family.reach:
                 self._climb(start)
         self._try(self.family.afterthoughts(self.best.setting), self.best)
-        self._forget_memos(self.best)
+        self._forget_folds(self.best)
         return self
 
     def _climb(self, current: Candidate) -> None:
         """Move to a setting that no change of one thing improves."""
-        while True:
+        for _ in range(self.family.most_moves):
             lines = self.family.neighbours(current.setting, self.tunes_sharing)
             walks, best = [(current, line) for line in lines], current
             while walks:
@@ -55,7 +55,7 @@ class Search:
                     for step, (previous, line) in zip(steps, walks, strict=True)
                     if step and line[1:] and step.verdict.loss < previous.verdict.loss - _PLATEAU
                 ]
-            self._forget_memos(best)
+            self._forget_folds(best)
             if best.setting == current.setting:
                 return
             current = best
@@ -65,18 +65,18 @@ class Search:
     ) -> list[Candidate | None]:
         new = {_key(setting): setting for setting in settings if _key(setting) not in self._tried}
         trials = [
-            (self.family, setting, min(self.family.prior_cost(setting, d) for d in self.defaults))
+            (setting, min(self.family.prior_cost(setting, d) for d in self.defaults))
             for setting in new.values()
         ]
-        self._tried |= zip(new, self.judge.try_out(trials, rival), strict=True)
+        self._tried |= zip(new, self.judge.try_out(self.family, trials, rival), strict=True)
         return [self._tried[_key(setting)] for setting in settings]
 
-    def _forget_memos(self, current: Candidate) -> None:
-        """Memos grow with the rows, so only those that may be used again are kept."""
+    def _forget_folds(self, current: Candidate) -> None:
+        """What folds leave behind grows with the rows, so only what may be used again is kept."""
         kept = current.setting, self.best.setting
         for key, candidate in self._tried.items():
-            if candidate and candidate.memos and candidate.setting not in kept:
-                self._tried[key] = replace(candidate, memos=())
+            if candidate and candidate.folds and candidate.setting not in kept:
+                self._tried[key] = replace(candidate, folds=())
 
 
 def _key(setting: Setting) -> tuple:

@@ -14,11 +14,11 @@ from easyadapt.auto._judge import MUCH_DOUBT, Candidate, Judge
 from easyadapt.auto._pool import Pool
 
 #: How much of the pool each round learns from, as a share of what the last one does.
-_ROUNDS = (0.45, 0.75, 1.0)
+#: Two classes take more rounds: they are cheap, and their labels keep improving.
+_ROUNDS, _ROUNDS_WITH_MANY_CLASSES = (0.4, 0.65, 0.9, 1.0), (0.6, 1.0)
 _ROUNDS_AVERAGED = 2
 #: Labels held to the right class shares already put the threshold in place.
 _LITTLE_DOUBT = 0.1
-_SURE = 1.2
 
 
 @dataclass(frozen=True)
@@ -28,12 +28,11 @@ class _Pupil:
     calibration: Calibration
     vote: float
     memo: Any
+    first_scores: np.ndarray  # of the pool, from the labelled rows alone
 
 
 @dataclass(frozen=True)
 class _Course:
-    """The same in every fold."""
-
     pool: np.ndarray  # positions of the unlabelled rows
     pool_weights: np.ndarray
     pool_shares: np.ndarray
@@ -69,15 +68,28 @@ def self_train(
         pool.shares,
         class_weights / class_weights.max(),
         # The least sure rows are mostly noise, the more of them the less sure the model is.
-        min(_SURE * confidence**2, 0.95),
+        min(1.2 * confidence**2, 0.95),
     )
 
     def make_job(fold: int | None, lesson: Lesson, held_out: np.ndarray) -> Any:
         pupils = [
-            _Pupil(m.family, m.setting, m.verdict.calibration, votes[m.family], m.memo(fold))
+            _Pupil(
+                m.family,
+                m.setting,
+                m.verdict.calibration,
+                votes[m.family],
+                m.memo(fold),
+                np.mean(first, axis=0),
+            )
             for m in best
+            for first in [[f.pool_scores for i, f in enumerate(m.folds) if fold in (i, None)]]
         ]
-        return partial(_teach, course, pupils, lesson, None if fold is None else held_out)
+        own = course
+        if len(shares) > 2 and not (pool.is_lopsided or pool.is_known):
+            # Shares that rest on a fold's own labels would tell it which classes to expect.
+            guessed = judge.scoring.probabilities(_vote(pupils, [p.first_scores for p in pupils]))
+            own = replace(course, pool_shares=(guessed.mean(axis=0) + judge.shares(fold)) / 2)
+        return partial(_teach, own, pupils, lesson, None if fold is None else held_out)
 
     if not judge.is_on_target:
         [models] = judge.run("Self-training", [make_job(None, judge.lesson(None), positions)])
@@ -89,7 +101,7 @@ def self_train(
             member,
             setting=member.setting | {"unlabeled_weight": 0.0},
             verdict=judge.verdict(np.vstack([fold[i] for fold in folds]), member.family, doubt),
-            memos=(),
+            folds=(),
             bootstrapped=True,
         ): models[i]
         for i, member in enumerate(best)
@@ -100,23 +112,31 @@ def _teach(
     course: _Course, pupils: Sequence[_Pupil], lesson: Lesson, held_out: np.ndarray | None
 ) -> list[Any]:
     """Each pupil's models of the last rounds; or, given held-out rows, its mean scores for them."""
-    memos, spreads = [pupil.memo for pupil in pupils], {}
+    memos, scores = [p.memo for p in pupils], [p.first_scores for p in pupils]
     kept: list[list[Any]] = [[] for _ in pupils]
-    for rounds_left, fraction in zip(range(len(_ROUNDS), -1, -1), (*_ROUNDS, 0), strict=True):
-        votes = 0.0
+    rounds = _ROUNDS if len(course.pool_shares) == 2 else _ROUNDS_WITH_MANY_CLASSES
+    for number, fraction in enumerate(rounds):
+        lesson = _infer_labels(course, lesson, _vote(pupils, scores), fraction * course.fraction)
         for i, pupil in enumerate(pupils):
             model, memos[i] = pupil.family.fit(pupil.setting, lesson, memos[i])
-            if rounds_left < _ROUNDS_AVERAGED:
+            if number >= len(rounds) - _ROUNDS_AVERAGED:
                 kept[i].append(model if held_out is None else pupil.family.scores(model, held_out))
-            if rounds_left:
-                scores = pupil.family.scores(model, course.pool)
-                # A model grows sure of the rows that it has learnt, which earns it no more say.
-                spread = float(np.sqrt(scores.var(axis=0).sum())) or 1.0
-                scores = scores * (spreads.setdefault(i, spread) / spread)
-                votes = votes + pupil.vote * pupil.calibration.of_scores(scores)
-        if rounds_left:
-            lesson = _infer_labels(course, lesson, np.asarray(votes), fraction * course.fraction)
+            if number < len(rounds) - 1:
+                scores[i] = pupil.family.second_opinion(model, pupil.setting, lesson, course.pool)
     return kept if held_out is None else [np.mean(scores, axis=0) for scores in kept]
+
+
+def _vote(pupils: Sequence[_Pupil], scores: Sequence[np.ndarray]) -> np.ndarray:
+    # A model grows sure of the rows that it has learnt, which earns it no more say.
+    votes = [
+        pupil.vote * pupil.calibration.of_scores(own * _spread(pupil.first_scores) / _spread(own))
+        for pupil, own in zip(pupils, scores, strict=True)
+    ]
+    return np.sum(votes, axis=0)
+
+
+def _spread(scores: np.ndarray) -> float:
+    return float(np.sqrt(scores.var(axis=0).sum())) or 1.0
 
 
 def _infer_labels(course: _Course, lesson: Lesson, scores: np.ndarray, fraction: float) -> Lesson:

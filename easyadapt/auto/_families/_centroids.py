@@ -17,7 +17,10 @@ from easyadapt.auto._family import Lesson, Setting
 from easyadapt.auto._scoring import as_outputs
 from easyadapt.auto._views import View
 
-_SHRINK, _K0 = 1.5, 2.0
+#: At C = 1 the covariance gains this many times its mean variance, with many features and few.
+_SHRINKAGE_WHEN_WIDE, _SHRINKAGE = 4.0, 0.5
+#: At domain_scale = 1 the sources' mean of a class counts as this many of the target's rows.
+_ROWS_OF_TRUST = 10.0
 
 
 class Centroids(LinearFamily):
@@ -50,15 +53,16 @@ class Centroids(LinearFamily):
             sums.append(members @ X)
             scatter -= sums[-1].T @ (sums[-1] / (counts[-1] + 1))
         shared = sums[0] / (counts[0] + 1)
-        # The sources' mean of a class counts as this many target rows, at most as many as it has.
-        trust = 1 / (setting["domain_scale"] ** 2 / _K0 + 1 / (counts[0] + 1))
+        # Never more than the rows that it rests on.
+        trust = 1 / (setting["domain_scale"] ** 2 / _ROWS_OF_TRUST + 1 / (counts[0] + 1))
         shift = (sums[1] - counts[1] * shared).sum(axis=0) / (counts[1].sum() + trust.mean())
         target = (sums[1] + trust * (shared + shift)) / (counts[1] + trust)
         shared = shared if counts[0].any() else target
 
         scales = self.column_scales(setting)
         covariance = scatter * scales * scales[:, None] / (weights.sum() or 1)
-        shrinkage = _SHRINK / setting["C"] * max(np.trace(covariance), 1e-9) / len(scales)
+        shrinkage = _SHRINKAGE_WHEN_WIDE if self.view.is_wide else _SHRINKAGE
+        shrinkage *= 1 / setting["C"] * max(np.trace(covariance), 1e-9) / len(scales)
         covariance[np.diag_indices_from(covariance)] += shrinkage
         means = np.vstack([target, shared])
         coef = linalg.solve(covariance, (means * scales).T, assume_a="pos").T * scales

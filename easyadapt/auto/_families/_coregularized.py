@@ -16,6 +16,7 @@ from easyadapt.auto._families._linear import (
     SHARING_LADDER,
     LinearFamily,
     one_hot,
+    outcomes_of,
     solve_roughly,
 )
 from easyadapt.auto._family import Lesson, Setting
@@ -26,9 +27,10 @@ from easyadapt.auto._views import View
 _CHARACTER_SHARES = [0.25, 0.65, 0.9]
 #: With many sources and a large pool, agreement would take most of the time for little gain.
 _MOST_AGREEMENTS_PER_LABEL = 3
-_TEXT_DS = 3
-_TW = 1.0
-_NBC = 1.0
+#: A row's own pull moves its score by about this much, once the other rows have made up for it.
+_OWN_INFLUENCE = 0.6
+#: The solver fits this many outputs at the price of one.
+_CHEAP_OUTPUTS = 16
 
 
 @dataclass(frozen=True)
@@ -56,11 +58,14 @@ class CoRegularized(LinearFamily):
         self.ladders = {"C": C_LADDER, "domain_scale": SHARING_LADDER}
         if WORDS in view.blocks and CHARACTERS in view.blocks:
             self.ladders["character_share"] = _CHARACTER_SHARES
-        if scaling != NAIVE_BAYES:
-            self.choices = {"scaling": [AS_GIVEN, EQUALIZED]}
+        if not view.blocks:  # features made from raw text are well scaled already
+            self.choices = {
+                "scaling": list(dict.fromkeys([scaling or AS_GIVEN, AS_GIVEN, EQUALIZED]))
+            }
         if view.is_sparse:
             # Here the default is strong and a fit is dear, so a change has to show promise early.
             self.step_cost, self.patience, self.reach = 1.0, -0.3, 0.0
+            self.most_moves = 1 if np.size(rows.classes) > _CHEAP_OUTPUTS else 3
         self.tunes_on_sources = sources is not None and not view.is_sparse
         if scaling == NAIVE_BAYES:
             self.name += " on telling features"
@@ -73,7 +78,7 @@ class CoRegularized(LinearFamily):
         setting = super().default(sources)
         setting["scaling"] = self.scaling or setting["scaling"]
         # With few features, a few target rows soon overfit their own block, so share more.
-        setting["domain_scale"] = SHARING_LADDER[_TEXT_DS if self.view.is_sparse else 2]
+        setting["domain_scale"] = SHARING_LADDER[3 if self.view.is_sparse else 2]
         if "character_share" in self.ladders:
             setting["character_share"] = _CHARACTER_SHARES[1]
         return setting
@@ -84,33 +89,32 @@ class CoRegularized(LinearFamily):
             self.ladders = self.choices = {}
             own = self.default(leader["sources"])
             return [leader | {name: own[name] for name in ("scaling", "unlabeled_weight")}]
-        default = self.default(self.sources.kept)
-        starts = [default, self.default(self.sources.useful), self.default(())]
-        if self.sources.kept and not self.view.is_sparse:
-            # Strong regularisation with much sharing, and the reverse, can both be local optima.
-            starts.append(default | {"domain_scale": SHARING_LADDER[-1]})
-        return starts
+        default, alone = self.default(self.sources.kept), self.default(())
+        if self.view.is_sparse:
+            return [default, alone]
+        # Strong regularisation with much sharing, and the reverse, can both be local optima.
+        apart = [default | {"domain_scale": SHARING_LADDER[-1]}] * bool(self.sources.kept)
+        return [default, alone, self.default(self.sources.useful), *apart]
 
     def afterthoughts(self, best: Setting) -> list[Setting]:
-        """EA++: have each source agree with the target on the unlabelled rows."""
+        """Only the sources that clearly help; and EA++, where they must agree on the pool."""
+        if self.sources is None or not best["sources"]:
+            return []
+        settings = [best | {"sources": self.sources.useful}] * bool(self.sources.useful)
         n_sources, n_labeled = self.rows.n_sources, int(self.rows.labeled.sum())
         n_unlabeled = len(self.rows.labeled) - n_labeled
-        if self.sources is None or len(best["sources"]) < n_sources:
-            return []
-        if not 0 < n_sources * n_unlabeled <= _MOST_AGREEMENTS_PER_LABEL * n_labeled + n_unlabeled:
-            return []
-        # Spread over the sources, and no heavier in all than the labelled rows.
-        return [best | {"unlabeled_weight": min(1, n_labeled / n_unlabeled) / n_sources}]
+        is_cheap = n_sources * n_unlabeled <= _MOST_AGREEMENTS_PER_LABEL * n_labeled + n_unlabeled
+        is_cheap &= self.most_moves > 1
+        if n_unlabeled and is_cheap and len(best["sources"]) == n_sources:
+            # Spread over the sources, and no heavier in all than the labelled rows.
+            settings.append(
+                best | {"unlabeled_weight": min(1, n_labeled / n_unlabeled) / n_sources}
+            )
+        return settings
 
     def fit(self, setting: Setting, lesson: Lesson, memo: Any) -> tuple[Any, Any]:
         rows, weights = self.rows, self.weights_for(setting, lesson)
         scales = self._scales(setting, lesson.y, weights)
-        if self.view.is_sparse:
-            weights = (
-                weights
-                * np.where(rows.labeled_target, _TW, 1)
-                * (_NBC if self.scaling == NAIVE_BAYES else 1)
-            )
         if lesson.inferred:
             rows = replace(rows, labeled=np.ones_like(rows.labeled))
         else:
@@ -121,6 +125,16 @@ class CoRegularized(LinearFamily):
 
     def scores(self, model: Any, positions: np.ndarray) -> np.ndarray:
         return model.fit.scores(self.view.X[positions], self.rows.codes[positions]) + model.offset
+
+    def second_opinion(
+        self, model: Any, setting: Setting, lesson: Lesson, positions: np.ndarray
+    ) -> np.ndarray:
+        scores = self.scores(model, positions)
+        if not self.view.is_sparse:  # with few features, no row has much say in its own score
+            return scores
+        signs = outcomes_of(lesson.y[positions], self.rows.classes)
+        pulls = 2 * signs * np.maximum(1 - signs * scores, 0)
+        return scores - _OWN_INFLUENCE * setting["C"] * lesson.weights[positions, None] * pulls
 
     def weights(self, model: Any) -> np.ndarray:
         weights = model.fit.weights()

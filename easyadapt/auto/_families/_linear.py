@@ -15,7 +15,6 @@ AS_GIVEN, EQUALIZED, NAIVE_BAYES = "as given", "equalised", "naive Bayes"
 C_LADDER = (4.0 ** np.arange(-6, 13)).tolist()
 SHARING_LADDER = (0.35 * 3.0 ** np.arange(-3, 3)).tolist()
 _MAX_ITER = 300
-_TOL = 0.1
 
 
 @dataclass(frozen=True)
@@ -97,7 +96,14 @@ def solve_roughly(
     outcomes, offset = outcomes_of(y[rows.labeled], rows.classes), 0.0
     if rows.classes is None and costs[rows.labeled].any():
         offset = float(np.average(outcomes[:, 0], weights=costs[rows.labeled]))
-    tol = _TOL if sparse.issparse(X) else 0.05
+    # The errors of many outputs average out, and their passes are dear.
+    tol = (
+        0.01
+        if rows.classes is None
+        else 0.2
+        if sparse.issparse(X) and outcomes.shape[1] > 1
+        else 0.05
+    )
     fit = fit_linear(
         X,
         rows,
@@ -107,7 +113,7 @@ def solve_roughly(
         domain_scales=np.full(len(rows.domains), float(domain_scale)),
         loss="squared" if rows.classes is None else "squared_hinge",
         feature_scales=scales,
-        tol=tol / 5 if rows.classes is None else tol,
+        tol=tol,
         max_iter=_MAX_ITER,
         start=start,
         dtype=np.float32 if rows.classes is not None else np.float64,

@@ -11,8 +11,10 @@ from easyadapt.auto._family import Lesson, Setting
 from easyadapt.auto._scoring import as_outputs
 from easyadapt.auto._views import View
 
+#: Each class gets this share of an average class's features.
 _SMOOTHING = 0.3
-_TW = 1.0
+#: The domains are pooled, so the target's rows count several times.
+_TARGET_WEIGHT = 3.0
 
 
 class NaiveBayes(LinearFamily):
@@ -21,7 +23,7 @@ class NaiveBayes(LinearFamily):
     Alone it is weak, but it learns from every row, where a margin looks only at the hard ones.
     """
 
-    name, knows_shares, prior_weight = "naive Bayes", False, 0.7
+    name, knows_shares = "naive Bayes", False
 
     def __init__(self, rows: Rows, view: View) -> None:
         super().__init__(rows, view)
@@ -31,7 +33,9 @@ class NaiveBayes(LinearFamily):
         self._floor = np.float32(0.02 * np.median(self._amounts.data[::7]))
 
     def fit(self, setting: Setting, lesson: Lesson, memo: Any) -> tuple[Any, Any]:
-        weights = self.weights_for(setting, lesson) * np.where(self.rows.is_target, _TW, 1)
+        weights = self.weights_for(setting, lesson) * np.where(
+            self.rows.is_target, _TARGET_WEIGHT, 1
+        )
         members = one_hot(lesson.y, weights, np.size(self.rows.classes))
         amounts = (members @ self._amounts).toarray()
         amounts += np.float32(_SMOOTHING) * amounts.mean(axis=0) + self._floor

@@ -9,7 +9,7 @@ from scipy import linalg
 
 from easyadapt._core import Rows, score_rows
 from easyadapt.auto._families._coregularized import CoRegularized
-from easyadapt.auto._families._linear import outcomes_of
+from easyadapt.auto._families._linear import C_LADDER, SHARING_LADDER, outcomes_of
 from easyadapt.auto._family import Lesson, Setting
 from easyadapt.auto._sources import Sources
 from easyadapt.auto._views import View
@@ -17,11 +17,13 @@ from easyadapt.auto._views import View
 #: With more columns, the native solver's passes are cheaper than a factorisation.
 MOST_COLUMNS = 1200
 _MOST_REMEMBERED = 8
+#: Embeddings are smooth and much alike, so they want far more regularisation than words.
+_C_OF_VECTORS = C_LADDER[4]
 
 
 @dataclass(frozen=True)
 class _Reduced:
-    """The rows of one domain as ``[X, 1, outcomes]``, weighted, and no more of them than columns."""
+    """The weighted rows of one domain as ``[X, 1, outcomes]``, cut down to about a square."""
 
     rows: np.ndarray
 
@@ -48,7 +50,10 @@ class Ridge(CoRegularized):
     def starts(self, leader: Setting | None) -> list[Setting]:
         if leader is None:
             return super().starts(leader)
-        return [self.default(leader["sources"]) | {"domain_scale": leader["domain_scale"]}]
+        return [
+            self.default(leader["sources"])
+            | {"domain_scale": SHARING_LADDER[3], "C": _C_OF_VECTORS}
+        ]
 
     def afterthoughts(self, best: Setting) -> list[Setting]:
         return super().afterthoughts(best) if self.rows.classes is None else []

@@ -66,12 +66,6 @@ class Family:
         """Score some rows: a column for each class or label, or one for two classes or numbers."""
         raise NotImplementedError
 
-    def leave_one_out(
-        self, setting: Setting, lesson: Lesson, positions: np.ndarray
-    ) -> np.ndarray | None:
-        """Scores for rows of the lesson as if each had not been in it, if that needs no folds."""
-        return None
-
     def second_opinion(
         self, model: Any, setting: Setting, lesson: Lesson, positions: np.ndarray
     ) -> np.ndarray:

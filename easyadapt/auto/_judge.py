@@ -140,7 +140,6 @@ class Judge:
         self.held_out = np.concatenate(self.folds)
         self.y, weights = self._lesson.y[self.held_out], rows.weights[self.held_out]
         self.weights = weights * weights.sum() / (weights @ weights)  # sums to the effective size
-        self.has_copies = n_distinct < len(positions)
 
     def lesson(self, fold: int | None) -> Lesson:
         """The labels without one fold's; with ``None``, all of them."""
@@ -157,17 +156,6 @@ class Judge:
 
         Given a rival, the fits start from its own, and a setting that loses a race is ``None``.
         """
-        # A row that is left out alone would be predicted from its copies.
-        if type(family).leave_one_out is not Family.leave_one_out and not self.has_copies:
-            jobs = [
-                partial(family.leave_one_out, s, self._lesson, self.held_out) for s, _ in trials
-            ]
-            raws = self.run("Trying settings", jobs)
-            return [
-                Candidate(family, *trial, self.verdict(raw, family))
-                for trial, raw in zip(trials, raws, strict=True)
-            ]
-
         runners: dict[int, list[FoldFit]] = {i: [] for i in range(len(trials))}
         pool = np.flatnonzero(~self.rows.labeled) if family.self_trains else None
 

@@ -15,7 +15,7 @@ from sklearn.svm import LinearSVC
 from benchmarks._common import make_vectorizer
 from benchmarks._protocols import score_methods, twelve_pairs_split
 from easyadapt import AutoAdaptClassifier, AutoAdaptRegressor, EasyAdaptClassifier, stack_domains
-from easyadapt.baselines import Pooled, SourceOnly, TargetOnly
+from easyadapt.baselines import Pooled, TargetOnly
 from easyadapt.datasets import make_reviews
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -78,8 +78,8 @@ def test_a_lopsided_pool_is_reported_and_does_no_harm(reviews):
 def test_learns_from_the_pool_without_any_target_label(reviews):
     X, y, domain, _, test = reviews
     y = np.where(domain == "target", np.nan, y)
-    source_only = SourceOnly(LinearSVC()).fit(X, y, sample_domain=domain)
-    assert fit(X, y, domain).score(*test) > source_only.score(*test)
+    without_pool = AutoAdaptClassifier().fit(X, y, domain == "source", sample_domain=domain)
+    assert fit(X, y, domain).score(*test) > without_pool.score(*test) + 0.01
 
 
 def test_a_flipped_source_is_named_and_left_out():

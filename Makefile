@@ -4,7 +4,7 @@ VENV ?= .venv
 PYTEST_FLAGS ?= -n auto --dist loadfile
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint docs reproduce
+.PHONY: demo test test-encoders lint docs reproduce
 
 demo: $(VENV)/has-core
 	$(BIN)/python examples/demo.py
@@ -13,13 +13,17 @@ demo: $(VENV)/has-core
 test: $(VENV)/has-test
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q $(PYTEST_FLAGS)
 
+# Apart, since it installs PyTorch and downloads a model.
+test-encoders: $(VENV)/has-test $(VENV)/has-encoders
+	EASYADAPT_TEST_ENCODERS=1 $(BIN)/python -m pytest -q tests/features/test_encoder.py
+
 lint: $(VENV)/has-test $(VENV)/has-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
 docs: $(VENV)/has-docs
-	$(BIN)/sphinx-build -q -W --keep-going docs docs/_build
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/sphinx-build -q -W --keep-going docs docs/_build
 
 reproduce: $(VENV)/has-benchmarks
 	$(BIN)/python -m data_scripts.fetch

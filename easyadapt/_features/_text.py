@@ -70,7 +70,9 @@ class TextFeatures(TransformerMixin, BaseEstimator):
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """Learn the vocabularies, and return the features as a CSR matrix."""
         texts = read_texts(X)
-        self.typical_size_ = float(np.median([len(text) + 1 for text in texts if text] or [1]))
+        if not any(map(str.strip, texts)):
+            raise ValueError("Every text is empty, so there is nothing to learn from.")
+        self.typical_size_ = float(np.median([len(text) + 1 for text in texts if text]))
         is_short = self.typical_size_ <= _MOST_CHARACTERS
         self.terms_: dict[str, dict[str, int]] = {}
         self.idf_: dict[str, np.ndarray] = {}
@@ -100,8 +102,6 @@ class TextFeatures(TransformerMixin, BaseEstimator):
             self.center_ = vectors.mean(axis=0)
             self.spread_ = float(np.sqrt(vectors.var(axis=0).sum())) or 1.0
             blocks[VECTORS] = (vectors - self.center_) / self.spread_
-        if not blocks:
-            raise ValueError("Every text is empty, so there is nothing to learn from.")
         edges = np.cumsum([0, *(block.shape[1] for block in blocks.values())]).tolist()
         self.blocks_ = {
             name: slice(*ends) for name, ends in zip(blocks, pairwise(edges), strict=True)

@@ -26,6 +26,14 @@ def plain_pipeline(per_label: bool = False) -> Pipeline:
     )
 
 
+def fit_plain_pipeline(split: Any) -> Pipeline:
+    """Like ours, its vocabulary and IDF see the unlabelled rows too, which helps it."""
+    pipeline = plain_pipeline(per_label=split.y.ndim == 2)
+    features = pipeline[0].fit_transform(split.X)
+    pipeline[1].fit(features[split.labeled], split.y[split.labeled])
+    return pipeline
+
+
 def embedding_head(
     vectors: np.ndarray,
     y: np.ndarray,

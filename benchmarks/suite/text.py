@@ -22,7 +22,7 @@ from benchmarks._common import (
 )
 from benchmarks._protocols import TWELVE_PAIRS, Reviews, draw_split, load_reviews
 from benchmarks.suite._tasks import MULTILABEL_TASK, TEXT_TASKS, draw
-from benchmarks.suite._text_rivals import embedding_head, plain_pipeline
+from benchmarks.suite._text_rivals import embedding_head, fit_plain_pipeline
 from easyadapt import AutoAdaptClassifier, SentenceEncoder
 from easyadapt.datasets._download import find_data_home
 
@@ -56,7 +56,7 @@ def assess_model(model: AutoAdaptClassifier, split: Any) -> dict[str, float]:
 
 def without_encoder(name: str, target: str, seed: int) -> dict[str, dict[str, float]]:
     split = draw(name, target, seed)
-    plain = plain_pipeline().fit(split.X[split.labeled], split.y[split.labeled])
+    plain = fit_plain_pipeline(split)
     return {
         "plain pipeline": assess(split.y_test, plain.predict(split.X_test)),
         "AutoAdapt": assess_model(fit(split), split),
@@ -100,7 +100,7 @@ def best_head(vectors: Any, split: Any, labeled: Any, test: Any) -> dict[str, fl
 def several_labels(name: str, target: str, seed: int) -> dict[str, dict[str, float]]:
     split = draw(name, target, seed)
     models = {
-        "plain pipeline": plain_pipeline(True).fit(split.X[split.labeled], split.y[split.labeled]),
+        "plain pipeline": fit_plain_pipeline(split),
         "AutoAdapt": fit(split),
         "f1_micro": fit(split, scoring="f1_micro"),
     }

@@ -94,7 +94,14 @@ class SentenceEncoder(TransformerMixin, BaseEstimator):
         # A network can be retrained in place, and a file outlives the object that it served.
         can_change = _is_sentence_transformer(model) or self.cache is not None
         self._probe = self._encode(model, [_PROBE])[0] if can_change else None
-        self.n_features_out_ = self._vectors(model, read_texts(X)[:1]).shape[1]
+        first = [read_texts(X)[0][:_MOST_CHARACTERS]]
+        vector = self._vectors(model, first)[0]
+        if self.cache is not None and not alike(vector, self._encode(model, first)[0]):
+            raise ValueError(
+                f"The cache {self.cache} holds the vectors of another encoder, which it cannot "
+                "tell from this one. Give each a folder of its own."
+            )
+        self.n_features_out_ = len(vector)
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -129,7 +136,9 @@ class SentenceEncoder(TransformerMixin, BaseEstimator):
         from tqdm.auto import tqdm
 
         texts = [text[:_MOST_CHARACTERS] for text in texts]
-        store = VectorStore(model, self.prompt_, self._probe, self.cache)
+        # The probe is too short to show how far a model reads.
+        manner = f"{type(model).__name__} {getattr(model, 'max_seq_length', '')} {self.prompt_}"
+        store = VectorStore(model, manner, self._probe, self.cache)
         vectors = store.look_up(texts)
         missing = sorted(set(texts) - vectors.keys(), key=lambda text: (len(text), text))
         on_gpu = getattr(getattr(model, "device", None), "type", "cpu") != "cpu"

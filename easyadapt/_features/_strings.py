@@ -8,10 +8,18 @@ from scipy import sparse
 from easyadapt._core import as_array, as_rows, is_missing
 
 
-def is_raw_text(X: Any) -> bool:
-    """Whether ``X`` is one column that holds strings."""
-    column = _only_column(X)
-    return column is not None and any(isinstance(value, str) for value in column)
+def is_raw_text(X: Any, or_numerals: bool = False) -> bool:
+    """Whether ``X`` is one column that holds strings, other than numbers written out."""
+    strings = [value for value in _only_column(X) or [] if isinstance(value, str)]
+    return bool(strings) and (or_numerals or not all(map(_is_numeral, strings)))
+
+
+def _is_numeral(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
 
 
 def read_texts(X: Any) -> list[str]:

@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from easyadapt._core import check_array_size
 from easyadapt._features._encoder import SentenceEncoder, check_vectors
 from easyadapt._features._strings import read_texts
 
@@ -148,6 +149,8 @@ class TextFeatures(TransformerMixin, BaseEstimator):
         assert self.encoder_ is not None
         position = {text: i for i, text in enumerate(dict.fromkeys(texts))}
         vectors = self.encoder_.transform(list(position))
+        advice = "An encoder is for dense vectors; pass a vectoriser as preprocessor= instead."
+        check_array_size("The encoder's vectors", 8.0 * len(texts) * np.shape(vectors)[-1], advice)
         vectors = vectors.toarray() if sparse.issparse(vectors) else vectors
         return check_vectors(vectors, len(position))[[position[t] for t in texts]].astype(float)
 

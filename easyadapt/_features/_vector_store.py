@@ -12,7 +12,7 @@ import numpy as np
 
 #: What each model may keep in memory; beyond it, the oldest half is forgotten.
 _MOST_BYTES = 2**29
-#: By a model's id and prompt: the probe that it gave, and its vectors by digest.
+#: By a model's id and manner: the probe that it gave, and its vectors by digest.
 _MEMORY: dict[tuple[int, str], tuple[np.ndarray | None, dict[bytes, np.ndarray]]] = {}
 
 
@@ -24,13 +24,13 @@ def alike(first: np.ndarray, second: np.ndarray) -> bool:
 
 
 class VectorStore:
-    """The vectors of one model under one prompt; ``probe`` is its vector for a fixed text."""
+    """The vectors of one model used in one manner; ``probe`` is its vector for a fixed text."""
 
     def __init__(
-        self, model: Any, prompt: str, probe: np.ndarray | None, folder: str | Path | None
+        self, model: Any, manner: str, probe: np.ndarray | None, folder: str | Path | None
     ) -> None:
-        self.prompt, self.probe, self.folder = prompt, probe, folder
-        self.memory = _memory_of(model, prompt, probe)
+        self.manner, self.probe, self.folder = manner, probe, folder
+        self.memory = _memory_of(model, manner, probe)
 
     def look_up(self, texts: list[str]) -> dict[str, np.ndarray]:
         """Return the vectors that are known."""
@@ -58,7 +58,7 @@ class VectorStore:
                     _insert(database, model, digest, vector)
 
     def _digest(self, text: str) -> bytes:
-        return hashlib.sha256(f"{self.prompt}\0{text}".encode(errors="surrogatepass")).digest()[:16]
+        return hashlib.sha256(f"{self.manner}\0{text}".encode(errors="surrogatepass")).digest()[:16]
 
     @contextmanager
     def _open(self) -> Iterator[tuple[sqlite3.Connection, int]]:
@@ -92,8 +92,8 @@ def _insert(database: sqlite3.Connection, model: int, digest: bytes, vector: np.
     database.execute("INSERT OR IGNORE INTO vectors VALUES (?, ?, ?)", row)
 
 
-def _memory_of(model: Any, prompt: str, probe: np.ndarray | None) -> dict[bytes, np.ndarray]:
-    key = id(model), prompt
+def _memory_of(model: Any, manner: str, probe: np.ndarray | None) -> dict[bytes, np.ndarray]:
+    key = id(model), manner
     if key not in _MEMORY:
         try:
             weakref.finalize(model, _MEMORY.pop, key, None)  # its id may be given out again

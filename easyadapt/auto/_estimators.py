@@ -1,12 +1,14 @@
 """Linear models that choose how to adapt by themselves."""
 
+import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
-from easyadapt._core import Domain, LinearModel, Rows
+from easyadapt._core import Domain, LinearModel, Rows, meta
 from easyadapt._features import TextFeatures, is_raw_text
 from easyadapt.auto._adaptation import Adaptation, Plan
 from easyadapt.auto._base import SelfTuning
@@ -18,7 +20,7 @@ class _AutoAdapt(SelfTuning, LinearModel):
     _scores = LinearModel._linear_scores
 
     def _choose_preprocessor(self, X: Any) -> Any:
-        if self.preprocessor is None and is_raw_text(X):
+        if self.preprocessor is None and is_raw_text(X, or_numerals=self.encoder is not None):
             return TextFeatures(self.encoder, verbose=self.verbose)
         if self.encoder is not None:
             raise ValueError(
@@ -30,7 +32,15 @@ class _AutoAdapt(SelfTuning, LinearModel):
 
     def _plan(self, X: Any, rows: Rows) -> Plan:
         is_text = isinstance(self.preprocessor_, TextFeatures)
-        return plan_linear_models(X, rows, self.preprocessor_.blocks_ if is_text else {})
+        plan = plan_linear_models(X, rows, self.preprocessor_.blocks_ if is_text else {})
+        if self.preprocessor is None or not meta.needs_labels(self.preprocessor, declared=True):
+            return plan
+        note = (
+            "The preprocessor learnt from the labels of the held-out rows too, so the held-out "
+            "errors are too low and the probabilities too sure. Use one that needs no labels."
+        )
+        warnings.warn(note, stacklevel=3)
+        return replace(plan, notes=(note,))
 
     def _keep(self, found: Adaptation, n_features: int) -> None:
         weights = np.zeros((len(self.domains_) + 1, len(found.offsets), n_features + 1))

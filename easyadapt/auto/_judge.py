@@ -69,15 +69,6 @@ class Verdict:
         return self.calibration.of_scores(self.raw)
 
 
-@dataclass(frozen=True)
-class FoldFit:
-    """What is kept of a model that has not seen one fold."""
-
-    scores: np.ndarray  # of that fold
-    pool_scores: np.ndarray | None  # of the unlabelled rows, if the family self-trains
-    memo: Any
-
-
 @dataclass(frozen=True, eq=False)
 class Candidate:
     """A setting of a family, and the verdict on it."""
@@ -86,7 +77,7 @@ class Candidate:
     setting: Setting
     prior_cost: float
     verdict: Verdict
-    folds: Sequence[FoldFit] = ()
+    memos: Sequence[Any] = ()  # of each fold
     bootstrapped: bool = False
     is_measured: bool = True  # if not, the verdict is borrowed from the setting it started as
 
@@ -96,7 +87,13 @@ class Candidate:
         return TRUST * self.verdict.loss + self.prior_cost
 
     def memo(self, fold: int | None) -> Any:
-        return self.folds[fold or 0].memo if self.folds else None
+        return self.memos[fold or 0] if self.memos else None
+
+
+def may_be_judged(rows: Rows) -> np.ndarray:
+    """The rows that a judge holds out, and whose copies it needs to know."""
+    has_enough = (rows.labeled_target & ~rows.chosen).sum() >= FEWEST_TO_JUDGE
+    return rows.labeled_target if has_enough else rows.labeled
 
 
 class Judge:
@@ -138,6 +135,10 @@ class Judge:
         n_needed = min(n_folds, int(np.ceil(n_folds * _ENOUGH_ROWS / len(positions))))
         self.folds = [positions[fold_of == fold] for fold in range(n_needed)]
         self.held_out = np.concatenate(self.folds)
+        self._hidden = [  # a chosen row would give its copy's label away
+            np.r_[fold, np.flatnonzero(rows.chosen & np.isin(originals, originals[fold]))]
+            for fold in self.folds
+        ]
         self.y, weights = self._lesson.y[self.held_out], rows.weights[self.held_out]
         self.weights = weights * weights.sum() / (weights @ weights)  # sums to the effective size
 
@@ -146,7 +147,7 @@ class Judge:
         if fold is None:
             return self._lesson
         y, weights = self._lesson.y.copy(), self._lesson.weights.copy()
-        y[self.folds[fold]] = weights[self.folds[fold]] = 0
+        y[self._hidden[fold]] = weights[self._hidden[fold]] = 0
         return Lesson(y, weights)
 
     def try_out(
@@ -156,18 +157,17 @@ class Judge:
 
         Given a rival, the fits start from its own, and a setting that loses a race is ``None``.
         """
-        runners: dict[int, list[FoldFit]] = {i: [] for i in range(len(trials))}
-        pool = np.flatnonzero(~self.rows.labeled) if family.self_trains else None
+        runners: dict[int, list[tuple[np.ndarray, Any]]] = {i: [] for i in range(len(trials))}
 
         def fit_folds(folds: range) -> None:
-            given = [(self.lesson(f), self.folds[f], pool, rival and rival.memo(f)) for f in folds]
+            given = [(self.lesson(f), self.folds[f], rival and rival.memo(f)) for f in folds]
             jobs = [partial(_fit_fold, family, trials[i][0], *g) for i in runners for g in given]
             done = iter(self.run("Trying settings", jobs))
             for fits in runners.values():
                 fits += islice(done, len(folds))
 
-        def verdict_on(fits: list[FoldFit]) -> Verdict:
-            return self.verdict(np.vstack([fit.scores for fit in fits]), family)
+        def verdict_on(fits: list[tuple[np.ndarray, Any]]) -> Verdict:
+            return self.verdict(np.vstack([scores for scores, _ in fits]), family)
 
         n_first = _FOLDS_OF_A_RACE if rival and len(self.folds) > _FOLDS_OF_A_RACE else 0
         if rival and n_first and trials:
@@ -176,10 +176,11 @@ class Judge:
             limit = self.verdict(rival.verdict.raw[:n_rows], family).loss + family.patience
             runners = {i: fits for i, fits in runners.items() if verdict_on(fits).loss <= limit}
         fit_folds(range(n_first, len(self.folds)))
-        return [
-            Candidate(family, *trial, verdict_on(runners[i]), runners[i]) if i in runners else None
-            for i, trial in enumerate(trials)
-        ]
+        finished = {
+            i: Candidate(family, *trials[i], verdict_on(fits), [memo for _, memo in fits])
+            for i, fits in runners.items()
+        }
+        return [finished.get(i) for i in range(len(trials))]
 
     def in_each_fold(
         self, title: str, make_job: Callable[[int | None, Lesson, np.ndarray], Callable[[], Any]]
@@ -230,14 +231,7 @@ class Judge:
 
 
 def _fit_fold(
-    family: Family,
-    setting: Setting,
-    lesson: Lesson,
-    held_out: np.ndarray,
-    pool: np.ndarray | None,
-    memo: Any,
-) -> FoldFit:
+    family: Family, setting: Setting, lesson: Lesson, held_out: np.ndarray, memo: Any
+) -> tuple[np.ndarray, Any]:
     model, memo = family.fit(setting, lesson, memo)
-    has_pool = pool is not None and len(pool)
-    pool_scores = family.scores(model, np.asarray(pool)) if has_pool else None
-    return FoldFit(family.scores(model, held_out), pool_scores, memo)
+    return family.scores(model, held_out), memo

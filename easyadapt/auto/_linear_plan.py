@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from easyadapt._core import Rows, check_array_size, find_copies
+from easyadapt._core import Rows, check_memory, check_model_size, find_copies
 from easyadapt._features import CHARACTERS, VECTORS
 from easyadapt.auto._adaptation import Plan
 from easyadapt.auto._families._centroids import Centroids
@@ -12,12 +12,15 @@ from easyadapt.auto._families._coregularized import CoRegularized
 from easyadapt.auto._families._linear import AS_GIVEN, NAIVE_BAYES
 from easyadapt.auto._families._naive_bayes import NaiveBayes
 from easyadapt.auto._families._ridge import MOST_COLUMNS, Ridge
-from easyadapt.auto._family import Family
+from easyadapt.auto._family import Family, make_lesson
+from easyadapt.auto._judge import may_be_judged
 from easyadapt.auto._sources import Sources, screen_sources
 from easyadapt.auto._views import View, as_matrix, find_wild_rows, make_views
 
 #: At its peak a fit holds about this many models' weights.
 _MODELS_AT_ONCE = 8
+#: Embeddings suit the closed forms so well that they get them up to this width.
+_MOST_EMBEDDINGS = 2048
 #: With fewer terms than this on average, texts are short.
 _FEW_TERMS = 50
 
@@ -25,17 +28,20 @@ _FEW_TERMS = 50
 def plan_linear_models(X: Any, rows: Rows, blocks: dict[str, slice]) -> Plan:
     """``blocks`` names the columns of features that were made from raw text."""
     n_outputs = 1 if rows.classes is None or len(rows.classes) == 2 else len(rows.classes)
-    check_array_size(
-        f"Self-tuning with {len(rows.domains)} domains, {X.shape[1]} features and {n_outputs} "
-        "outputs",
-        _MODELS_AT_ONCE * 4.0 * (len(rows.domains) + 1) * (X.shape[1] + 1) * n_outputs,
-        "Use fewer features, or merge small domains.",
-    )
+    check_model_size(len(rows.domains), X.shape[1], n_outputs)
     X = as_matrix(X)
     wild = np.zeros(X.shape[0], dtype=bool) if blocks else find_wild_rows(X)
-    if wild.any() and (rows.labeled & ~wild).sum() >= 2:
+    if wild.any() and _are_accidents(wild, rows):
         X, rows = X[~wild], rows.subset(~wild)
     views = make_views(X, blocks, blocks.get(VECTORS))
+    # Each model at work holds single-precision weights for the columns that are in use.
+    n_columns = X.shape[1] + _MODELS_AT_ONCE / 2 * sum(len(view.columns) for view in views)
+    check_memory(
+        f"Self-tuning with {len(rows.domains)} domains, {X.shape[1]} features and {n_outputs} "
+        "outputs",
+        8 * (len(rows.domains) + 1) * n_columns * n_outputs,
+        "Use fewer features, or merge small domains.",
+    )
     sources = screen_sources(views[0], rows)
     families = _families(rows, views[0], sources)
     if len(views) > 1:
@@ -43,11 +49,27 @@ def plan_linear_models(X: Any, rows: Rows, blocks: dict[str, slice]) -> Plan:
     n_wild = len(wild) - X.shape[0]
     return Plan(
         rows,
-        find_copies(X, among=rows.labeled_target),
+        find_copies(X, among=may_be_judged(rows)),
         sources,
         lambda _: families,
         _is_like_text(views[0]),
         n_wild,
+    )
+
+
+def _are_accidents(wild: np.ndarray, rows: Rows) -> bool:
+    """Wild values that mark a domain, a class or a wild outcome are what there is to learn."""
+    labels, is_wild = make_lesson(rows).y[rows.labeled], wild[rows.labeled]
+    groups = [rows.codes[rows.labeled] == code for code in np.unique(rows.codes[wild])]
+    if rows.classes is None:
+        distances = np.abs(labels - np.median(labels))
+        groups.append(distances > 10 * np.quantile(distances, 0.9))
+    elif labels.ndim == 2:
+        groups += list(labels.T > 0)
+    else:
+        groups += [labels == label for label in np.unique(labels[is_wild])]
+    return not any(
+        is_wild[group].sum() > max(0.1 * group.sum(), min(1, group.sum() - 1)) for group in groups
     )
 
 
@@ -66,18 +88,15 @@ def _families(rows: Rows, view: View, sources: Sources | None) -> list[Family]:
         return _weighted(
             {leader: 1} | unscaled | ({NaiveBayes(rows, view): 0.7} if n_classes else {})
         )
-    if view.is_sparse or view.X.shape[1] > MOST_COLUMNS:
+    if view.is_sparse or view.X.shape[1] > (MOST_COLUMNS if sources else _MOST_EMBEDDINGS):
         return [CoRegularized(rows, view, sources)]
     if sources is not None:
         first = (Ridge if rows.classes is None else CoRegularized)(rows, view, sources)
         share = 1.0 if view.is_wide else 0.4
         return _weighted({first: 1} | ({Centroids(rows, view): share} if n_classes else {}))
-    families = _weighted(
+    return _weighted(
         {Ridge(rows, view, None): 1.3} | ({Centroids(rows, view): 1.7} if n_classes else {})
     )
-    for family in families:
-        family.name += " on vectors"
-    return families
 
 
 def _weighted(prior_weights: dict[Any, float]) -> list[Family]:

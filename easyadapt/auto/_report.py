@@ -173,9 +173,9 @@ def _outcome(found: Adaptation) -> str:
         sentence += f" Models that learnt from inferred labels have {inferred:.0%} of the weight."
     if not all(member.is_measured for member in weights):
         return f"{sentence} Its error was not measured."
-    where = "held-out" if judge.is_on_target else "all domains' held-out"
+    where = "the held-out rows" if judge.is_on_target else "held-out rows of all domains"
     return (
-        f"{sentence} Its {judge.scoring.error_name} on the {where} rows is "
+        f"{sentence} Its {judge.scoring.error_name} on {where} is "
         f"{_amount(judge, found.blend.verdict.error)}, against "
         f"{_amount(judge, found.candidates[0].verdict.error)} for the first model tried; "
         "choosing on those rows flatters it a little."

@@ -38,7 +38,7 @@ class Search:
             if start.cost <= self.best.cost + self.family.reach:
                 self._climb(start)
         self._try(self.family.afterthoughts(self.best.setting), self.best)
-        self._forget_folds(self.best)
+        self._forget_memos(self.best)
         return self
 
     def _climb(self, current: Candidate) -> None:
@@ -55,7 +55,7 @@ class Search:
                     for step, (previous, line) in zip(steps, walks, strict=True)
                     if step and line[1:] and step.verdict.loss < previous.verdict.loss - _PLATEAU
                 ]
-            self._forget_folds(best)
+            self._forget_memos(best)
             if best.setting == current.setting:
                 return
             current = best
@@ -71,12 +71,12 @@ class Search:
         self._tried |= zip(new, self.judge.try_out(self.family, trials, rival), strict=True)
         return [self._tried[_key(setting)] for setting in settings]
 
-    def _forget_folds(self, current: Candidate) -> None:
-        """What folds leave behind grows with the rows, so only what may be used again is kept."""
+    def _forget_memos(self, current: Candidate) -> None:
+        """Memos grow with the rows, so only those that may be used again are kept."""
         kept = current.setting, self.best.setting
         for key, candidate in self._tried.items():
-            if candidate and candidate.folds and candidate.setting not in kept:
-                self._tried[key] = replace(candidate, folds=())
+            if candidate and candidate.memos and candidate.setting not in kept:
+                self._tried[key] = replace(candidate, memos=())
 
 
 def _key(setting: Setting) -> tuple:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from easyadapt._core import Calibration, match_class_shares, most_confident, per_class
 from easyadapt.auto._ensemble import Blend
@@ -28,16 +29,16 @@ class _Pupil:
     calibration: Calibration
     vote: float
     memo: Any
-    first_scores: np.ndarray  # of the pool, from the labelled rows alone
 
 
 @dataclass(frozen=True)
 class _Course:
     pool: np.ndarray  # positions of the unlabelled rows
     pool_weights: np.ndarray
-    pool_shares: np.ndarray
+    shares: np.ndarray  # of the classes in the pool
     class_weights: np.ndarray  # lead from the pool's class shares to the intended ones
     fraction: float
+    are_fixed: bool = True  # if not, the pupils' own guess at the shares counts for half
 
 
 def self_train(
@@ -73,22 +74,12 @@ def self_train(
 
     def make_job(fold: int | None, lesson: Lesson, held_out: np.ndarray) -> Any:
         pupils = [
-            _Pupil(
-                m.family,
-                m.setting,
-                m.verdict.calibration,
-                votes[m.family],
-                m.memo(fold),
-                np.mean(first, axis=0),
-            )
+            _Pupil(m.family, m.setting, m.verdict.calibration, votes[m.family], m.memo(fold))
             for m in best
-            for first in [[f.pool_scores for i, f in enumerate(m.folds) if fold in (i, None)]]
         ]
-        own = course
-        if len(shares) > 2 and not (pool.is_lopsided or pool.is_known):
-            # Shares that rest on a fold's own labels would tell it which classes to expect.
-            guessed = judge.scoring.probabilities(_vote(pupils, [p.first_scores for p in pupils]))
-            own = replace(course, pool_shares=(guessed.mean(axis=0) + judge.shares(fold)) / 2)
+        # With many classes, shares that rest on a fold's own labels tell it which to expect.
+        is_fixed = len(shares) == 2 or pool.is_lopsided or pool.is_known
+        own = course if is_fixed else replace(course, shares=judge.shares(fold), are_fixed=False)
         return partial(_teach, own, pupils, lesson, None if fold is None else held_out)
 
     if not judge.is_on_target:
@@ -101,7 +92,7 @@ def self_train(
             member,
             setting=member.setting | {"unlabeled_weight": 0.0},
             verdict=judge.verdict(np.vstack([fold[i] for fold in folds]), member.family, doubt),
-            folds=(),
+            memos=(),
             bootstrapped=True,
         ): models[i]
         for i, member in enumerate(best)
@@ -112,11 +103,28 @@ def _teach(
     course: _Course, pupils: Sequence[_Pupil], lesson: Lesson, held_out: np.ndarray | None
 ) -> list[Any]:
     """Each pupil's models of the last rounds; or, given held-out rows, its mean scores for them."""
-    memos, scores = [p.memo for p in pupils], [p.first_scores for p in pupils]
+    memos, scores = [], []
+    for pupil in pupils:
+        model, memo = pupil.family.fit(pupil.setting, lesson, pupil.memo)
+        memos.append(memo)
+        scores.append(pupil.family.scores(model, course.pool))
+    spreads = [_spread(own) for own in scores]
+
+    def vote() -> np.ndarray:
+        # A model grows sure of the rows that it has learnt, which earns it no more say.
+        votes = [
+            pupil.vote * pupil.calibration.of_scores(own * spread / _spread(own))
+            for pupil, own, spread in zip(pupils, scores, spreads, strict=True)
+        ]
+        return per_class(np.sum(votes, axis=0))
+
+    if not course.are_fixed:
+        guessed = np.average(softmax(vote(), axis=1), axis=0, weights=course.pool_weights)
+        course = replace(course, shares=(guessed + course.shares) / 2)
     kept: list[list[Any]] = [[] for _ in pupils]
-    rounds = _ROUNDS if len(course.pool_shares) == 2 else _ROUNDS_WITH_MANY_CLASSES
+    rounds = _ROUNDS if len(course.shares) == 2 else _ROUNDS_WITH_MANY_CLASSES
     for number, fraction in enumerate(rounds):
-        lesson = _infer_labels(course, lesson, _vote(pupils, scores), fraction * course.fraction)
+        lesson = _infer_labels(course, lesson, vote(), fraction * course.fraction)
         for i, pupil in enumerate(pupils):
             model, memos[i] = pupil.family.fit(pupil.setting, lesson, memos[i])
             if number >= len(rounds) - _ROUNDS_AVERAGED:
@@ -126,23 +134,13 @@ def _teach(
     return kept if held_out is None else [np.mean(scores, axis=0) for scores in kept]
 
 
-def _vote(pupils: Sequence[_Pupil], scores: Sequence[np.ndarray]) -> np.ndarray:
-    # A model grows sure of the rows that it has learnt, which earns it no more say.
-    votes = [
-        pupil.vote * pupil.calibration.of_scores(own * _spread(pupil.first_scores) / _spread(own))
-        for pupil, own in zip(pupils, scores, strict=True)
-    ]
-    return np.sum(votes, axis=0)
-
-
 def _spread(scores: np.ndarray) -> float:
     return float(np.sqrt(scores.var(axis=0).sum())) or 1.0
 
 
 def _infer_labels(course: _Course, lesson: Lesson, scores: np.ndarray, fraction: float) -> Lesson:
     """Hold the labels to the pool's class shares, and keep the surest of each class."""
-    scores = per_class(scores)
-    scores = scores + match_class_shares(scores, course.pool_shares, course.pool_weights)
+    scores = scores + match_class_shares(scores, course.shares, course.pool_weights)
     labels, top = scores.argmax(axis=1), np.partition(scores, -2, axis=1)
     confident = most_confident(labels, top[:, -1] - top[:, -2], fraction)
     y, weights = lesson.y.copy(), lesson.weights.copy()

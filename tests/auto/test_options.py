@@ -12,11 +12,13 @@ from scipy import sparse
 from scipy.special import expit
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_selection import SelectKBest
 from sklearn.metrics import balanced_accuracy_score, f1_score
 
 from benchmarks.suite._tasks import draw
 from benchmarks.suite._text_rivals import plain_pipeline
 from easyadapt import AutoAdaptClassifier, AutoAdaptRegressor, stack_domains
+from easyadapt.auto import _linear_plan
 from easyadapt.auto._families import _linear
 from easyadapt.datasets import make_reviews
 from easyadapt.model_selection import cross_val_predict_target
@@ -220,6 +222,49 @@ def test_a_code_for_a_gap_is_named_and_does_no_harm(row):
     )
     assert model.score(X[500:], truth[500:]) > 0.95
     assert "1 row held a value far beyond" in model.decisions_[0]
+
+
+@pytest.mark.parametrize("marked", ["class", "target"])
+def test_large_values_that_mark_a_class_or_a_domain_are_kept(marked):
+    X, rare = gaussians(1000)[0], np.arange(1000) >= 975
+    X[rare, 1] += 500
+    y = rare if marked == "class" else (X[:, 0] > 0) ^ rare
+    domain = np.where(rare if marked == "target" else np.arange(1000) % 2, -1, 1)
+    model = fit(X, y, domain)
+    assert not any("far beyond" in sentence for sentence in model.decisions_)
+    assert model.score(X[rare], y[rare], sample_domain=domain[rare]) > 0.85
+
+
+@pytest.mark.parametrize("copies", ["chosen", "without a target"])
+def test_copies_do_not_flatter_the_held_out_error(copies):
+    rng = np.random.default_rng(0)
+    X, y = np.tile(rng.normal(size=(60, 80)), (3, 1)), np.tile(rng.integers(2, size=60), 3)
+    if copies == "chosen":
+        model = fit(X, y, "target", chosen=np.arange(180) >= 60)
+    else:
+        model = fit(X, y, np.arange(180) % 2)
+    assert min(record["held_out_error"] for record in model.candidates_) > 0.25
+
+
+def test_a_preprocessor_that_sees_the_labels_is_pointed_out():
+    X, y, _ = gaussians(100)
+    with pytest.warns(UserWarning, match="learnt from the labels"):
+        fit(X, y, np.repeat([1, -1], 50), preprocessor=SelectKBest(k=2))
+
+
+def test_numbers_held_as_strings_are_numbers():
+    x = np.random.default_rng(0).normal(size=(60, 1))
+    model = AutoAdaptRegressor().fit(
+        x.astype(str), 3 * x[:, 0], sample_domain=np.repeat([1, -1], 30)
+    )
+    assert_allclose(model.coef_, [3], atol=0.01)
+
+
+def test_an_encoder_too_wide_for_the_closed_forms(monkeypatch):
+    monkeypatch.setattr(_linear_plan, "_MOST_EMBEDDINGS", 4)
+    y, texts = np.random.default_rng(0).integers(3, size=300), [f"t{i}" for i in range(300)]
+    model = fit(texts[:200], y[:200], np.repeat([1, -1], 100), encoder=Oracle(y))
+    assert model.score(texts[200:], y[200:]) > 0.85
 
 
 def test_on_real_messages_it_halves_the_plain_pipelines_error(data_home):

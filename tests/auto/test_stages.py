@@ -307,7 +307,8 @@ def test_self_training_labels_the_pool_in_its_shares_without_a_folds_labels(monk
 
     hidden = {tuple(np.flatnonzero(lesson.weights[:200] == 0)) for lesson in lessons}
     assert hidden == {(), *(tuple(np.sort(fold)) for fold in judge.folds)}
-    for lesson in lessons:
+    assert sum(lesson.inferred for lesson in lessons) == 6 * 4
+    for lesson in filter(lambda lesson: lesson.inferred, lessons):
         used = lesson.weights[200:] > 0
         assert np.mean(lesson.y[200:][used] == truth[200:][used]) > 0.97
         assert lesson.y[200:][used].mean() == pytest.approx(shares[1], abs=0.01)

@@ -46,10 +46,13 @@ def test_the_cache_serves_another_process_and_tells_models_apart(tmp_path):
     expected = SentenceEncoder(Letters(), cache=tmp_path).fit_transform(TEXTS)
     same, other = Letters(), Letters("er")
     assert_array_equal(SentenceEncoder(same, cache=tmp_path).fit_transform(TEXTS), expected)
-    assert not {text for batch in same.batches for text in batch} & set(TEXTS)
+    assert not {text for batch in same.batches for text in batch} & set(TEXTS[1:3])
     assert_array_equal(
         SentenceEncoder(other, cache=tmp_path).fit_transform(TEXTS), other.encode(TEXTS)
     )
+    SentenceEncoder(Letters("#@"), cache=tmp_path).fit(["#"])  # blind to the probe, as is the next
+    with pytest.raises(ValueError, match="vectors of another encoder"):
+        SentenceEncoder(Letters("@#"), cache=tmp_path).fit(["#"])
     assert b"longer" not in (tmp_path / "vectors.sqlite").read_bytes()
 
     (tmp_path / "vectors.sqlite").write_text("not a database, but long enough to be read as one")

@@ -29,6 +29,8 @@ _CHARACTER_SHARES = [0.25, 0.65, 0.9]
 _MOST_AGREEMENTS_PER_LABEL = 3
 #: A row's own pull moves its score by about this much, once the other rows have made up for it.
 _OWN_INFLUENCE = 0.6
+#: Embeddings are smooth and much alike, so they want far more regularisation than words.
+_C_OF_VECTORS = C_LADDER[4]
 #: The solver fits this many outputs at the price of one.
 _CHEAP_OUTPUTS = 16
 
@@ -66,6 +68,9 @@ class CoRegularized(LinearFamily):
             # Here the default is strong and a fit is dear, so a change has to show promise early.
             self.step_cost, self.patience, self.reach = 1.0, -0.3, 0.0
             self.most_moves = 1 if np.size(rows.classes) > _CHEAP_OUTPUTS else 3
+        elif sources is None:
+            self.name += " on vectors"
+            self.choices, self.step_cost, self.patience = {}, 0.7, 0.5
         self.tunes_on_sources = sources is not None and not view.is_sparse
         if scaling == NAIVE_BAYES:
             self.name += " on telling features"
@@ -86,8 +91,10 @@ class CoRegularized(LinearFamily):
     def starts(self, leader: Setting | None) -> list[Setting]:
         if self.sources is None:
             assert leader is not None
-            self.ladders = self.choices = {}
             own = self.default(leader["sources"])
+            if not self.view.is_sparse:  # embeddings, whose settings owe nothing to the words'
+                return [own | {"C": _C_OF_VECTORS, "domain_scale": SHARING_LADDER[3]}]
+            self.ladders = self.choices = {}
             return [leader | {name: own[name] for name in ("scaling", "unlabeled_weight")}]
         default, alone = self.default(self.sources.kept), self.default(())
         if self.view.is_sparse:

@@ -9,7 +9,7 @@ from scipy import linalg
 
 from easyadapt._core import Rows, score_rows
 from easyadapt.auto._families._coregularized import CoRegularized
-from easyadapt.auto._families._linear import C_LADDER, SHARING_LADDER, outcomes_of
+from easyadapt.auto._families._linear import outcomes_of
 from easyadapt.auto._family import Lesson, Setting
 from easyadapt.auto._sources import Sources
 from easyadapt.auto._views import View
@@ -17,8 +17,6 @@ from easyadapt.auto._views import View
 #: With more columns, the native solver's passes are cheaper than a factorisation.
 MOST_COLUMNS = 1200
 _MOST_REMEMBERED = 8
-#: Embeddings are smooth and much alike, so they want far more regularisation than words.
-_C_OF_VECTORS = C_LADDER[4]
 
 
 @dataclass(frozen=True)
@@ -41,19 +39,9 @@ class Ridge(CoRegularized):
 
     def __init__(self, rows: Rows, view: View, sources: Sources | None) -> None:
         super().__init__(rows, view, sources)
-        self.name = "ridge regression"
-        if sources is None:
-            self.choices, self.step_cost, self.patience = {}, 0.7, 0.5
+        self.name = "ridge regression" + " on vectors" * (sources is None)
         self._reduced: dict[Any, Any] = {}
         self._source_parts: dict[Any, Any] = {}
-
-    def starts(self, leader: Setting | None) -> list[Setting]:
-        if leader is None:
-            return super().starts(leader)
-        return [
-            self.default(leader["sources"])
-            | {"domain_scale": SHARING_LADDER[3], "C": _C_OF_VECTORS}
-        ]
 
     def afterthoughts(self, best: Setting) -> list[Setting]:
         return super().afterthoughts(best) if self.rows.classes is None else []

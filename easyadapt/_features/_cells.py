@@ -6,7 +6,7 @@ So a column may come back with another dtype, as it does from a file with one mo
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
@@ -78,21 +78,20 @@ def frame_cells(X: Any, names: list[Any]) -> list[Cells]:
 
 def _series_cells(series: Any) -> Cells:
     dtype = series.dtype
-    if dtype.is_integer() or dtype.is_float():
-        return array_cells(series.cast(nw.Float64).to_numpy())
-    if dtype == nw.Duration or (dtype == nw.Datetime and dtype.time_zone is None):
+    is_number = (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)) or dtype.is_float()
+    if is_number or dtype == nw.Duration or (dtype == nw.Datetime and dtype.time_zone is None):
         return array_cells(series.to_numpy())
     order = None
     if dtype in (nw.Categorical, nw.Enum):
-        ordered = nw.is_ordered_categorical(series)
+        # Older polars calls any category ordered, by where its levels first appear.
+        is_polars = series.implementation.is_polars()
+        ordered = dtype == nw.Enum if is_polars else nw.is_ordered_categorical(series)
         order = tuple(series.cat.get_categories().to_list()) if ordered else ()
     return _object_cells(series.to_list(), order)
 
 
 def array_cells(values: np.ndarray) -> Cells:
     kind, rows = values.dtype.kind, np.arange(len(values))
-    if kind == "c":
-        raise ValueError("Complex data not supported. Give the real and imaginary parts apart.")
     if kind in "biuf":
         return Cells(values.astype(float, copy=False), rows)
     if kind == "m":
@@ -117,11 +116,13 @@ def _object_cells(items: list[Any], order: tuple[Any, ...] | None) -> Cells:
 def _hashable(item: Any) -> Any:
     if isinstance(item, list | np.ndarray):
         return " ".join(map(str, item))
-    return item if type(item).__hash__ and not isinstance(item, tuple) else str(item)
+    return item if isinstance(item, Hashable) and not isinstance(item, tuple) else str(item)
 
 
 def _tidy(item: Any) -> Any:
     """None for every kind of gap, and plain Python values for the rest."""
+    if isinstance(item, complex):
+        raise ValueError("Complex data not supported. Give the real and imaginary parts apart.")
     if isinstance(item, bytes):
         item = item.decode(errors="replace")
     if isinstance(item, str):
@@ -143,7 +144,7 @@ def is_gap_word(value: Any) -> bool:
 def parse_number(value: Any) -> float | None:
     """The value as a number, with durations and times of day in seconds; None if it is none."""
     if isinstance(value, Real | Decimal):
-        return float(value)
+        return float(Decimal(value) if isinstance(value, int) else value)  # which cannot overflow
     if isinstance(value, timedelta):
         return value.total_seconds()
     if not isinstance(value, str | time):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from operator import matmul
 from os import PathLike
 from typing import Any
 
@@ -160,7 +161,7 @@ class TableFeatures(TransformerMixin, BaseEstimator):
             )
         X, names = as_table(X)
         self.n_features_in_, self.matches_by_name_ = X.shape[1], names is not None
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if names and all(isinstance(name, str) for name in names):
             self.feature_names_in_ = np.array(names, dtype=object)
         self._names = [f"x{i}" for i in range(X.shape[1])] if names is None else [*map(str, names)]
@@ -169,7 +170,8 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         self._readers: dict[int, tuple[Reader, ...]] = {}
         self._features: dict[tuple[int, int, str], _Feature] = {}
         self._texts: dict[int, TextFeatures] = {}
-        arrays, blocks = [], []
+        arrays: list[np.ndarray] = []
+        blocks = []
         for column, cells in self._cells(X, names).items():
             name, n_before = self._names[column], len(arrays)
             self.kinds_[name], self._readers[column] = choose_readers(name, cells)
@@ -253,8 +255,7 @@ class TableFeatures(TransformerMixin, BaseEstimator):
                 narrow[:, start : start + part.shape[1]] = part
                 start += part.shape[1]
         if blocks:
-            reduced = [block @ axes for block, axes in zip(blocks, self._components, strict=True)]
-            reduced = np.hstack(reduced)
+            reduced = np.hstack(list(map(matmul, blocks, self._components)))
             trees[:, len(features) : len(features) + reduced.shape[1]] = reduced
         return EncodedTable(trees, narrow, sparse.hstack(wide + blocks, "csr", dtype=float))
 

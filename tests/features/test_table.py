@@ -220,3 +220,13 @@ def test_odd_cells_and_a_table_of_constants():
 @parametrize_with_checks([TableFeatures("linear")])
 def test_estimator_checks(estimator, check):
     check(estimator)
+
+
+def test_integers_too_long_for_floats_and_complex_numbers():
+    for X in (
+        pa.table({"x": [2**62 + 1, None, 5, 9]}),
+        pd.DataFrame({"x": [10**400, None, 5, 9]}, dtype=object),
+    ):
+        assert np.nanargmax(TableFeatures().fit_transform(X)) == 0
+    with pytest.raises(ValueError, match="Complex data"):
+        TableFeatures().fit(pd.DataFrame({"x": [1j, 2j]}))

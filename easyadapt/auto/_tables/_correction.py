@@ -81,7 +81,8 @@ class Correction(TableFamily):
         weights = self._weigh_learners(voters, np.r_[votes, lesson.weights[target]])
         usual = sources if len(sources) > 10 else voters
         errors = view.sample.y[usual] - view.batch.shared[usual, 0] @ weights
-        model = _Corrected(weights, view.model.scale, *[self.errors_for_mean(errors)] * 2)
+        typical = self.errors_for_mean(errors)
+        model = _Corrected(weights, view.model.scale, typical, typical)
         if not len(target):
             return model, None
         noise = {0: np.var(errors) + 1e-8, 2: _NOISE_OF_TWO}.get(view.sample.n_classes)

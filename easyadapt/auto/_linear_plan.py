@@ -80,14 +80,13 @@ def _families(rows: Rows, view: View, sources: Sources | None) -> list[Family]:
         leader = CoRegularized(rows, view, sources, NAIVE_BAYES)
         # A long text has words enough to outvote the misleading ones. A short one gains from
         # models that err in other ways.
-        if not (CHARACTERS in view.blocks or view.X.nnz < _FEW_TERMS * view.X.shape[0]):
+        is_short = CHARACTERS in view.blocks or view.X.nnz < _FEW_TERMS * view.X.shape[0]
+        if not (is_short and n_classes):
             return [leader]
         if n_classes > 2:
             return _weighted({leader: 1.5, NaiveBayes(rows, view): 0.7})
-        unscaled = {CoRegularized(rows, view, None, AS_GIVEN): 0.7}
-        return _weighted(
-            {leader: 1} | unscaled | ({NaiveBayes(rows, view): 0.7} if n_classes else {})
-        )
+        unscaled = CoRegularized(rows, view, None, AS_GIVEN)
+        return _weighted({leader: 1, unscaled: 0.7, NaiveBayes(rows, view): 0.7})
     if view.is_sparse or view.X.shape[1] > (MOST_COLUMNS if sources else _MOST_EMBEDDINGS):
         return [CoRegularized(rows, view, sources)]
     if sources is not None:

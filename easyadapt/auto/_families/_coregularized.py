@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.special import logit
 
 from easyadapt._core import Rows
 from easyadapt._features import CHARACTERS, WORDS
@@ -31,6 +32,7 @@ _MOST_AGREEMENTS_PER_LABEL = 3
 _OWN_INFLUENCE = 0.6
 #: Embeddings are smooth and much alike, so they want far more regularisation than words.
 _C_OF_VECTORS = C_LADDER[4]
+_PRIOR_ROWS = 20
 #: The solver fits this many outputs at the price of one.
 _CHEAP_OUTPUTS = 16
 
@@ -127,6 +129,9 @@ class CoRegularized(LinearFamily):
         else:
             weights = weights + setting["unlabeled_weight"] * rows.weights * ~rows.labeled
         costs, sharing = setting["C"] * weights, setting["domain_scale"]
+        if lesson.y.ndim == 2:  # a label's few rows weigh half as much as all the others
+            positive = 0.5 / _label_shares(lesson.y, weights * rows.labeled)
+            costs = 0.3 * costs[:, None] * np.where(lesson.y, positive, 1)
         fit, offset = solve_roughly(self.view.X, rows, lesson.y, costs, sharing, scales, memo)
         return _Model(fit, offset), fit.duals
 
@@ -167,13 +172,21 @@ class CoRegularized(LinearFamily):
         """How much each feature's presence tells, for each output or for all."""
         n_classes = np.size(self.rows.classes)
         if y.ndim == 2 or n_classes == 2:
-            truth = y.reshape(len(y), -1)
-            counts = self._presence.T @ (np.c_[truth, np.ones(len(y))] * weights[:, None]).astype(
-                "f"
-            )
-            return np.abs(log_count_ratio(counts[:, :-1], counts[:, -1:] - counts[:, :-1]))
+            truth = np.c_[y, np.ones(len(y))] * weights[:, None]
+            counts = self._presence.T @ truth.astype(np.float32)
+            positive, negative = counts[:, :-1], counts[:, -1:] - counts[:, :-1]
+            if y.ndim == 1:
+                return np.abs(log_count_ratio(positive, negative))
+            # Each of several labels is rare, so a feature's odds are shrunk to the label's own.
+            shares = _label_shares(y, weights)
+            odds = (positive + _PRIOR_ROWS * shares) / (negative + _PRIOR_ROWS * (1 - shares))
+            return np.abs(np.log(odds) - logit(shares))
         counts = (one_hot(y, weights, n_classes) @ self._presence).toarray()
         return np.sqrt(information_gain(counts))[:, None].astype(np.float64)
+
+
+def _label_shares(y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return (weights @ y + 0.5) / (weights.sum() + 1)
 
 
 def log_count_ratio(positive: np.ndarray, negative: np.ndarray) -> np.ndarray:

@@ -67,10 +67,8 @@ def calibrate(
 
     # Each parameter counts its prior's standard deviations, which also conditions the search.
     def unpack(parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        slope = usual * np.exp(doubt * parameters[0])
-        return slope, expected_offsets + common_doubt * parameters[1] + offset_doubt * parameters[
-            2:
-        ]
+        moves = common_doubt * parameters[1] + offset_doubt * parameters[2:]
+        return usual * np.exp(doubt * parameters[0]), expected_offsets + moves
 
     def loss_and_gradient(parameters: np.ndarray) -> tuple[float, np.ndarray]:
         slope, offsets = unpack(parameters)

@@ -41,6 +41,7 @@ _CHEAP_OUTPUTS = 16
 class _Model:
     fit: Any
     offset: float
+    scales: np.ndarray | None  # of the columns, if they were applied before the fit
 
     @property
     def converged(self) -> bool:
@@ -69,7 +70,11 @@ class CoRegularized(LinearFamily):
         if view.is_sparse:
             # Here the default is strong and a fit is dear, so a change has to show promise early.
             self.step_cost, self.patience, self.reach = 1.0, -0.3, 0.0
-            self.most_moves = 1 if np.size(rows.classes) > _CHEAP_OUTPUTS else 3
+            self.most_moves = 3
+            if np.size(rows.classes) > _CHEAP_OUTPUTS:
+                self.most_moves = 1
+                if view.blocks:  # on our own features, C matters least
+                    del self.ladders["C"]
         elif sources is None:
             self.name += " on vectors"
             self.choices, self.step_cost, self.patience = {}, 0.7, 0.5
@@ -123,20 +128,29 @@ class CoRegularized(LinearFamily):
 
     def fit(self, setting: Setting, lesson: Lesson, memo: Any) -> tuple[Any, Any]:
         rows, weights = self.rows, self.weights_for(setting, lesson)
-        scales = self._scales(setting, lesson.y, weights)
+        scales: Any = self._scales(setting, lesson.y, weights)
         if lesson.inferred:
             rows = replace(rows, labeled=np.ones_like(rows.labeled))
         else:
             weights = weights + setting["unlabeled_weight"] * rows.weights * ~rows.labeled
         costs, sharing = setting["C"] * weights, setting["domain_scale"]
-        if lesson.y.ndim == 2:  # a label's few rows weigh half as much as all the others
+        if lesson.y.ndim == 2:
+            # A label's few rows weigh half as much as all the others, and the target's count most.
             positive = 0.5 / _label_shares(lesson.y, weights * rows.labeled)
-            costs = 0.3 * costs[:, None] * np.where(lesson.y, positive, 1)
-        fit, offset = solve_roughly(self.view.X, rows, lesson.y, costs, sharing, scales, memo)
-        return _Model(fit, offset), fit.duals
+            costs = costs * np.where(rows.labeled_target, 0.9, 0.3)
+            costs = costs[:, None] * np.where(lesson.y, positive, 1)
+        applied = None
+        if self.view.is_sparse and scales.shape[1] == 1 and np.size(rows.classes) > 2:
+            # Scaling the entries once is quicker than scaling each class's update.
+            applied, scales = scales[:, 0], None
+        fit, offset = solve_roughly(
+            _scaled(self.view.X, applied), rows, lesson.y, costs, sharing, scales, memo
+        )
+        return _Model(fit, offset, applied), fit.duals
 
     def scores(self, model: Any, positions: np.ndarray) -> np.ndarray:
-        return model.fit.scores(self.view.X[positions], self.rows.codes[positions]) + model.offset
+        X = _scaled(self.view.X[positions], model.scales)
+        return model.fit.scores(X, self.rows.codes[positions]) + model.offset
 
     def second_opinion(
         self, model: Any, setting: Setting, lesson: Lesson, positions: np.ndarray
@@ -151,6 +165,8 @@ class CoRegularized(LinearFamily):
     def weights(self, model: Any) -> np.ndarray:
         weights = model.fit.weights()
         weights[..., -1] += model.offset
+        if model.scales is not None:
+            weights[..., :-1] *= model.scales
         return weights
 
     def _scales(self, setting: Setting, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -183,6 +199,12 @@ class CoRegularized(LinearFamily):
             return np.abs(np.log(odds) - logit(shares))
         counts = (one_hot(y, weights, n_classes) @ self._presence).toarray()
         return np.sqrt(information_gain(counts))[:, None].astype(np.float64)
+
+
+def _scaled(X: Any, scales: np.ndarray | None) -> Any:
+    if scales is None:
+        return X
+    return sparse.csr_matrix((X.data * scales.take(X.indices), X.indices, X.indptr), shape=X.shape)
 
 
 def _label_shares(y: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -71,6 +71,9 @@ def measure_harm(case: str, seed: int) -> dict[str, Any]:
         if in_target.any() or name == "Pooled":
             # Ten rows are too few for a tree to split, or to hold any out for early stopping.
             method = "boosting" if rows.sum() > 20 else "constant"
+            if method == "boosting" and not is_regression(split):
+                # Early stopping refuses a class of one row.
+                rows = rows & pd.Series(split.y).where(rows).duplicated(keep=False).to_numpy()
             model, X_test = fit_method(method, split, seed, rows, test_domain)
             scores[name] = 100 * model.score(X_test, split.y_test)
     model, X_test = fit_method(OURS, split, seed, test_domain=test_domain)

@@ -37,12 +37,12 @@ def log_loss(
         truth = labels.reshape(scores.shape)
         losses, residuals = np.logaddexp(0, (1 - 2 * truth) * scores), expit(scores) - truth
         return float(weights @ losses.sum(axis=1)), weights[:, None] * residuals
-    shifted, truth = scores - scores.max(axis=1, keepdims=True), (np.arange(len(labels)), labels)
+    shifted, right = scores - scores.max(axis=1, keepdims=True), (np.arange(len(labels)), labels)
     residuals = np.exp(shifted)
     totals = residuals.sum(axis=1)
     residuals /= totals[:, None]
-    residuals[truth] -= 1
-    return float(weights @ (np.log(totals) - shifted[truth])), weights[:, None] * residuals
+    residuals[right] -= 1
+    return float(weights @ (np.log(totals) - shifted[right])), weights[:, None] * residuals
 
 
 def calibrate(

@@ -54,6 +54,11 @@ class Rows:
         return self.y.ndim == 2
 
     @property
+    def n_classes(self) -> int:
+        """Or of labels, if each row has several; 0 for regression."""
+        return 0 if self.classes is None else len(self.classes)
+
+    @property
     def n_sources(self) -> int:
         return len(self.domains) - (self.target is not None)
 

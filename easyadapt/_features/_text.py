@@ -148,7 +148,7 @@ class TextFeatures(TransformerMixin, BaseEstimator):
     def _encode(self, texts: list[str]) -> np.ndarray:
         assert self.encoder_ is not None
         position = {text: i for i, text in enumerate(dict.fromkeys(texts))}
-        vectors = self.encoder_.transform(list(position))
+        vectors: Any = self.encoder_.transform(list(position))
         advice = "An encoder is for dense vectors; pass a vectoriser as preprocessor= instead."
         check_array_size("The encoder's vectors", 8.0 * len(texts) * np.shape(vectors)[-1], advice)
         vectors = vectors.toarray() if sparse.issparse(vectors) else vectors

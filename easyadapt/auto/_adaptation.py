@@ -90,10 +90,10 @@ def adapt(
         ]
 
     # The scores are calibrated for the held-out rows' class shares; Bayes' rule moves them on.
-    shares, pool, to_prior = None, None, 0.0
+    shares, pool, to_prior = None, None, np.zeros(1)
     unlabeled = np.flatnonzero(~rows.labeled)
     if scoring.kind == "classes":
-        sampled = smoothed_shares(judge.y, judge.weights, np.size(rows.classes))
+        sampled = smoothed_shares(judge.y, judge.weights, rows.n_classes)
         shares = sampled if class_prior is None else class_prior
         to_prior = as_outputs(np.log(shares / sampled))
     if shares is not None and len(unlabeled):

@@ -31,8 +31,8 @@ class _AutoAdapt(SelfTuning, LinearModel):
         return self.preprocessor
 
     def _plan(self, X: Any, rows: Rows) -> Plan:
-        is_text = isinstance(self.preprocessor_, TextFeatures)
-        plan = plan_linear_models(X, rows, self.preprocessor_.blocks_ if is_text else {})
+        made = self.preprocessor_
+        plan = plan_linear_models(X, rows, made.blocks_ if isinstance(made, TextFeatures) else {})
         if self.preprocessor is None or not meta.needs_labels(self.preprocessor, declared=True):
             return plan
         note = (

@@ -110,8 +110,9 @@ class Family:
 
 def make_lesson(rows: Rows) -> Lesson:
     """All the labels."""
-    is_number = rows.classes is None or rows.is_multilabel
-    labels = rows.y if is_number else np.searchsorted(rows.classes, rows.y)
+    labels = rows.y
+    if rows.classes is not None and not rows.is_multilabel:
+        labels = np.searchsorted(rows.classes, labels)
     y = np.zeros((len(rows.labeled), *labels.shape[1:]), dtype=labels.dtype)
     y[rows.labeled] = labels
     return Lesson(y, rows.weights * rows.labeled)

@@ -219,7 +219,7 @@ class Judge:
 
         With many classes, their own counts would be mostly noise, and flatter whatever used them.
         """
-        n_classes, lesson = np.size(self.rows.classes), self.lesson(fold)
+        n_classes, lesson = self.rows.n_classes, self.lesson(fold)
         overall = np.bincount(lesson.y, lesson.weights * ~self.rows.chosen, n_classes) + 0.5
         overall /= overall.sum()
         counts = np.bincount(self.y, self.weights * (lesson.weights[self.held_out] > 0), n_classes)

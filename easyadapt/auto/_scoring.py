@@ -23,7 +23,7 @@ class Scoring:
     @classmethod
     def read(cls, name: str | None, rows: Rows) -> "Scoring":
         check_option("scoring", name, _FOR_NUMBERS if rows.classes is None else _FOR_CLASSES)
-        if name == "f1" and (rows.is_multilabel or np.size(rows.classes) > 2):
+        if name == "f1" and (rows.is_multilabel or rows.n_classes > 2):
             raise ValueError("scoring='f1' is for two classes. Use 'f1_macro' or 'f1_micro'.")
         kind = "numbers" if rows.classes is None else "labels" if rows.is_multilabel else "classes"
         return cls(name, kind)

@@ -38,7 +38,7 @@ class Centroids(LinearFamily):
         self._gram = _gram(view.X, self._weights)
 
     def fit(self, setting: Setting, lesson: Lesson, memo: Any) -> tuple[Any, Any]:
-        X, in_target, n_classes = self.view.X, self.rows.is_target, np.size(self.rows.classes)
+        X, in_target, n_classes = self.view.X, self.rows.is_target, self.rows.n_classes
         weights = self.weights_for(setting, lesson)
         change = weights - self._weights  # a fold changes few rows, so the Gram matrix is shared
         if np.count_nonzero(change) < np.count_nonzero(weights):

@@ -71,7 +71,7 @@ class CoRegularized(LinearFamily):
             # Here the default is strong and a fit is dear, so a change has to show promise early.
             self.step_cost, self.patience, self.reach = 1.0, -0.3, 0.0
             self.most_moves = 3
-            if np.size(rows.classes) > _CHEAP_OUTPUTS:
+            if rows.n_classes > _CHEAP_OUTPUTS:
                 self.most_moves = 1
                 if view.blocks:  # on our own features, C matters least
                     del self.ladders["C"]
@@ -140,7 +140,7 @@ class CoRegularized(LinearFamily):
             costs = costs * np.where(rows.labeled_target, 0.9, 0.3)
             costs = costs[:, None] * np.where(lesson.y, positive, 1)
         applied = None
-        if self.view.is_sparse and scales.shape[1] == 1 and np.size(rows.classes) > 2:
+        if self.view.is_sparse and scales.shape[1] == 1 and rows.n_classes > 2:
             # Scaling the entries once is quicker than scaling each class's update.
             applied, scales = scales[:, 0], None
         fit, offset = solve_roughly(
@@ -186,7 +186,7 @@ class CoRegularized(LinearFamily):
 
     def _evidence(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """How much each feature's presence tells, for each output or for all."""
-        n_classes = np.size(self.rows.classes)
+        n_classes = self.rows.n_classes
         if y.ndim == 2 or n_classes == 2:
             truth = np.c_[y, np.ones(len(y))] * weights[:, None]
             counts = self._presence.T @ truth.astype(np.float32)

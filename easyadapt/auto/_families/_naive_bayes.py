@@ -36,7 +36,7 @@ class NaiveBayes(LinearFamily):
         weights = self.weights_for(setting, lesson) * np.where(
             self.rows.is_target, _TARGET_WEIGHT, 1
         )
-        members = one_hot(lesson.y, weights, np.size(self.rows.classes))
+        members = one_hot(lesson.y, weights, self.rows.n_classes)
         amounts = (members @ self._amounts).toarray()
         amounts += np.float32(_SMOOTHING) * amounts.mean(axis=0) + self._floor
         amounts /= amounts.sum(axis=1, keepdims=True)

@@ -81,6 +81,8 @@ def _families(rows: Rows, view: View, sources: Sources | None) -> list[Family]:
         # A long text has words enough to outvote the misleading ones. A short one gains from
         # models that err in other ways.
         is_short = CHARACTERS in view.blocks or view.X.nnz < _FEW_TERMS * view.X.shape[0]
+        if not is_short:  # what suits the labelled rows alone seldom suits self-training better
+            leader.step_cost = leader.choice_cost = 2.5
         if not (is_short and n_classes):
             return [leader]
         if n_classes > 2:

@@ -68,8 +68,9 @@ def self_train(
         judge.rows.weights[positions],
         pool.shares,
         class_weights / class_weights.max(),
-        # The least sure rows are mostly noise, the more of them the less sure the model is.
-        min(1.2 * confidence**2, 0.95),
+        # The least sure rows are mostly noise, the more of them the less sure the model is. Of
+        # two classes, even an unsure guess is right half of the time.
+        float(np.clip(1.2 * confidence**2, 0.9 * (len(shares) == 2), 0.95)),
     )
 
     def make_job(fold: int | None, lesson: Lesson, held_out: np.ndarray) -> Any:

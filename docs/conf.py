@@ -1,12 +1,21 @@
 """Sphinx settings."""
 
+import re
+
 import easyadapt
 
-project = "easyadapt"
+project = html_title = "easyadapt"
 author = "The easyadapt developers"
 release = easyadapt.__version__
-extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
-exclude_patterns = ["_build"]
+extensions = [
+    "myst_parser",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.autosummary",
+    "sphinx.ext.napoleon",
+    "sphinx_gallery.gen_gallery",
+]
+templates_path = ["_templates"]
+exclude_patterns = ["_build", "_templates"]
 html_theme = "furo"
 html_show_copyright = False
 
@@ -23,3 +32,27 @@ autodoc_default_options = {
 }
 autodoc_typehints = "none"
 napoleon_use_ivar = True
+strip_signature_backslash = True  # or napoleon drops the underscore of coef_
+toc_object_entries_show_parents = "hide"
+
+sphinx_gallery_conf = {
+    "examples_dirs": "../examples",
+    "gallery_dirs": "generated/gallery",
+    "ignore_pattern": r"(^|[\\/])(?!plot_)\w+\.py$",
+    "within_subsection_order": "FileNameSortKey",
+    "capture_repr": (),
+    "download_all_examples": False,
+    "notebook_extensions": set(),
+    "write_computation_times": False,
+}
+
+
+def _link_to_gallery(app, page, source):
+    """A page links to an example's script, which on the site is that example's page."""
+    source[0] = re.sub(
+        r"\]\([./]*examples/(plot_\w+)\.py\)", r"](/generated/gallery/\1.rst)", source[0]
+    )
+
+
+def setup(app):
+    app.connect("source-read", _link_to_gallery)

@@ -1,5 +1,10 @@
-"""Every example in the README, the docs and examples/ runs, offline, in an empty folder."""
+"""The README, the docs and examples/ run, offline, in an empty folder.
 
+The gallery, examples/plot_*.py, is run by the build of the docs instead.
+"""
+
+import importlib
+import pkgutil
 import re
 import runpy
 import subprocess
@@ -8,9 +13,12 @@ from pathlib import Path
 
 import pytest
 
+import easyadapt
+
 ROOT = Path(__file__).parents[1]
 PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+SCRIPTS = [p for p in sorted(ROOT.glob("examples/*.py")) if not p.name.startswith(("plot_", "_"))]
 
 
 @pytest.mark.parametrize(
@@ -26,7 +34,7 @@ def test_the_blocks_of_a_page_run_in_order(page, tmp_path, monkeypatch):
     runpy.run_path(str(script))
 
 
-@pytest.mark.parametrize("example", sorted((ROOT / "examples").glob("*.py")), ids=lambda p: p.stem)
+@pytest.mark.parametrize("example", SCRIPTS, ids=lambda p: p.stem)
 def test_an_example_runs_and_prints_its_result(example, tmp_path):
     run = subprocess.run([sys.executable, example], cwd=tmp_path, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
@@ -37,3 +45,23 @@ def test_an_example_runs_and_prints_its_result(example, tmp_path):
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_api_page_lists_every_public_name_once():
+    modules = [m.name for m in pkgutil.iter_modules(easyadapt.__path__) if m.name[0] != "_"]
+    public = set(easyadapt.__all__).union(
+        *(importlib.import_module(f"easyadapt.{name}").__all__ for name in modules)
+    )
+    page = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    assert sorted(re.findall(r"^   (\w+)$", page, re.MULTILINE)) == sorted(public)
+
+
+@pytest.mark.parametrize("has_folder", [False, True], ids=["no cache", "an empty cache"])
+def test_the_gallery_generates_the_data_that_it_lacks(has_folder, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("EASYADAPT_DATA", str(tmp_path) if has_folder else "")
+    data = runpy.run_path(str(ROOT / "examples" / "_data.py"))
+    assert len(data["load_reviews"]("books", 30)[0]) == 30
+    assert set(data["load_wines"]()["colour"]) == {"red", "white"}
+    assert len(set(data["load_schools"](4)[2])) == 4
+    assert capsys.readouterr().out.lower().count("generated") == 3
+    assert list(tmp_path.iterdir()) == []

@@ -17,7 +17,7 @@ _RATING = re.compile(r"[1-5](\.0)?")
 def read_processed_reviews(
     path: PathLike, *, encoding: str = "utf-8-sig", decode_error: str = "strict"
 ) -> Iterator[tuple[dict[str, int], int | None]]:
-    """Read a file in the official format ``token:count ... #label#:positive``, review by review.
+    """Read the official lines of ``token:count`` pairs and ``#label#:positive``, one at a time.
 
     Parameters
     ----------

@@ -30,6 +30,7 @@ from easyadapt._core import (
     count_rows,
     input_for,
     learner_bytes,
+    pick_classes,
     take_rows,
 )
 from easyadapt._core.meta import call_for_classes, fit_model, is_estimator
@@ -342,7 +343,7 @@ class LinInt(_Baseline):
         if method == "predict" and is_classifier(self):
             has_proba = hasattr(self.estimator, "predict_proba")
             scores = self._respond("predict_proba" if has_proba else "decision_function", X)
-            return self.classes_[scores.argmax(axis=1) if scores.ndim == 2 else 1 * (scores > 0)]
+            return pick_classes(scores, self.classes_)
         share = self.target_share
         return (1 - share) * self._ask(source, method, X) + share * self._ask(target, method, X)
 

@@ -4,9 +4,7 @@ from easyadapt._core import meta
 from easyadapt._core._base import DomainEstimator, DomainReader
 from easyadapt._core._calibration import Calibration, calibrate, log_loss, per_class
 from easyadapt._core._checks import (
-    MAX_ARRAY_BYTES,
     as_floats,
-    check_array_size,
     check_flag,
     check_length,
     check_n_jobs,
@@ -57,15 +55,20 @@ from easyadapt._core._labels import (
 )
 from easyadapt._core._linear_model import (
     LinearModel,
-    binary_outcome,
     pick_classes,
     positive_classes,
     score_rows,
 )
-from easyadapt._core._memory import check_memory, learner_bytes, memory_left
+from easyadapt._core._memory import (
+    MAX_ARRAY_BYTES,
+    check_array_size,
+    check_memory,
+    check_model_size,
+    learner_bytes,
+    memory_left,
+)
 from easyadapt._core._migration import restore_state
 from easyadapt._core._objective import (
-    check_model_size,
     check_shared_parameters,
     check_some_weight,
     class_totals,
@@ -74,17 +77,11 @@ from easyadapt._core._objective import (
     weigh_classes,
     weigh_rows,
 )
-from easyadapt._core._preprocessing import (
-    fit_on_partly_labeled,
-    fit_transformer,
-    input_for,
-    transform_rows,
-)
+from easyadapt._core._preprocessing import fit_on_partly_labeled, input_for, transform_rows
 from easyadapt._core._repeats import deal_folds_with_copies, find_copies, find_equal_rows
 from easyadapt._core._report import Report, choose_decimals, printable
 from easyadapt._core._shares import match_class_shares, most_confident
 from easyadapt._core._stacking import stack_domains
-from easyadapt._core.meta import needs_fitting
 
 __all__ = [
     "MAX_ARRAY_BYTES",
@@ -103,7 +100,6 @@ __all__ = [
     "as_floats",
     "as_label_column",
     "as_rows",
-    "binary_outcome",
     "calibrate",
     "category_columns",
     "check_array_size",
@@ -132,7 +128,6 @@ __all__ = [
     "find_equal_rows",
     "find_labeled",
     "fit_on_partly_labeled",
-    "fit_transformer",
     "input_for",
     "is_frame",
     "is_missing",
@@ -147,7 +142,6 @@ __all__ = [
     "memory_left",
     "meta",
     "most_confident",
-    "needs_fitting",
     "normalize_one_vs_rest",
     "per_class",
     "pick_classes",

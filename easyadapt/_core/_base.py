@@ -39,7 +39,7 @@ from easyadapt._core._preprocessing import (
     fit_transformer,
     transform_rows,
 )
-from easyadapt._core.meta import needs_fitting
+from easyadapt._core.meta import needs_fitting, task_of
 
 _DOMAINS = {"sample_domain": True}
 _DOMAINS_AND_WEIGHTS = {"sample_domain": True, "sample_weight": True}
@@ -154,10 +154,6 @@ class DomainEstimator(DomainReader):
             cls.score = DomainEstimator.score  # type: ignore[method-assign]
         super().__init_subclass__(**kwargs)
 
-    @property
-    def _task(self) -> str:
-        return "classification" if is_classifier(self) else "regression"
-
     def _name_regressor(self) -> str:
         """What to advise if ``y`` turns out to hold quantities."""
         name = type(self).__name__
@@ -174,7 +170,7 @@ class DomainEstimator(DomainReader):
             count_rows(X),
             y,
             sample_domain,
-            task=self._task,
+            task=task_of(self),
             target_domain=self.target_domain,
             unlabeled_label=self.unlabeled_label,
             sample_weight=sample_weight,
@@ -297,7 +293,7 @@ class DomainEstimator(DomainReader):
         self, predicted: np.ndarray, y: Any, sample_weight: Any, unlabeled_label: Any
     ) -> float:
         labeled, labels = read_labels(
-            y, len(predicted), self._task, unlabeled_label, multi_label=self._is_multilabel
+            y, len(predicted), task_of(self), unlabeled_label, multi_label=self._is_multilabel
         )
         if not labeled.any():
             raise ValueError("Every label in y is missing, so there is nothing to score.")

@@ -10,9 +10,6 @@ from sklearn.utils.validation import check_array
 
 from easyadapt._core._containers import as_array
 
-#: No single dense array that the library builds for itself may be larger.
-MAX_ARRAY_BYTES = 4 * 2**30
-
 
 def check_number(
     name: str,
@@ -135,15 +132,6 @@ def make_rng(random_state: Any) -> np.random.Generator:
     if not isinstance(random_state, np.random.Generator | None):
         check_number("random_state", random_state, at_least=0, integer=True)
     return np.random.default_rng(random_state)
-
-
-def check_array_size(what: str, n_bytes: float, advice: str) -> None:
-    """Refuse to allocate more than ``MAX_ARRAY_BYTES`` at once."""
-    if n_bytes > MAX_ARRAY_BYTES:
-        raise ValueError(
-            f"{what} would take {n_bytes / 2**30:.1f} GiB of memory, over the limit of "
-            f"{MAX_ARRAY_BYTES / 2**30:g} GiB. {advice}"
-        )
 
 
 def list_values(values: Iterable[Any], at_most: int = 20) -> str:

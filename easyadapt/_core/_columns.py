@@ -105,9 +105,14 @@ def is_missing(value: Any) -> bool:
     return pandas is not None and (value is pandas.NA or value is pandas.NaT)
 
 
+def fold_text(text: str) -> str:
+    """The same for texts that differ only in case or spacing."""
+    return " ".join(text.casefold().split())
+
+
 def find_lookalikes(names: list[Any]) -> list[Any]:
     """Those of some distinct names that differ from another only in case or spacing."""
     spellings: dict[str, list[Any]] = {}
     for name in names:
-        spellings.setdefault(" ".join(str(name).casefold().split()), []).append(name)
+        spellings.setdefault(fold_text(str(name)), []).append(name)
     return [name for group in spellings.values() if len(group) > 1 for name in group]

@@ -89,6 +89,14 @@ class Rows:
         if self.target is None:
             raise ValueError(no_target_message(needed_by, self.domains))
 
+    def require_target_rows(self, needed_by: str) -> None:
+        self.require_target(needed_by)
+        if not self.is_target.any():
+            raise ValueError(
+                f"No row is in the target {self.target!r}. Name one of the domains "
+                f"{list_values(self.domains[:-1])} with target_domain=."
+            )
+
 
 def read_rows(
     n_rows: int,

@@ -120,9 +120,5 @@ def positive_classes(classes: np.ndarray) -> np.ndarray:
     return classes[len(classes) == 2 :]
 
 
-def binary_outcome(y: np.ndarray, label: Any) -> np.ndarray:
-    return np.where(y == label, 1.0, -1.0)
-
-
 def pick_classes(scores: np.ndarray, classes: np.ndarray) -> np.ndarray:
     return classes[scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(np.intp)]

@@ -15,8 +15,27 @@ from sklearn.svm import LinearSVC, LinearSVR
 
 from easyadapt._core.meta import steps_of
 
+#: No single dense array that the library builds for itself may be larger.
+MAX_ARRAY_BYTES = 4 * 2**30
 #: Less than this is not worth asking the system about.
 _SMALL_BYTES = 2**26
+
+
+def check_array_size(what: str, n_bytes: float, advice: str) -> None:
+    """Refuse to allocate more than ``MAX_ARRAY_BYTES`` at once."""
+    if n_bytes > MAX_ARRAY_BYTES:
+        raise ValueError(
+            f"{what} would take {n_bytes / 2**30:.1f} GiB of memory, over the limit of "
+            f"{MAX_ARRAY_BYTES / 2**30:g} GiB. {advice}"
+        )
+
+
+def check_model_size(n_domains: int, n_features: int, n_outputs: int) -> None:
+    check_array_size(
+        f"The weights of {n_domains} domains, {n_features} features and {n_outputs} outputs",
+        8 * (n_domains + 1) * (n_features + 1) * n_outputs,
+        "Use fewer features, or merge small domains.",
+    )
 
 
 def check_memory(what: str, n_bytes: float, advice: str) -> None:

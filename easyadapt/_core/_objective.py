@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from easyadapt._core._checks import check_array_size, check_flag, check_number, list_values
+from easyadapt._core._checks import check_flag, check_number, list_values
 from easyadapt._core._domains import Rows
 
 
@@ -13,14 +13,6 @@ def check_shared_parameters(estimator: Any) -> None:
     check_number("unlabeled_weight", estimator.unlabeled_weight, at_least=0)
     check_number("target_weight", estimator.target_weight, at_least=0)
     check_flag("fit_intercept", estimator.fit_intercept)
-
-
-def check_model_size(n_domains: int, n_features: int, n_outputs: int) -> None:
-    check_array_size(
-        f"The weights of {n_domains} domains, {n_features} features and {n_outputs} outputs",
-        8 * (n_domains + 1) * (n_features + 1) * n_outputs,
-        "Use fewer features, or merge small domains.",
-    )
 
 
 def weigh_rows(

@@ -4,12 +4,12 @@ from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from typing import Any
 
-import narwhals as nw
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
-from easyadapt._core._columns import as_array, is_missing
-from easyadapt._core._containers import is_frame
+from easyadapt._core._columns import fold_text, is_missing
+from easyadapt._core._containers import as_array, is_frame
 from easyadapt._core._folds import deal_folds
 
 #: A row that chance alone would repeat this often in the table is no copy.
@@ -121,7 +121,7 @@ def _list_as_array(rows: list[Any]) -> np.ndarray:
 
 def _plain(cell: Any) -> Any:
     if isinstance(cell, str):
-        return " ".join(cell.casefold().split())
+        return fold_text(cell)
     if isinstance(cell, list | tuple | np.ndarray | dict):
         return tuple(map(_plain, cell.items() if isinstance(cell, dict) else cell))
     return None if is_missing(cell) else cell if isinstance(cell, Hashable) else id(cell)

@@ -33,15 +33,15 @@ def locate(
 ) -> Path:
     """Return the local path of a file in the manifest, downloading it if it is missing."""
     check_flag("download_if_missing", download_if_missing)
-    url, sha256 = MANIFEST[relative_path]
+    pinned = MANIFEST[relative_path]
     path = find_data_home(data_home) / relative_path
     if not path.is_file():
-        download(url, path, sha256, download_if_missing)
-    elif _sha256(path) != sha256:
+        download(pinned.url, path, pinned.sha256, download_if_missing)
+    elif _sha256(path) != pinned.sha256:
         # The user may have put it there on purpose, so it is neither refused nor overwritten.
         warnings.warn(
-            f"{path} differs from the published file (SHA-256 {sha256}) and is read as it is. "
-            "If you did not change it, delete it to have it downloaded again.",
+            f"{path} differs from the published file (SHA-256 {pinned.sha256}) and is read as it "
+            "is. If you did not change it, delete it to have it downloaded again.",
             stacklevel=2,
         )
     return path

@@ -1,10 +1,11 @@
 """Every file that is downloaded on its own: its place in the cache, its address and SHA-256."""
 
 # ruff: noqa: E501
-from typing import NamedTuple
+from dataclasses import dataclass
 
 
-class PinnedFile(NamedTuple):
+@dataclass(frozen=True)
+class PinnedFile:
     url: str
     sha256: str
 

@@ -1,6 +1,7 @@
 """Generated product reviews, for examples and tests that must run offline."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +9,8 @@ from easyadapt._core import check_array_size, check_number, check_option
 from easyadapt.datasets._random import make_generator
 
 
-class _Words(NamedTuple):
+@dataclass(frozen=True)
+class _Words:
     topics: str
     complaints: str
     praise: str

@@ -19,6 +19,7 @@ from easyadapt._core import (
     check_sample_weight,
     factorize_domains,
     list_values,
+    meta,
     read_labels,
     read_rows,
 )
@@ -76,7 +77,7 @@ def read_blocks(
     features, *others = keep_in_order({"X": split_rows(X)} | parts)
     sizes = measure(features)
     if not any(sizes):
-        read_rows(0, y, sample_domain, task=estimator._task)  # raises
+        read_rows(0, y, sample_domain, task=meta.task_of(estimator))  # raises
     columns = [
         regroup(blocks, measure(blocks), sizes, name) if blocks else [values] * len(sizes)
         for blocks, (name, values) in zip(others, arguments.items(), strict=True)
@@ -101,7 +102,7 @@ def read_groups(estimator: NativeModel, census: Census) -> Rows:
         len(counts),
         labels,
         None if domains[0] is None else domains,
-        task=estimator._task,
+        task=meta.task_of(estimator),
         target_domain=estimator.target_domain,
         sample_weight=weights,
         counts=counts,
@@ -134,7 +135,7 @@ def _count_groups(
     domain_codes = np.zeros(n_rows, dtype=np.intp)
     if sample_domain is not None:
         names, domain_codes = factorize_domains(sample_domain, n_rows)
-    labeled, labels = read_labels(y, n_rows, estimator._task, estimator.unlabeled_label)
+    labeled, labels = read_labels(y, n_rows, meta.task_of(estimator), estimator.unlabeled_label)
     weights = check_sample_weight(sample_weight, n_rows)
 
     outcomes, label_codes = np.zeros(n_rows), np.zeros(n_rows, dtype=np.intp)

@@ -4,13 +4,7 @@ from copy import copy
 from functools import partial
 from typing import Any, TypeVar
 
-from easyadapt._core import (
-    Rows,
-    class_totals,
-    needs_fitting,
-    read_batch,
-    weigh_classes,
-)
+from easyadapt._core import Rows, class_totals, meta, read_batch, weigh_classes
 from easyadapt.distributed._census import (
     Block,
     Census,
@@ -114,7 +108,7 @@ def _check_estimator(estimator: Any) -> None:
         raise ValueError(
             "solver='cd' visits one row at a time and cannot be distributed. Use solver='auto'."
         )
-    if needs_fitting(estimator.preprocessor):
+    if meta.needs_fitting(estimator.preprocessor):
         raise ValueError(
             "The preprocessor would be fitted on each block apart. Use one that needs no fitting, "
             "such as HashingVectorizer, or fit it on a sample and wrap it in FrozenEstimator."

@@ -8,7 +8,6 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
 from sklearn.metrics import get_scorer
 from sklearn.preprocessing import FunctionTransformer
 
@@ -31,7 +30,6 @@ from easyadapt.model_selection._methods import (
 )
 from easyadapt.model_selection._scoring import _DomainScorer
 from easyadapt.model_selection._split import Split, TargetKFold, find_testable, never_testing
-from easyadapt.model_selection._validation import check_predictor
 
 
 @dataclass(frozen=True)
@@ -67,11 +65,10 @@ def read_experiment(
     **convention: Any,
 ) -> Experiment:
     """Check the arguments that ``compare_methods`` and ``target_learning_curve`` share."""
-    check_predictor("estimator", estimator)
+    meta.check_predictor("estimator", estimator)
     *steps, last = meta.steps_of(estimator)
     _check_parts(steps, last)
-    task = "classification" if is_classifier(last) else "regression"
-    seed = int(make_rng(random_state).integers(2**31))
+    task, seed = meta.task_of(last), int(make_rng(random_state).integers(2**31))
 
     given_X, given_y = as_rows(X), y
     column = _setting("domain_column", convention, last)
@@ -166,7 +163,7 @@ def _drop(X: Any, column: str | int) -> Any:
 
 
 def _check_rows(rows: Rows) -> None:
-    rows.require_target("Comparing methods")
+    rows.require_target_rows("Comparing methods")
     if not rows.n_sources:
         raise ValueError(
             f"All rows are in the target {rows.target!r}, so there is nothing to adapt from. "

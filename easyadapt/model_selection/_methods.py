@@ -29,7 +29,6 @@ from easyadapt.model_selection._rivals import (
     PerLabel,
     obstacle_to_boosting,
 )
-from easyadapt.model_selection._validation import check_predictor
 
 _BASELINES: dict[str, Any] = {
     "source only": SourceOnly,
@@ -131,7 +130,7 @@ def _read_methods(methods: Any) -> dict[str, Any]:
             name, own = entry, None
         elif isinstance(entry, tuple | list) and len(entry) == 2 and isinstance(entry[0], str):
             name, own = entry
-            check_predictor(f"The method {name!r}", own)
+            meta.check_predictor(f"The method {name!r}", own)
         else:
             raise ValueError(
                 f"Each of methods must be one of {list_values(METHODS)}, or a pair (name, "

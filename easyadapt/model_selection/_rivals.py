@@ -27,8 +27,7 @@ class _Derived(BaseEstimator):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, sample_domain: Any, chosen: Any = None
     ) -> "_Derived":
-        task = "classification" if is_classifier(self) else "regression"
-        self.labeled_, self.labels_ = read_labels(y, len(y), task, multi_label=True)
+        self.labeled_, self.labels_ = read_labels(y, len(y), meta.task_of(self), multi_label=True)
         self.classes_ = np.unique(self.labels_)
         weights = np.ones(len(y)) if sample_weight is None else sample_weight
         self._fit(X, y, sample_domain=sample_domain, sample_weight=weights, chosen=chosen)

@@ -89,9 +89,8 @@ class _DomainScorer:
     ) -> float:
         X, model = as_rows(X), meta.convention_of(estimator)
         n_rows, classifies = count_rows(X), is_classifier(estimator)
-        task = "classification" if classifies else "regression"
         marker = getattr(model, "unlabeled_label", None)
-        labeled, labels = read_labels(y, n_rows, task, marker, multi_label=True)
+        labeled, labels = read_labels(y, n_rows, meta.task_of(estimator), marker, multi_label=True)
         scored = labeled & _is_target(model, X, sample_domain) if self.target_only else labeled
         if not scored.any():
             which = "labelled target" if self.target_only else "labelled"

@@ -16,7 +16,6 @@ from easyadapt._core import (
     count_rows,
     deal_folds_with_copies,
     find_copies,
-    list_values,
     make_rng,
     read_rows,
     restore_state,
@@ -156,7 +155,7 @@ class TargetKFold(BaseCrossValidator):
             multi_label=True,
             warn=warn,
         )
-        rows.require_target("TargetKFold")
+        rows.require_target_rows("TargetKFold")
         return rows, self._find_copies(X, rows)
 
     def _find_copies(self, X: Any, rows: Rows) -> np.ndarray:
@@ -198,11 +197,6 @@ def find_testable(rows: Rows) -> np.ndarray:
     testable = np.flatnonzero(rows.labeled_target & ~rows.chosen)
     if len(testable):
         return testable
-    if not rows.is_target.any():
-        raise ValueError(
-            f"No row is in the target {rows.target!r}. Name one of the domains "
-            f"{list_values(rows.domains[:-1])} with target_domain=."
-        )
     if rows.labeled_target.any():
         raise ValueError(
             f"Every labelled row of the target {rows.target!r} is chosen. Such rows are no sample "

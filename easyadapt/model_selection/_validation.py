@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.base import clone, is_classifier
 from sklearn.utils.parallel import Parallel, delayed
 
 from easyadapt._core import (
@@ -74,7 +74,7 @@ def cross_val_predict_target(
     >>> cross_val_predict_target(EasyAdaptClassifier(), X, y, domain, cv=2)
     (array([2, 3, 4, 5]), array([0, 1, 0, 1]))
     """
-    check_predictor("estimator", estimator)
+    meta.check_predictor("estimator", estimator)
     check_n_jobs(n_jobs)
     methods: Any = method if isinstance(method, list | tuple) else [method]
     for name in methods:
@@ -96,15 +96,6 @@ def cross_val_predict_target(
     folds, order = run_folds(jobs, n_jobs), np.argsort(tested)
     predictions = {name: np.concatenate([fold[name] for fold in folds])[order] for name in methods}
     return tested[order], predictions[method] if isinstance(method, str) else predictions
-
-
-def check_predictor(name: str, estimator: Any) -> None:
-    last = meta.final_step(estimator)
-    if not (meta.is_estimator(last) and (is_classifier(last) or is_regressor(last))):
-        raise ValueError(
-            f"{name} must be a scikit-learn classifier or regressor, or a Pipeline that ends in "
-            f"one; got {estimator!r}."
-        )
 
 
 def run_folds(jobs: Iterable[Any], n_jobs: int | None, verbose: int = 0) -> list[Any]:
@@ -129,18 +120,18 @@ def _split(
     if isinstance(cv, str) or not hasattr(cv, "split"):
         check_number("cv, unless a splitter,", cv, at_least=2, integer=True)
         cv = TargetKFold(cv)
-    reader, classifies = meta.convention_of(estimator), is_classifier(estimator)
+    reader = meta.convention_of(estimator)
     settings = {name: getattr(reader, name, None) for name in CONVENTION}
     if isinstance(cv, TargetKFold):
         if domains is not None and reader is not estimator:
             del settings["domain_column"]  # it may be a column that the earlier steps put out
-        cv = cv._completed("classification" if classifies else "regression", **settings)
+        cv = cv._completed(meta.task_of(estimator), **settings)
         rows, copies = cv._read(X, y, domains, chosen, warn=True)
         splits, marker = list(cv._deal(rows, copies)), cv.unlabeled_label
     else:
         splits = never_testing(read_chosen(chosen, count_rows(X)), list(cv.split(X, y, domains)))
         marker = settings["unlabeled_label"]
-    if not classifies:
+    if not is_classifier(estimator):
         return splits, None
     labels = read_labels(y, count_rows(X), "classification", marker, multi_label=True)[1]
     return splits, np.unique(labels) if labels.ndim == 1 else None

@@ -12,6 +12,7 @@ import math
 import numpy as np
 from scipy.optimize import minimize
 
+from easyadapt._core import log_loss
 from easyadapt.pabi._forms import ROUNDING, entropy, reduction_score
 
 #: Standard deviations of the Gaussian priors, in log-odds: weak on the slope of unit-spread scores,
@@ -106,13 +107,8 @@ def _divergence(
     """KL(π*‖π̃₀), here the log loss, plus the cost of the parameters; and its gradient."""
     slope, offsets = _SLOPE_SCALE * parameters[0], _OFFSET_SCALE * parameters[1:]
     logits = slope * class_scores + (np.log(shares) + offsets)[:, None]
-    logits -= logits.max(axis=0)
-    odds = np.exp(logits)
-    totals, at_gold = odds.sum(axis=0), (gold, np.arange(len(gold)))
-    loss = weights @ (np.log(totals) - logits[at_gold])
-    residuals = odds * (weights / totals)
-    residuals[at_gold] -= weights
+    loss, residuals = log_loss(logits.T, gold, weights)
     gradient = np.append(
-        _SLOPE_SCALE * np.vdot(residuals, class_scores), _OFFSET_SCALE * residuals.sum(axis=1)
+        _SLOPE_SCALE * np.vdot(residuals.T, class_scores), _OFFSET_SCALE * residuals.sum(axis=0)
     )
     return float(loss + parameters @ parameters / 2), gradient + parameters

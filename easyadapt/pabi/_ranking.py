@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse, stats
-from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.base import clone, is_classifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils import get_tags
 from sklearn.utils.parallel import Parallel, delayed
@@ -273,11 +273,7 @@ def _mark_ties(
 
 
 def _check_estimator(estimator: Any) -> None:
-    if not (meta.is_estimator(estimator) and (is_classifier(estimator) or is_regressor(estimator))):
-        raise ValueError(
-            "estimator must be a scikit-learn classifier or regressor, or a Pipeline that ends in "
-            f"one; got {estimator!r:.100}."
-        )
+    meta.check_predictor("estimator", estimator)
     if get_tags(estimator).input_tags.pairwise:
         raise ValueError(
             "rank_sources cannot split a precomputed kernel or distance matrix by domain. Pass "
@@ -304,7 +300,7 @@ def _read_data(
         count_rows(X),
         y,
         sample_domain,
-        task="classification" if is_classifier(estimator) else "regression",
+        task=meta.task_of(estimator),
         target_domain=_own_or_given(estimator, "target_domain", target_domain),
         unlabeled_label=_own_or_given(estimator, "unlabeled_label", unlabeled_label),
     )
@@ -328,12 +324,7 @@ def _own_or_given(estimator: Any, name: str, given: Any) -> Any:
 
 
 def _check_target(rows: Rows) -> None:
-    rows.require_target("rank_sources")
-    if not rows.is_target.any():
-        raise ValueError(
-            f"No row is in the target {rows.target!r}. Name one of the domains "
-            f"{list_values(rows.domains[:-1])} with target_domain=."
-        )
+    rows.require_target_rows("rank_sources")
     labels = np.unique(rows.labels_of(rows.labeled_target))
     if len(labels) < 2:
         kind = "value" if rows.classes is None else "class"

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from easyadapt.datasets import _archives, _download
-from easyadapt.datasets._manifest import MANIFEST
+from easyadapt.datasets._manifest import MANIFEST, PinnedFile
 
 
 @pytest.fixture(autouse=True)
@@ -24,7 +24,7 @@ def offline(monkeypatch):
         monkeypatch.setattr(time, "sleep", lambda seconds: None)
         monkeypatch.setattr(_archives, "OFFICIAL_URL", url)
         for path, pinned in MANIFEST.items():
-            monkeypatch.setitem(MANIFEST, path, pinned._replace(url=url + path))
+            monkeypatch.setitem(MANIFEST, path, PinnedFile(url + path, pinned.sha256))
         yield url
 
 

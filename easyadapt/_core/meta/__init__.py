@@ -15,20 +15,20 @@ from easyadapt._core.meta._abilities import (
 )
 from easyadapt._core.meta._calls import call_for_classes, call_model, fit_model
 from easyadapt._core.meta._parts import (
+    check_predictor,
     configured,
     convention_of,
     final_step,
     find_settings,
     fitted_steps,
     is_estimator,
-    is_search,
-    members_of,
     parts_of,
     reads_domains,
     searched_values,
     steps_of,
     takes,
     takes_domains,
+    task_of,
 )
 from easyadapt._core.meta._stand_ins import StandIn
 
@@ -36,6 +36,7 @@ __all__ = [
     "StandIn",
     "call_for_classes",
     "call_model",
+    "check_predictor",
     "configured",
     "convention_of",
     "declare_input",
@@ -46,8 +47,6 @@ __all__ = [
     "fitted_steps",
     "is_estimator",
     "is_imputer",
-    "is_search",
-    "members_of",
     "needs_fitting",
     "needs_labels",
     "parts_of",
@@ -62,4 +61,5 @@ __all__ = [
     "takes_text",
     "takes_unlabeled",
     "takes_weights",
+    "task_of",
 ]

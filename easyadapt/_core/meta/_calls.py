@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from sklearn import config_context
-from sklearn.base import is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import (
@@ -39,6 +38,7 @@ from easyadapt._core.meta._parts import (
     steps_of,
     takes,
     takes_domains,
+    task_of,
 )
 from easyadapt._core.meta._stand_ins import with_stand_ins, without_stand_ins
 
@@ -208,7 +208,7 @@ def _needs_routing(estimator: Any) -> bool:
 
 def _fit_on_row_numbers(holder: Any, X: Any, y: Any, metadata: dict[str, Any]) -> None:
     """Fit a meta-estimator on the numbers of the labelled rows, which its members look up."""
-    n_rows, task = count_rows(X), "classification" if is_classifier(holder) else "regression"
+    n_rows, task = count_rows(X), task_of(holder)
     marker = getattr(convention_of(holder), "unlabeled_label", None)
     takes_matrix = isinstance(holder, OneVsRestClassifier)
     labeled, labels = read_labels(y, n_rows, task, marker, multi_label=takes_matrix)

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Iterator
 from typing import Any
 
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
@@ -15,6 +15,19 @@ _FITTED_MEMBERS = ("best_estimator_", "estimators_", "estimator_", "regressor_",
 def is_estimator(thing: Any) -> bool:
     """Whether it is an instance that scikit-learn can ask for its tags."""
     return hasattr(thing, "__sklearn_tags__") and not isinstance(thing, type)
+
+
+def task_of(estimator: Any) -> str:
+    return "classification" if is_classifier(estimator) else "regression"
+
+
+def check_predictor(name: str, estimator: Any) -> None:
+    last = final_step(estimator)
+    if not (is_estimator(last) and (is_classifier(last) or is_regressor(last))):
+        raise ValueError(
+            f"{name} must be a scikit-learn classifier or regressor, or a Pipeline that ends in "
+            f"one; got {estimator!r:.100}."
+        )
 
 
 def is_search(estimator: Any) -> bool:

@@ -11,7 +11,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from easyadapt._core._checks import check_numeric, check_option, check_sample_weight, list_values
-from easyadapt._core._columns import Domain, locate_domain_column, split_domain_column
+from easyadapt._core._columns import Domain, is_missing, locate_domain_column, split_domain_column
 from easyadapt._core._containers import (
     as_one_column,
     as_rows,
@@ -335,7 +335,7 @@ def _for_validation(X: Any) -> Any:
 
 def _is_column_of_text(X: Any) -> bool:
     is_flat = isinstance(X, list) or len(X.shape) == 1
-    return is_flat and any(isinstance(value, str) for value in X)
+    return is_flat and (any(isinstance(value, str) for value in X) or all(map(is_missing, X)))
 
 
 def _as_flat(X: Any) -> Any:

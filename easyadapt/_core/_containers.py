@@ -53,6 +53,8 @@ def as_rows(X: Any, name: str = "X") -> Any:
         _check_sparse_structure(X, name)
         return X
     if isinstance(X, list | tuple):
+        if X and np.ma.isMaskedArray(X[0]):  # joined into a matrix, the rows would lose their masks
+            return list(map(as_array, X))
         return list(X) if isinstance(X, tuple) else X
     X = _chunked(X)
     # An Arrow column yields wrapped values, which no vectoriser reads.
@@ -157,7 +159,8 @@ def stack_rows(parts: dict[str, Any]) -> Any:
     if len({frame_library(block) for block in blocks}) == 1 and is_frame(blocks[0]):
         return _stack_frames(blocks)
     if all(map(dependencies.is_pandas_series, blocks)):
-        return dependencies.get_pandas().concat(blocks, ignore_index=True)
+        stacked = dependencies.get_pandas().concat(blocks, ignore_index=True)
+        return _as_category(stacked, [block.dtype for block in blocks])
     if any(map(sparse.issparse, blocks)):
         blocks = [b if sparse.issparse(b) else sparse.csr_matrix(np.asarray(b)) for b in blocks]
         return sparse.vstack(blocks, format="csr")
@@ -165,7 +168,9 @@ def stack_rows(parts: dict[str, Any]) -> Any:
         return np.concatenate(blocks)
     if all(isinstance(block, list) for block in blocks) or not _row_shape(blocks[0]):
         return [row for block in blocks for row in block]
-    return np.concatenate([np.asarray(block) for block in blocks])
+    # NumPy would turn the numbers of a list's row into text, if the row also holds some.
+    arrays = [as_array(b) if np.asarray(b).dtype.kind == "U" else np.asarray(b) for b in blocks]
+    return np.concatenate(arrays)
 
 
 def _stack_frames(blocks: list[Any]) -> Any:
@@ -173,9 +178,10 @@ def _stack_frames(blocks: list[Any]) -> Any:
     library = nw.get_native_namespace(blocks[0])
     if dependencies.is_pandas_like_dataframe(blocks[0]):
         stacked = library.concat(blocks, ignore_index=True)
-        kinds = zip(stacked.columns, *(block.dtypes for block in blocks), strict=True)
-        lost = [name for name, *dtypes in kinds if any(d.name == "category" for d in dtypes)]
-        return stacked.astype(dict.fromkeys(lost, "category")) if lost else stacked
+        for place, kinds in enumerate(zip(*(block.dtypes for block in blocks), strict=True)):
+            if any(kind.name == "category" for kind in kinds):
+                stacked.isetitem(place, _as_category(stacked.iloc[:, place], kinds))
+        return stacked
     frames = [nw.from_native(block, eager_only=True) for block in blocks]
     schemas = [frame.schema for frame in frames]
     uneven = [
@@ -194,6 +200,15 @@ def _stack_frames(blocks: list[Any]) -> Any:
         place = stacked.column_names.index(name)
         stacked = stacked.set_column(place, name, stacked[name].dictionary_encode())
     return stacked
+
+
+def _as_category(column: Any, kinds: Sequence[Any]) -> Any:
+    """Undo what pandas does to stacked categories whose levels differ; an order is kept too."""
+    categories = [kind for kind in kinds if kind.name == "category"]
+    for kind in categories:
+        if kind.ordered and column.dropna().isin(kind.categories).all():
+            return column.astype(kind)
+    return column.astype("category") if categories else column
 
 
 def _row_shape(X: Any) -> Sequence[int]:

@@ -1,5 +1,6 @@
 """Reading ``y``: which rows have a label, and what the labels are."""
 
+from decimal import Decimal
 from numbers import Real
 from typing import Any
 
@@ -114,7 +115,7 @@ def as_label_column(y: Any, *, multi_label: bool = False) -> np.ndarray:
 
 def _narrow_labels(labels: np.ndarray) -> np.ndarray:
     if labels.dtype.kind == "O":
-        items = labels.tolist()
+        items = [float(item) if isinstance(item, Decimal) else item for item in labels.tolist()]
         kinds = set(map(type, items))
         numeric = all(issubclass(kind, Real | np.bool_) for kind in kinds)
         if not numeric and not all(issubclass(kind, str) for kind in kinds):

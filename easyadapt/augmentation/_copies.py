@@ -5,7 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from easyadapt._core import Domain, Layout, as_rows, count_rows, lay_out, read_rows, take_rows
+from easyadapt._core import (
+    Domain,
+    Layout,
+    as_array,
+    as_rows,
+    count_rows,
+    lay_out,
+    read_rows,
+    take_rows,
+)
 
 
 @dataclass(frozen=True)
@@ -100,9 +109,9 @@ def duplicate_unlabeled(
 
 def read_markers(sample_domain: Any) -> tuple[Any, np.ndarray, list[CopyMarker]]:
     """Undo the marking: return plain domains, the positions of the copies and their markers."""
-    if np.ndim(sample_domain) != 1 or np.asarray(sample_domain).dtype != object:
+    domains = as_array(sample_domain).copy()
+    if domains.ndim != 1 or domains.dtype != object:
         return sample_domain, np.array([], dtype=np.intp), []
-    domains = np.array(sample_domain, dtype=object)
     copies = np.flatnonzero([isinstance(domain, CopyMarker) for domain in domains])
     markers = domains[copies].tolist()
     domains[copies] = [marker.target for marker in markers]

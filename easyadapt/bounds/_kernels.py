@@ -9,7 +9,7 @@ from scipy import linalg
 from sklearn.metrics.pairwise import kernel_metrics
 from sklearn.utils.validation import check_array
 
-from easyadapt._core import check_option
+from easyadapt._core import as_rows, check_option
 from easyadapt.bounds._blocks import (
     Block,
     Kernel,
@@ -101,7 +101,10 @@ def _as_matrix(name: str, matrix: Any) -> Any:
     if len(shape) != 2:
         raise ValueError(f"Block {name} must be a matrix; got shape {shape}.")
     return check_array(
-        matrix, accept_sparse="csr", dtype=(np.float64, np.float32), input_name=f"block {name}"
+        as_rows(matrix, f"Block {name}"),
+        accept_sparse="csr",
+        dtype=(np.float64, np.float32),
+        input_name=f"block {name}",
     )
 
 

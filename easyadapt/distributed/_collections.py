@@ -10,7 +10,7 @@ from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from scipy import sparse
 
-from easyadapt._core import as_label_column, as_rows, check_length, count_rows
+from easyadapt._core import as_array, as_label_column, as_rows, check_length, count_rows
 from easyadapt.distributed._graphs import share, task
 
 
@@ -39,16 +39,15 @@ def split_values(values: Any, name: str) -> list[Delayed]:
             raise ValueError(f"{name} must be a Dask array or series, or be computed first.")
         if name == "y":
             return [share(as_label_column(values))]
-        if isinstance(values, list | tuple):
-            values = np.array(values, dtype=object)
-        if np.ndim(values) == 0:
+        values = as_array(values)
+        if values.ndim == 0:
             return []
     elif name == "y" and values.ndim == 2:
         as_label_column(np.empty((1, values.shape[1])))  # warns of one column, refuses more
         values = values[:, 0] if isinstance(values, da.Array) else values.iloc[:, 0]
     if values.ndim != 1:
         raise ValueError(f"{name} must be one-dimensional; got {values.ndim} dimensions.")
-    return split_rows(values) if _is_collection(values) else [share(np.asarray(values))]
+    return split_rows(values) if _is_collection(values) else [share(values)]
 
 
 def declared_sizes(values: Any, n_blocks: int) -> list[Any]:
@@ -90,14 +89,14 @@ def _is_collection(values: Any) -> bool:
 
 
 def _join_columns(*parts: Any) -> Any:
-    if any(sparse.issparse(as_rows(part)) for part in parts):
-        return sparse.hstack([sparse.csr_matrix(as_rows(part)) for part in parts], format="csr")
+    parts = tuple(map(as_rows, parts))
+    if any(map(sparse.issparse, parts)):
+        return sparse.hstack(list(map(sparse.csr_matrix, parts)), format="csr")
     return np.hstack(parts)
 
 
 def _cut(values: Any, start: int, stop: int | None) -> np.ndarray:
-    values = np.array(values, dtype=object) if isinstance(values, list) else np.asarray(values)
-    return values[start:stop]
+    return as_array(values)[start:stop]
 
 
 def _join_values(*pieces: np.ndarray) -> np.ndarray:

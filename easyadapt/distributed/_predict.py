@@ -10,7 +10,7 @@ from dask.delayed import Delayed
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from easyadapt._core import check_option, count_rows
+from easyadapt._core import check_option, count_rows, meta
 from easyadapt.distributed._collections import (
     declared_sizes,
     regroup,
@@ -92,9 +92,11 @@ def _no_predictions(estimator: Any, method: str) -> np.ndarray:
     """The result for no rows, which has the type and the columns of any other."""
     if not is_classifier(estimator):
         return np.empty(0)
+    n_classes = len(estimator.classes_)
+    if getattr(meta.convention_of(estimator), "_is_multilabel", False):
+        return np.empty((0, n_classes), dtype=np.int64 if method == "predict" else float)
     if method == "predict":
         return estimator.classes_[:0]
-    n_classes = len(estimator.classes_)
     return np.empty(0 if method == "decision_function" and n_classes == 2 else (0, n_classes))
 
 

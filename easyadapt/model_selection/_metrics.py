@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 from sklearn import config_context
+from sklearn.base import is_classifier
 
 from easyadapt._core import meta, take_rows
 
@@ -75,13 +76,16 @@ class Predictions:
         check_responds(self.model, methods)
         y, weights = self.y[rows], None if self.weights is None else self.weights[rows]
         method = next((method for method in methods if hasattr(self.model, method)), "predict")
-        if method != "predict" and _is(scorer, f"(?!.*labels=)({_RANKS_ROWS}|{_SCORES_EACH_ROW})"):
+        is_known = _is(scorer, f"(?!.*labels=)({_RANKS_ROWS}|{_SCORES_EACH_ROW})")
+        if method != "predict" and (is_known or (y.ndim == 1 and is_classifier(self.model))):
             if y.ndim == 2:
                 classes, *data = _align_labels(scorer, method, self._ask(method)[rows], y, weights)
             else:
-                known = np.union1d(self.model.classes_, self.y)
-                response = self._ask(method, known)[rows]
-                classes, *data = _align_classes(scorer, method, known, response, y, weights)
+                # Any metric needs a column for a tested class that the model never saw.
+                classes = np.union1d(self.model.classes_, self.y)
+                data = [self._ask(method, classes)[rows], y, weights]
+                if is_known:
+                    classes, *data = _align_classes(scorer, method, classes, *data)
             return _call(scorer, _stand_in(self.model, classes, lambda _, X: X), *data)
         X_kept = self.X if len(rows) == len(self.y) else take_rows(self.X, rows)
 

@@ -79,7 +79,6 @@ def cross_val_predict_target(
     methods: Any = method if isinstance(method, list | tuple) else [method]
     for name in methods:
         check_option("method", name, ("predict", "predict_proba", "decision_function"))
-        check_responds(estimator, [name])
     X = as_rows(X)
     n_rows = count_rows(X)
     splits, classes = _split(cv, estimator, X, y, sample_domain, chosen)
@@ -152,4 +151,6 @@ def _fit_and_respond(
     arguments = {name: values[split[0]] for name, values in per_row.items()}
     y_train = take_rows(as_rows(y, "y"), split[0])
     model = meta.fit_model(clone(estimator), X_train, y_train, sample_domain=d_train, **arguments)
+    for name in methods:
+        check_responds(model, [name])  # a stack has its methods only once it is fitted
     return {name: respond(model, name, X_test, classes, d_test) for name in methods}

@@ -330,6 +330,7 @@ def test_bad_input_is_named(change, message):
         ({"A": np.empty((0, 0))}, "Block A is empty"),
         ({"F": np.empty((0, 0))}, "Block F is empty.*Leave out"),
         ({"B": 3.0}, "Block B must be a matrix"),
+        ({"A": np.ma.masked_equal(np.eye(2), 0)}, "block A contains NaN"),
         ({"B": np.tri(6)}, "Block B is not symmetric"),
         ({"F": -np.eye(9)}, "Block F is not positive"),
         ({"E": np.ones((9, 6))}, r"Block E .* \(6, 9\)"),

@@ -1,5 +1,7 @@
 """Whatever holds the rows, the model is the same."""
 
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -7,9 +9,10 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 
-from easyadapt import EasyAdaptClassifier, stack_domains
+from easyadapt import EasyAdapt, EasyAdaptClassifier, EasyAdaptRegressor, stack_domains
 from easyadapt._core import as_array, category_columns, score_rows, split_column
 from easyadapt.baselines import LinInt
 
@@ -120,3 +123,45 @@ def test_few_sparse_rows_score_as_dense_ones(density):
     assert_allclose(score_rows(rows, codes, weights), expected)
     with pytest.raises(ValueError, match="499 features"):
         score_rows(rows[:, 1:], codes, weights)
+
+
+@pytest.mark.parametrize("kind", COLUMNS)
+def test_the_transformer_sees_a_gap_among_the_domains(kind):
+    with pytest.raises(ValueError, match="missing value"):
+        EasyAdapt().fit(X, sample_domain=COLUMNS[kind]([None, *DOMAIN[1:]]))
+
+
+def test_a_list_of_masked_rows_keeps_its_gaps():
+    with pytest.raises(ValueError, match="NaN"):
+        fit(list(np.ma.masked_greater(X, 1)))
+
+
+def test_outcomes_may_be_decimals():
+    prices = [Decimal(row) / 4 for row in range(10)] + [None] * 2
+    exact, plain = (
+        EasyAdaptRegressor().fit(X, y, sample_domain=DOMAIN)
+        for y in (pa.array(prices), np.array(prices, dtype=float))
+    )
+    assert_allclose(exact.coef_, plain.coef_)
+
+
+def test_stacked_categories_keep_their_order_in_a_frame_and_in_a_series():
+    few = pd.Series(pd.Categorical(["low", None], ["low"], ordered=True))
+    many = pd.Series(pd.Categorical(["high", "low"], ["low", "high"], ordered=True))
+    series = stack_domains(source=(few, [0, 1]), target=(many, [0, 1]))[0]
+    frame = stack_domains(source=(few.to_frame(), [0, 1]), target=(many.to_frame(), [0, 1]))[0]
+    for column in series, frame[0]:
+        assert column.dtype == many.dtype
+        assert column.cat.codes.tolist() == [0, -1, 1, 0]
+
+
+def test_stacking_a_list_on_an_array_leaves_its_numbers_numbers():
+    rows = stack_domains(source=([["a", 1.5]], [0]), target=(np.array([["b", 2]], object), [1]))[0]
+    assert rows.tolist() == [["a", 1.5], ["b", 2]]
+
+
+def test_a_list_of_nothing_but_gaps_is_a_column_of_text_too():
+    words = CountVectorizer(preprocessor=lambda text: text or "")
+    frame = pd.DataFrame({"text": ["bad", "good"] * 6, "domain": DOMAIN})
+    model = fit(frame, domain=None, domain_column="domain", preprocessor=words)
+    assert_allclose(model.decision_function(np.array([None])), model.intercept_)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.ensemble import StackingClassifier
 from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import get_scorer, get_scorer_names, log_loss, make_scorer, roc_auc_score
@@ -132,3 +133,26 @@ def test_a_given_model_without_probabilities_is_refused_with_the_fix():
         make_domain_scorer("neg_log_loss")(model, X, y)
     with pytest.raises(ValueError, match=r"predict_proba.*CalibratedClassifierCV"):
         cross_val_predict_target(model, X, y, DOMAIN, method="predict_proba")
+
+
+@pytest.mark.filterwarnings("ignore:The labelled target rows lack")
+def test_a_scorer_that_lists_the_classes_gets_a_column_for_one_that_training_lacked():
+    X, y = with_rare_class(2, n_rare=10)
+    y[-1] = 2  # its only row
+    listing = make_scorer(
+        log_loss, greater_is_better=False, response_method="predict_proba", labels=[0, 1, 2]
+    )
+    lacking = next(split for split in TargetKFold(3).split(X, y, DOMAIN) if 149 in split[1])
+    train, test = lacking
+    proba = LogisticRegression().fit(X[train], y[train]).predict_proba(X[test])
+    expected = -log_loss(y[test], np.c_[proba, np.zeros(len(test))], labels=[0, 1, 2])
+    options = {"methods": ["pooled"], "cv": [lacking], "scoring": listing}
+    row = compare_methods(LogisticRegression(), X, y, DOMAIN, **options)[0]
+    assert row.score == pytest.approx(expected)
+
+
+def test_a_stack_is_asked_for_its_methods_only_once_it_is_fitted():
+    X, y = with_rare_class(2, n_rare=10)
+    stack = StackingClassifier([("adapted", EasyAdaptClassifier())], cv=2)
+    rows, proba = cross_val_predict_target(stack, X, y, DOMAIN, cv=2, method="predict_proba")
+    assert roc_auc_score(y[rows], proba[:, 1]) > 0.8

@@ -105,7 +105,7 @@ class SentenceEncoder(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        """Return a vector for each text, of shape (n_samples, n_features_out_)."""
+        """Return a vector for each text, of shape (n_samples, ``n_features_out_``)."""
         check_is_fitted(self)
         model = self._load()
         if self._probe is not None and not alike(self._probe, self._encode(model, [_PROBE])[0]):
@@ -179,8 +179,8 @@ def _load_named(name: str, device: str | None, changed: int) -> Any:
         from sentence_transformers import SentenceTransformer
     except ImportError as error:
         raise ImportError(
-            f"The encoder {name!r} needs sentence-transformers. Install it with the extra "
-            "easyadapt[encoders], or pass an object with encode(list_of_str)."
+            f"The encoder {name!r} needs sentence-transformers. Install the extra, with "
+            "pip install '.[encoders]' in easyadapt's folder, or pass an object with encode(list_of_str)."
         ) from error
     try:
         return SentenceTransformer(name, device=device, trust_remote_code=False)

@@ -84,7 +84,7 @@ def test_what_is_no_encoder_is_refused(model, message):
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
-    with pytest.raises(ImportError, match=r"easyadapt\[encoders\]"):
+    with pytest.raises(ImportError, match=r"pip install '.\[encoders\]'"):
         SentenceEncoder("some/model").fit(TEXTS)
 
 

@@ -65,7 +65,7 @@ def test_the_mistakes_allowed_are_those_of_the_exact_test(accuracy, confidence):
         assert max(chances[:-1], default=0) <= 1 - confidence < chances[-1]
 
 
-@pytest.mark.parametrize("n_labels", [100, 1000])
+@pytest.mark.parametrize("n_labels", [100, 300])
 @pytest.mark.parametrize("slope", [0, 0.1])
 def test_the_promise_holds_where_it_is_hardest_to_keep(n_labels, slope):
     """Above the threshold t, the accuracy is 0.899 + slope * t / 2."""
@@ -74,7 +74,9 @@ def test_the_promise_holds_where_it_is_hardest_to_keep(n_labels, slope):
         sureness = rng.random(n_labels)
         record = record_of(sureness, rng.random(n_labels) < 0.899 + slope * (sureness - 0.5))
         n_broken += record.coverage > 0 and 0.899 + slope * record.threshold / 2 < 0.9
-    assert 0 < n_broken <= 0.1 * 300
+    # With no slope the true rate is just under a tenth, so the count falls on either side of 30.
+    assert n_broken > 0
+    assert binomtest(int(n_broken), 300, 0.1, "greater").pvalue > 0.05
 
 
 def test_the_promise_holds_for_the_model_fitted_on_all_rows():

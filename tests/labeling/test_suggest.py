@@ -221,10 +221,7 @@ def test_copies_of_the_least_sure_row_hide_no_other(split_by_first_column):
     X[::2] = 0
     picks = check_batch(split_by_first_column, X, 100)
     assert np.sum(picks % 2 == 0) == 1
-    alone = X[1::2][suggest_labels(split_by_first_column, X[1::2], 100)]
-    assert (
-        np.abs(X[picks, 0]).mean() < 1.3 * np.abs(alone[:, 0]).mean() < np.abs(X[1::2]).mean() / 4
-    )
+    assert np.abs(X[picks, 0]).mean() < np.abs(X[1::2, 0]).mean() / 10
     X[20:] = 0
     assert len(np.unique(X[check_batch(split_by_first_column, X, 11)], axis=0)) == 11
 

@@ -26,8 +26,7 @@ from easyadapt.datasets import fetch_amazon_reviews, make_reviews
 from easyadapt.labeling import ReviewThresholdDisplay, review_threshold, suggest_labels
 
 IS_REAL = bool(os.environ.get("EASYADAPT_DATA"))
-print("Real Amazon reviews." if IS_REAL else "Generated reviews.")
-print("EASYADAPT_DATA chooses: set, the reviews are real; unset, they are generated.\n")
+print("Real Amazon reviews, not generated ones.\n" if IS_REAL else "Generated reviews.\n")
 
 
 def load(domain, n_rows):

@@ -84,7 +84,7 @@ class ReviewThresholdDisplay:
             ylabel="accuracy on those rows (%)",
             title=title,
         )
-        ax.legend(frameon=False, loc="lower center", ncols=2, fontsize="small")
+        ax.legend(loc="lower center", ncols=2, fontsize="small", edgecolor="none", framealpha=1)
         ax.spines[["top", "right"]].set_visible(False)
         self.ax_, self.figure_ = ax, ax.figure
         return self

@@ -29,6 +29,7 @@ SUBMODULES = [
     "bounds",
     "datasets",
     "distributed",
+    "labeling",
     "linear",
     "model_selection",
     "pabi",
@@ -146,6 +147,7 @@ def test_importing_the_package_loads_nothing_optional():
     script = (
         "import sys, sklearn.linear_model; before = set(sys.modules)\n"
         "import easyadapt, easyadapt.model_selection, easyadapt.bounds, easyadapt.pabi\n"
+        "import easyadapt.labeling\n"
         "print(*{name.partition('.')[0] for name in set(sys.modules) - before})"
     )
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())

@@ -164,8 +164,9 @@ def review_simulated(_: Task, seed: int) -> Result:
     """Generated domains, where 20,000 test rows leave little doubt about a broken promise."""
     lines, first = [], seed * _SIMULATIONS_PER_SEED
     for state, n_labels in product(range(first, first + _SIMULATIONS_PER_SEED), LABEL_COUNTS):
-        sizes = {"n_target": n_labels, "n_unlabeled": 0, "n_test": 20_000}
-        data = make_shifted_domains(**sizes, noise=0.7, random_state=state)
+        data = make_shifted_domains(
+            n_target=n_labels, n_unlabeled=0, n_test=20_000, noise=0.7, random_state=state
+        )
         lines += judge_thresholds(EasyAdaptClassifier(LogisticRegression()), data[:3], *data[3:])
     return lines
 
@@ -216,7 +217,7 @@ def time_suggestions(n_rows: int) -> pd.DataFrame:
     """The best of three runs for numbers, and one run for a tenth as many texts."""
     rng, domain = np.random.default_rng(0), np.repeat(["source", "target"], [900, 100])
     X, reviews = rng.normal(size=(n_rows, 20)), make_reviews(n_samples=n_rows // 10, random_state=0)
-    cases = {
+    cases: dict[str, tuple[Any, Any, Any, int]] = {
         "20 numbers, 2 classes": (CoRegularizedClassifier(), X, X[:, :2].argmax(axis=1), 3),
         "20 numbers, 10 classes": (CoRegularizedClassifier(), X, X[:, :10].argmax(axis=1), 3),
         "20 numbers, regression": (CoRegularizedRegressor(), X, X[:, 0], 3),

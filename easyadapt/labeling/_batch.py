@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.stats import chi2
 
+from easyadapt._core import count_rows
 from easyadapt._features import TableFeatures, TextFeatures, is_raw_text
 
 #: With more columns than this, as with words and vectors, directions say more than distances.
@@ -20,7 +21,7 @@ _NEAR = 0.25
 
 def similarities(features: Any) -> np.ndarray:
     """A kernel between the rows, whatever form they have. Its diagonal is at most 1."""
-    X = _as_numbers(features)
+    X = _as_numbers(features) if count_rows(features) > 1 else np.zeros((1, 1))
     kernel = _cosines(X) if X.shape[1] > _MANY_FEATURES else _closeness(X)
     return kernel.astype(np.float32, copy=False)
 

@@ -76,8 +76,8 @@ def review_threshold(
     """
     check_number("accuracy", accuracy, above=0, below=1)
     check_number("confidence", confidence, above=0, below=1)
-    evidence, *about_the_rows = gather_evidence(model, X, y, sample_domain, chosen, n_jobs)
-    return make_record(evidence, accuracy, confidence, *about_the_rows)
+    found = gather_evidence(model, X, y, sample_domain, chosen, n_jobs)
+    return make_record(found[0], accuracy, confidence, *found[1:])
 
 
 def gather_evidence(
@@ -92,16 +92,16 @@ def gather_evidence(
     features, domains = split_domain_column(as_rows(X), column, sample_domain)
     if domains is None:
         raise ValueError("Each row's domain is needed: pass sample_domain, or set domain_column.")
+    settings = {name: _setting(model, name) for name in ("target_domain", "unlabeled_label")}
     rows = read_rows(
         count_rows(features),
         y,
         domains,
         task="classification",
-        target_domain=getattr(reader, "target_domain", None),
-        unlabeled_label=getattr(reader, "unlabeled_label", None),
         chosen=chosen,
         multi_label=True,
         warn=False,
+        **settings,
     )
     rows.require_target("review_threshold")
     if not rows.is_target.any():
@@ -119,7 +119,7 @@ def gather_evidence(
             X,
             y,
             sample_domain,
-            cv=TargetKFold(n_folds, shuffle=True, random_state=0),
+            cv=TargetKFold(n_folds, shuffle=True, random_state=0, **settings),
             method=["predict", "predict_proba"],
             chosen=chosen,
             n_jobs=n_jobs,
@@ -130,6 +130,12 @@ def gather_evidence(
         evidence = Evidence.collect(sureness, is_right.all(axis=1), copies[tested])
     n_chosen = int((rows.chosen & rows.is_target).sum())
     return evidence, int(random.sum()), n_chosen, rows.is_multilabel
+
+
+def _setting(model: Any, name: str) -> Any:
+    """A wrapper may leave the convention to the learner inside it."""
+    values = meta.find_settings(model, name).values()
+    return next((value for value in values if value is not None), None)
 
 
 def _check_model(model: Any) -> None:

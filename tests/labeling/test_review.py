@@ -205,6 +205,12 @@ def test_the_model_supplies_the_convention_and_is_left_unfitted(routing):
     assert review_threshold(pipeline, X, y, domain, accuracy=0.8).coverage == expected.coverage
 
 
+def test_the_target_may_be_named_by_a_learner_inside():
+    X, y, domain = problem(40)
+    model = ea.CWBPPClassifier(Pooled(LogisticRegression(), target_domain="b"))
+    assert review_threshold(model, X, y, np.where(domain == "target", "b", "a")).n_labels == 40
+
+
 def test_with_several_labels_a_row_is_right_if_all_are():
     X = np.random.default_rng(0).normal(size=(160, 2))
     Y = np.c_[X[:, 0] > 0, np.arange(160) % 4 < 2].astype(int)

@@ -121,6 +121,7 @@ def test_unsure_texts_are_asked_for_once_each(model):
     gaps = np.abs(model.decision_function(pool))
     assert gaps[picks].max() < np.quantile(gaps, 0.35)
     assert len(set(picks % 90)) == 15
+    assert suggest_labels(model, ["", " "], 1) == [0]
     for container in np.array(pool), pd.Series(pool, index=range(180, 0, -1)):
         assert_array_equal(suggest_labels(model, container, 15), picks)
 

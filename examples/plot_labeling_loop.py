@@ -6,8 +6,7 @@ You have labelled reviews of DVDs, and need to sort reviews of kitchen goods. Th
 loop: fit, ask which rows to label, label them, refit, and find the predictions that are safe to
 act on without a person.
 
-With ``EASYADAPT_DATA`` set to a folder, it uses real Amazon reviews, which are downloaded there
-once. Otherwise it generates reviews.
+It uses real Amazon reviews if the folder ``EASYADAPT_DATA`` holds them, and else generated ones.
 """
 
 # %%
@@ -16,31 +15,17 @@ once. Otherwise it generates reviews.
 # The target's labels stay hidden until we pay for them. The first 200 are drawn at random,
 # because only such rows can say how good a model is.
 
-import os
-
 import matplotlib.pyplot as plt
 import numpy as np
+from _data import load_reviews
 
 from easyadapt import AutoAdaptClassifier, stack_domains
-from easyadapt.datasets import fetch_amazon_reviews, make_reviews
 from easyadapt.labeling import ReviewThresholdDisplay, review_threshold, suggest_labels
 
-IS_REAL = bool(os.environ.get("EASYADAPT_DATA"))
-print("Real Amazon reviews, not generated ones.\n" if IS_REAL else "Generated reviews.\n")
-
-
-def load(domain, n_rows):
-    if not IS_REAL:
-        return make_reviews(n_rows, domain=domain, random_state=0)
-    reviews = fetch_amazon_reviews(domain, edition="hatn")
-    rows = np.random.default_rng(0).permutation(len(reviews.data))[:n_rows]
-    return [reviews.data[row] for row in rows], reviews.target[rows]
-
-
-texts, labels = load("kitchen", 2000)
+texts, labels = load_reviews("kitchen", 2000)
 X_new, y_new = texts[1000:], labels[1000:]
 X, answers, sample_domain = stack_domains(
-    source=load("dvd", 500), target=(texts[:1000], labels[:1000])
+    source=load_reviews("dvd", 500), target=(texts[:1000], labels[:1000])
 )
 y = np.where(np.arange(len(X)) < 500 + 200, answers, np.nan)
 

@@ -116,7 +116,7 @@ def report_labels(results: pd.DataFrame) -> pd.DataFrame:
         lines.append(
             {"task": task}
             | {name: f"{loss[name].mean():.{digits}f}" for name in names}
-            | {"suggested / random": f"{ratios[-1]:.3f} ± {error:.3f}"}
+            | {"suggested / random": f"{ratios[-1]:.3f}" + f" ± {error:.3f}" * (len(loss) > 1)}
             | {
                 f"miscalibration, {name}": format_mean(gap[name])
                 for name in ("random", "suggested")
@@ -279,7 +279,9 @@ def main(argv: list[str]) -> None:
     parser.add_argument(
         "--parts", nargs="+", choices=[*PARTS, "timing"], default=[*PARTS, "timing"]
     )
-    parser.add_argument("--seeds", type=int, default=5, help="how many, from 0")
+    parser.add_argument("--seeds", type=int, default=5, help="how many")
+    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--only", nargs="+", help="the data sets or target domains to run")
     parser.add_argument("--rows", type=int, default=1_000_000, help="for the timing")
     parser.add_argument("--n-jobs", type=int, default=-1)
     parser.add_argument("--output", type=Path, default=RESULTS)
@@ -288,7 +290,11 @@ def main(argv: list[str]) -> None:
         if part == "timing":
             tables = [time_suggestions(options.rows)]
         else:
-            jobs = product([part], PARTS[part][1], range(options.seeds))
+            tasks = [task for task in PARTS[part][1] if set(task) & set(options.only or task)]
+            if not tasks:
+                parser.error(f"--only names no task of the part {part!r}")
+            seeds = range(options.first_seed, options.first_seed + options.seeds)
+            jobs = product([part], tasks, seeds)
             runs = parallel_map(run, jobs, n_jobs=options.n_jobs, description=part)
             results = pd.DataFrame([line for lines in runs for line in lines])
             results.to_csv(result_path(f"labeling_{part}.csv", options.output), index=False)

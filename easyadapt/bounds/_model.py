@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from easyadapt._core import (
@@ -20,7 +19,7 @@ from easyadapt._core import (
     read_domain_scales,
     weigh_rows,
 )
-from easyadapt._core.meta import call_model, final_step
+from easyadapt._core.meta import call_model, final_step, steps_of
 from easyadapt.bounds._blocks import linear_blocks
 from easyadapt.bounds._complexity import choose_source, split_rows
 from easyadapt.bounds._objectives import read_objective
@@ -195,11 +194,9 @@ def _read_training_rows(
     model: Any, X: Any, y: Any, sample_domain: Any, sample_weight: Any
 ) -> tuple[Any, Rows]:
     """The features that the hypotheses act on, with any constant column, and the rows' roles."""
-    while isinstance(model, Pipeline):
-        *transformers, model = (step for _, step in model.steps)
-        for step in transformers:
-            if step not in (None, "passthrough"):
-                X = call_model(step, "transform", X, sample_domain)
+    *transformers, model = steps_of(model)
+    for step in transformers:
+        X = call_model(step, "transform", X, sample_domain)
     classes = getattr(model, "classes_", None)
     if classes is not None and len(classes) != 2:
         raise ValueError(

@@ -175,12 +175,15 @@ FETCHERS = {
 }
 READERS = ["read_processed_reviews", "read_raw_reviews"]
 #: Given bad input beside their other tests.
-ELSEWHERE = ["SentenceEncoder", "obstacle_to_copies"]
+ELSEWHERE = ["SentenceEncoder", "column_shifts", "obstacle_to_copies"]
 ON_DASK = ["fit", "predict"]
 #: Results, and drawings of results: the library builds them from input that it has checked.
 TAKE_NO_DATA = [
     "Bound",
     "ClassComplexity",
+    "ColumnShift",
+    "ColumnShiftDisplay",
+    "ColumnShifts",
     "Complexity",
     "MethodComparison",
     "MethodComparisonDisplay",

@@ -30,6 +30,7 @@ NAMES = {"target_domain", "unlabeled_label"}
 #: These look like bad values, and are not.
 ALLOWED = {
     ("unlabeled", "None"),
+    ("weights", "None"),  # the default: equal weights
     ("n_remaining", "2.5"),  # an expected count
     ("score", "-7"),  # a misleading signal has no lowest score
     ("sample_domain", "'nonsense'"),  # one name for all rows

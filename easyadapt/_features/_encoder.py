@@ -180,7 +180,8 @@ def _load_named(name: str, device: str | None, changed: int) -> Any:
     except ImportError as error:
         raise ImportError(
             f"The encoder {name!r} needs sentence-transformers. Install the extra, with "
-            "pip install '.[encoders]' in easyadapt's folder, or pass an object with encode(list_of_str)."
+            "pip install '.[encoders]' in easyadapt's folder, or pass an object with "
+            "encode(list_of_str)."
         ) from error
     try:
         return SentenceTransformer(name, device=device, trust_remote_code=False)

@@ -97,7 +97,13 @@ def adapt(
         shares = sampled if class_prior is None else class_prior
         to_prior = as_outputs(np.log(shares / sampled))
     if shares is not None and len(unlabeled):
-        scores = _score(parts_of(supervised), unlabeled) + supervised.offsets + to_prior
+        if len(shares) == 2 and all(member.family.self_trains for member in supervised.weights):
+            # Self-training will be held to the pool's exact shares, which the held-out rows
+            # correct. That is fair only if the same models score both.
+            scores = _score_in_folds(judge, supervised, unlabeled)
+        else:
+            scores = _score(parts_of(supervised), unlabeled)
+        scores = scores + supervised.offsets + to_prior
         proba, weights = scoring.probabilities(scores), rows.weights[unlabeled]
         if judge.is_on_target:
             held_out = scoring.probabilities(supervised.verdict.scores + to_prior)
@@ -153,6 +159,13 @@ def _search(
         search.tunes_sharing = len(starts[0]["sources"]) > 1
         defaults = [search.run(defaults).best.setting | {"unlabeled_weight": 0.0}, *defaults]
     return Search(judge, family, defaults).run([defaults[0], *starts[1:]])
+
+
+def _score_in_folds(judge: Judge, blend: Blend, positions: np.ndarray) -> np.ndarray:
+    each = [
+        judge.score_in_folds(member, positions) * blend.factor(member) for member in blend.weights
+    ]
+    return np.sum(each, axis=0)
 
 
 def _score(parts: list[Part], positions: np.ndarray) -> np.ndarray:

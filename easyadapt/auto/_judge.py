@@ -190,6 +190,13 @@ class Judge:
         whole, *results = self.run(title, [make_job(None, self._lesson, self.folds[0]), *jobs])
         return results, whole
 
+    def score_in_folds(self, candidate: Candidate, positions: np.ndarray) -> np.ndarray:
+        """The mean of the scores that a candidate's models in the folds give to other rows."""
+        fit = partial(_fit_fold, candidate.family, candidate.setting)
+        folds = range(len(self.folds))
+        jobs = [partial(fit, self.lesson(f), positions, candidate.memo(f)) for f in folds]
+        return np.mean([scores for scores, _ in self.run("Reading the pool", jobs)], axis=0)
+
     def fit_on_all_rows(self, candidates: Sequence[Candidate]) -> list[Any]:
         jobs = [partial(c.family.fit, c.setting, self._lesson, c.memo(None)) for c in candidates]
         return [model for model, _ in self.run("Fitting on all rows", jobs)]

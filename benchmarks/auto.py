@@ -1,7 +1,6 @@
-"""AutoAdapt against the paper's method on the Amazon reviews: three protocols, and its speed."""
+"""AutoAdapt against the paper's method on the Amazon reviews: three protocols, and skada."""
 
 import argparse
-import time
 import warnings
 from pathlib import Path
 from typing import Any
@@ -11,10 +10,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
-from threadpoolctl import threadpool_limits
 
 from benchmarks import _protocols
 from benchmarks._common import (
@@ -27,10 +24,9 @@ from benchmarks._common import (
     run_peer,
     write_table,
 )
-from benchmarks._protocols import Split, score_methods
-from easyadapt import AutoAdaptClassifier, EasyAdaptClassifier
+from benchmarks._protocols import score_methods
+from easyadapt import AutoAdaptClassifier
 from easyadapt.baselines import Pooled
-from easyadapt.model_selection import TargetKFold
 
 PROTOCOLS = {
     "twelve": (_protocols.twelve_pairs_split, _protocols.TWELVE_PAIRS),
@@ -107,32 +103,9 @@ def draw(runs: pd.DataFrame) -> Figure:
     return figure
 
 
-def time_and_calibrate(split: Split) -> dict[str, float]:
-    """One fit against a 20-point, 5-fold search over the written-out EA++, on one thread."""
-    vectorizer = make_vectorizer()
-    X, domain = vectorizer.fit_transform(split.X), split.sample_domain
-    grid = {"estimator__C": [0.1, 0.3, 1, 3, 10], "unlabeled_weight": [0.1, 0.3, 1, 3]}
-    search = GridSearchCV(EasyAdaptClassifier(LEARNER), grid, cv=TargetKFold(5))
-    with threadpool_limits(1):
-        auto = AutoAdaptClassifier().fit(X, split.y, sample_domain=domain)  # loads the kernels
-        start = time.perf_counter()
-        auto.fit(X, split.y, sample_domain=domain)
-        middle = time.perf_counter()
-        search.fit(X, split.y, groups=domain, sample_domain=domain)
-        end = time.perf_counter()
-    proba = auto.predict_proba(vectorizer.transform(split.X_test))
-    return {
-        "Auto, s": middle - start,
-        "Search, s": end - middle,
-        "Search / auto": (end - middle) / (middle - start),
-        "Mean confidence, %": 100 * proba.max(axis=1).mean(),
-        "Accuracy, %": 100 * np.mean(proba.argmax(axis=1) == split.y_test),
-    }
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=[*PROTOCOLS, "time", "skada"])
+    parser.add_argument("part", choices=[*PROTOCOLS, "skada"])
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--jobs", type=int, default=-1)
     parser.add_argument("--skada-python", type=Path, help="of an environment that has skada")
@@ -142,10 +115,7 @@ def main() -> None:
     pairs = PROTOCOLS.get(options.part, PROTOCOLS["twelve"])[1]
     splits = [(*pair, seed) for pair in pairs for seed in range(options.seeds)]
 
-    if options.part == "time":
-        timed = time_and_calibrate(_protocols.twelve_pairs_split("books", "kitchen", 0))
-        table = pd.DataFrame([timed]).round(1)
-    elif options.part == "skada":
+    if options.part == "skada":
         if not options.skada_python:
             parser.error("skada needs --skada-python")
         peer = options.skada_python, options.features, options.skada_methods

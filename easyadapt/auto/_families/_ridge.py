@@ -25,13 +25,15 @@ class _Reduced:
 
     rows: np.ndarray
 
-    def eliminate(self, freedom: float, width: int) -> tuple[np.ndarray, np.ndarray]:
+    def eliminate(self, freedom: float, width: int) -> np.ndarray:
         """Rows that say the same about the shared weights once the domain's own have adapted."""
+        if not len(self.rows):  # older SciPy cannot solve an empty system
+            return self.rows
         X = self.rows[:, :width]
         gram = freedom * (X @ X.T)
         gram[np.diag_indices_from(gram)] += 1 + 1e-12 * np.trace(gram)
         root = linalg.cholesky(gram, lower=True, overwrite_a=True, check_finite=False)
-        return linalg.solve_triangular(root, self.rows, lower=True, check_finite=False), root
+        return linalg.solve_triangular(root, self.rows, lower=True, check_finite=False)
 
 
 class Ridge(CoRegularized):
@@ -66,14 +68,13 @@ class Ridge(CoRegularized):
                 code: reduced.eliminate(sharing / penalty, width)
                 for code, reduced in _remember(self._reduced, key, sources).items()
             }
-            stacked = [rows for rows, _ in eliminated.values()]
-            return eliminated, sum(rows[:, :width].T @ rows for rows in stacked)
+            return eliminated, sum(rows[:, :width].T @ rows for rows in eliminated.values())
 
         eliminated, normal = _remember(self._source_parts, (*key, sharing, penalty), source_part)
         if self.rows.target is not None:
             own = reduce(in_target).eliminate(sharing / penalty, width)
             eliminated = eliminated | {self.rows.n_sources: own}
-            normal = normal + own[0][:, :width].T @ own[0]
+            normal = normal + own[:, :width].T @ own
         gram = normal[:, :width] + (penalty + 1e-12 * np.trace(normal)) * np.eye(width)
         factor = linalg.cho_factor(gram, overwrite_a=True, check_finite=False)
 
@@ -85,7 +86,7 @@ class Ridge(CoRegularized):
         targets = normal[:, width:] - moved * normal[:, width - 1 : width]
         shared = linalg.cho_solve(factor, targets, check_finite=False)
         hypotheses = np.repeat(shared.T[None], len(self.rows.domains) + 1, axis=0)
-        for code, (rows, _) in eliminated.items():
+        for code, rows in eliminated.items():
             residuals = (
                 rows[:, width:] - moved * rows[:, width - 1 : width] - rows[:, :width] @ shared
             )

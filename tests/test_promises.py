@@ -143,6 +143,13 @@ def test_a_model_round_trips_and_keeps_no_rows(name):
         assert_array_equal(responses(pickle.loads(stored), *rows)[method], expected)
 
 
+def test_a_saved_model_of_raw_text_predicts_as_it_did():
+    if not SAVED.is_dir():
+        pytest.skip(f"no models were saved under {SAVED.name}; run this file to add them")
+    model, texts, expected = joblib.load(SAVED / "raw_text.joblib")
+    assert_allclose(model.predict_proba(texts), expected, rtol=1e-9)
+
+
 def test_importing_the_package_loads_nothing_optional():
     script = (
         "import sys, sklearn.linear_model; before = set(sys.modules)\n"
@@ -222,3 +229,9 @@ if __name__ == "__main__":
             joblib.dump(
                 saved | {"responses": responses(model, X, domain)}, SAVED / f"{name}.joblib"
             )
+    if not (SAVED / "raw_text.joblib").exists():
+        texts = ["Café OK!", "café 12", "猫が好き", "NO 34 😀", "good cafe", "no, no"] * 2
+        model = easyadapt.AutoAdaptClassifier()
+        model.fit(texts, [1, 1, 1, 0, 1, 0] * 2, sample_domain=[1] * 6 + [-1] * 6)
+        texts = ["CAFE 56 😀", "猫", "", "no " * 300]
+        joblib.dump((model, texts, model.predict_proba(texts)), SAVED / "raw_text.joblib")

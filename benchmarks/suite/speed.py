@@ -112,5 +112,5 @@ def main(argv: list[str]) -> None:
             X, y, domain = generate(1000, n_classes, 1)
             AutoAdaptClassifier().fit(X, y, sample_domain=domain)
         for part in parser.parse_args(argv).parts:
-            table = pd.DataFrame(PARTS[part]()).round(2)
+            table = pd.DataFrame(PARTS[part]()).round(2).astype(object)
             print(f"\n{write_table(table, f'suite_speed_{part}')}", flush=True)

@@ -23,6 +23,7 @@ from easyadapt.datasets import make_shifted_domains
 FIXTURES = Path(__file__).parent / "fixtures"
 SIGNATURES = FIXTURES / "signatures.json"
 SAVED = FIXTURES / f"scikit-learn-{sklearn.__version__}"
+SAVED_TEXT = SAVED / "text" / "model.joblib"
 SUBMODULES = [
     "baselines",
     "bootstrap",
@@ -146,8 +147,8 @@ def test_a_model_round_trips_and_keeps_no_rows(name):
 def test_a_saved_model_of_raw_text_predicts_as_it_did():
     if not SAVED.is_dir():
         pytest.skip(f"no models were saved under {SAVED.name}; run this file to add them")
-    model, texts, expected = joblib.load(SAVED / "raw_text.joblib")
-    assert_allclose(model.predict_proba(texts), expected, rtol=1e-9)
+    saved = joblib.load(SAVED_TEXT)
+    assert_allclose(saved["model"].predict_proba(saved["X"]), saved["proba"], rtol=1e-9)
 
 
 def test_importing_the_package_loads_nothing_optional():
@@ -216,7 +217,7 @@ def test_records_are_frozen_dataclasses():
 
 
 if __name__ == "__main__":
-    SAVED.mkdir(parents=True, exist_ok=True)
+    SAVED_TEXT.parent.mkdir(parents=True, exist_ok=True)
     signatures = current_signatures()
     for key, old in (json.loads(SIGNATURES.read_text()) if SIGNATURES.exists() else {}).items():
         signatures[key] = old + [p for p in signatures.get(key, []) if p not in old]
@@ -229,9 +230,10 @@ if __name__ == "__main__":
             joblib.dump(
                 saved | {"responses": responses(model, X, domain)}, SAVED / f"{name}.joblib"
             )
-    if not (SAVED / "raw_text.joblib").exists():
+    if not SAVED_TEXT.exists():
         texts = ["Café OK!", "café 12", "猫が好き", "NO 34 😀", "good cafe", "no, no"] * 2
         model = easyadapt.AutoAdaptClassifier()
         model.fit(texts, [1, 1, 1, 0, 1, 0] * 2, sample_domain=[1] * 6 + [-1] * 6)
-        texts = ["CAFE 56 😀", "猫", "", "no " * 300]
-        joblib.dump((model, texts, model.predict_proba(texts)), SAVED / "raw_text.joblib")
+        texts = ["CAFE 56 😀", "猫", "", "no " * 300, *texts[:6]]
+        saved = {"model": model, "X": texts, "proba": model.predict_proba(texts)}
+        joblib.dump(saved, SAVED_TEXT)

@@ -1,7 +1,6 @@
 """EA by least squares in closed form, for dense rows: the work on the sources is shared."""
 
 import hashlib
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,23 +16,6 @@ from easyadapt.auto._views import View
 #: With more columns, the native solver's passes are cheaper than a factorisation.
 MOST_COLUMNS = 1200
 _MOST_REMEMBERED = 8
-
-
-@dataclass(frozen=True)
-class _Reduced:
-    """The weighted rows of one domain as ``[X, 1, outcomes]``, cut down to about a square."""
-
-    rows: np.ndarray
-
-    def eliminate(self, freedom: float, width: int) -> np.ndarray:
-        """Rows that say the same about the shared weights once the domain's own have adapted."""
-        if not len(self.rows):  # older SciPy cannot solve an empty system
-            return self.rows
-        X = self.rows[:, :width]
-        gram = freedom * (X @ X.T)
-        gram[np.diag_indices_from(gram)] += 1 + 1e-12 * np.trace(gram)
-        root = linalg.cholesky(gram, lower=True, overwrite_a=True, check_finite=False)
-        return linalg.solve_triangular(root, self.rows, lower=True, check_finite=False)
 
 
 class Ridge(CoRegularized):
@@ -57,22 +39,22 @@ class Ridge(CoRegularized):
         penalty = (1 + sharing) / (2 * setting["C"])
         key = setting["scaling"], _digest(weights[~in_target])
 
-        def reduce(mask: np.ndarray) -> _Reduced:
+        def reduce(mask: np.ndarray) -> np.ndarray:
             return self._reduce(np.flatnonzero(mask & (weights > 0)), lesson.y, weights, scales)
 
-        def sources() -> dict[int, _Reduced]:
+        def sources() -> dict[int, np.ndarray]:
             return {code: reduce(self.rows.codes == code) for code in setting["sources"]}
 
         def source_part() -> Any:
             eliminated = {
-                code: reduced.eliminate(sharing / penalty, width)
+                code: _eliminate(reduced, sharing / penalty, width)
                 for code, reduced in _remember(self._reduced, key, sources).items()
             }
             return eliminated, sum(rows[:, :width].T @ rows for rows in eliminated.values())
 
         eliminated, normal = _remember(self._source_parts, (*key, sharing, penalty), source_part)
         if self.rows.target is not None:
-            own = reduce(in_target).eliminate(sharing / penalty, width)
+            own = _eliminate(reduce(in_target), sharing / penalty, width)
             eliminated = eliminated | {self.rows.n_sources: own}
             normal = normal + own[:, :width].T @ own
         gram = normal[:, :width] + (penalty + 1e-12 * np.trace(normal)) * np.eye(width)
@@ -109,7 +91,8 @@ class Ridge(CoRegularized):
 
     def _reduce(
         self, positions: np.ndarray, y: np.ndarray, weights: np.ndarray, scales: np.ndarray
-    ) -> _Reduced:
+    ) -> np.ndarray:
+        """One domain's weighted rows as ``[X, 1, outcomes]``, cut down to about a square."""
         outcomes = outcomes_of(y[positions], self.rows.classes) - self._center()
         rows = np.hstack([self.view.X[positions], np.ones((len(positions), 1)), outcomes])
         rows[:, : len(scales)] *= scales
@@ -120,7 +103,18 @@ class Ridge(CoRegularized):
             root = linalg.cholesky(square + margin * np.eye(len(scales)), check_finite=False)
             rest = linalg.solve_triangular(root, gram[:, len(scales) :], trans="T")
             rows = np.hstack([root, rest])
-        return _Reduced(rows)
+        return rows
+
+
+def _eliminate(rows: np.ndarray, freedom: float, width: int) -> np.ndarray:
+    """Rows that say the same about the shared weights once the domain's own have adapted."""
+    if not len(rows):  # older SciPy cannot solve an empty system
+        return rows
+    X = rows[:, :width]
+    gram = freedom * (X @ X.T)
+    gram[np.diag_indices_from(gram)] += 1 + 1e-12 * np.trace(gram)
+    root = linalg.cholesky(gram, lower=True, overwrite_a=True, check_finite=False)
+    return linalg.solve_triangular(root, rows, lower=True, check_finite=False)
 
 
 def _remember(memory: dict[Any, Any], key: Any, compute: Any) -> Any:

@@ -199,3 +199,10 @@ def test_classes_of_one_row_and_classes_of_one_domain():
     model = EnsembleAdaptClassifier().fit(X, y, sample_domain=domain)
     assert_array_equal(model.classes_, sorted(set(y)))
     assert model.score(X_new, np.where(signal_new > 0, "high", "low")) > 0.9
+
+
+def test_copies_among_the_sources_do_not_flatter_the_held_out_error():
+    rng = np.random.default_rng(0)
+    X, y = np.tile(rng.normal(size=(100, 8)), (4, 1)), np.tile(rng.integers(2, size=100), 4)
+    model = EnsembleAdaptClassifier().fit(X, y, sample_domain=np.arange(400) // 200)
+    assert min(record["held_out_error"] for record in model.candidates_) > 0.3

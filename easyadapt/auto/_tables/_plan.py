@@ -8,7 +8,7 @@ from easyadapt._core import Rows, check_array_size, find_copies, list_values
 from easyadapt._features import EncodedTable, TableFeatures
 from easyadapt.auto._adaptation import Plan
 from easyadapt.auto._family import Family, make_lesson
-from easyadapt.auto._judge import Judge
+from easyadapt.auto._judge import Judge, may_be_judged
 from easyadapt.auto._sources import Sources
 from easyadapt.auto._tables._correction import Correction
 from easyadapt.auto._tables._family import TargetTrees, Uncorrected
@@ -42,7 +42,7 @@ def plan_table_models(
         _BYTES_PER_SCORE * len(rows.labeled) * n_classes,
         "Use fewer source rows, or merge rare classes.",
     )
-    originals, scale = find_copies(table.trees, among=rows.labeled_target), None
+    originals, scale = find_copies(table.trees, among=may_be_judged(rows)), None
     if rows.classes is None:
         order = rng.permutation(np.flatnonzero(rows.labeled))
         scale = choose_scale(table.narrow, rows.codes, make_lesson(rows).y, order)

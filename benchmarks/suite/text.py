@@ -20,7 +20,7 @@ from benchmarks._common import (
     run_peer,
     write_table,
 )
-from benchmarks._protocols import TWELVE_PAIRS, Reviews, draw_split, load_reviews
+from benchmarks._protocols import TWELVE_PAIRS, draw_split, load_pair
 from benchmarks.suite._tasks import MULTILABEL_TASK, TEXT_TASKS, draw
 from benchmarks.suite._text_rivals import embedding_head, fit_plain_pipeline
 from easyadapt import AutoAdaptClassifier, SentenceEncoder
@@ -28,8 +28,6 @@ from easyadapt.datasets._download import find_data_home
 
 ENGLISH = "intfloat/e5-small-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-#: Encoding is slow, so each domain is cut to this many reviews. That leaves 600 for testing.
-_REVIEWS_PER_DOMAIN = 3000
 _SETFIT_TASKS, _SETFIT_ITERATIONS = (TEXT_TASKS[0], TEXT_TASKS[3]), 5
 
 
@@ -70,12 +68,8 @@ def with_encoder(name: str, target: str, seed: int, cache: Path) -> dict[str, di
 
 
 def on_reviews(source: str, target: str, seed: int, cache: Path) -> dict[str, dict[str, float]]:
-    def cut(domain: str) -> Reviews:
-        reviews = load_reviews(domain, "hatn", find_data_home(None))
-        kept = np.random.default_rng(0).permutation(len(reviews.texts))[:_REVIEWS_PER_DOMAIN]
-        return Reviews(reviews.texts[kept], reviews.labels[kept], reviews.unlabeled)
-
-    split = draw_split(cut(source), cut(target), 2000, 200, 2200, seed, reference=False)
+    pair = load_pair(source, target, "hatn", find_data_home(None))
+    split = draw_split(*pair, 2000, 200, 2200, seed, reference=False)
     return race_the_head(split, SentenceEncoder(ENGLISH, cache=cache))
 
 

@@ -95,6 +95,8 @@ def _families(rows: Rows, view: View, sources: Sources | None) -> list[Family]:
         first = (Ridge if rows.classes is None else CoRegularized)(rows, view, sources)
         share = 1.0 if view.is_wide else 0.4
         return _weighted({first: 1} | ({Centroids(rows, view): share} if n_classes else {}))
+    if n_classes == 2:  # two classes have rows enough to show their border, not just their means
+        return _weighted({CoRegularized(rows, view, None): 3})
     return _weighted(
         {Ridge(rows, view, None): 1.3} | ({Centroids(rows, view): 1.7} if n_classes else {})
     )

@@ -102,8 +102,9 @@ class Oracle:
         return np.array(noise) + [[2 * self.labels[int(text[1:])]] for text in texts]
 
 
-def test_an_encoder_adds_what_the_words_lack_and_sees_each_text_once():
-    y = np.random.default_rng(0).integers(3, size=300)
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_an_encoder_adds_what_the_words_lack_and_sees_each_text_once(n_classes):
+    y = np.random.default_rng(0).integers(n_classes, size=300)
     texts, domain, encoder = [f"t{i}" for i in range(300)], np.repeat([1, -1], 100), Oracle(y)
     model = AutoAdaptClassifier(encoder=encoder)
     cross_val_predict_target(model, texts[:200], y[:200], domain, cv=2)

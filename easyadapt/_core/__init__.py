@@ -20,6 +20,7 @@ from easyadapt._core._columns import (
     as_domain,
     factorize_domains,
     is_missing,
+    names_an_identifier,
     read_chosen,
     split_domain_column,
 )
@@ -142,6 +143,7 @@ __all__ = [
     "memory_left",
     "meta",
     "most_confident",
+    "names_an_identifier",
     "normalize_one_vs_rest",
     "per_class",
     "pick_classes",

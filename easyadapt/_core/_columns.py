@@ -1,5 +1,6 @@
 """Reading domain names out of a column, whatever holds it. No roles are decided here."""
 
+import re
 import sys
 from numbers import Real
 from typing import Any
@@ -103,6 +104,11 @@ def is_missing(value: Any) -> bool:
         return bool(value != value)
     pandas = sys.modules.get("pandas")
     return pandas is not None and (value is pandas.NA or value is pandas.NaT)
+
+
+def names_an_identifier(name: Any) -> bool:
+    """Whether a column is called like ``user_id``, or like an index that a CSV file has kept."""
+    return bool(re.search(r"(^|[\W_])(?i:id|key|index)$|[a-z]I[dD]$|^Unnamed: \d+$|^$", str(name)))
 
 
 def fold_text(text: str) -> str:

@@ -8,8 +8,8 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
-from easyadapt._core._columns import fold_text, is_missing
-from easyadapt._core._containers import as_array, is_frame
+from easyadapt._core._columns import fold_text, is_missing, names_an_identifier
+from easyadapt._core._containers import as_array, column_names, is_frame
 from easyadapt._core._folds import deal_folds
 
 #: A row that chance alone would repeat this often in the table is no copy.
@@ -22,11 +22,13 @@ _SAMPLED_ROWS = 2000
 def find_copies(X: Any, among: np.ndarray | None = None) -> np.ndarray:
     """For each row, the position of the first row that it copies, or else its own.
 
-    Texts are compared without case and spacing. In a table of a few categories, equal rows are
-    separate cases that new rows will match too, and are not counted. With the mask ``among``,
-    only the copies of those rows are sought.
+    Texts are compared without case and spacing, and frames without their identifiers. In a table
+    of a few categories, equal rows are separate cases that new rows will match too, and are not
+    counted. With the mask ``among``, only the copies of those rows are sought.
     """
     table, holds_prose = _as_numbers(X)
+    if identifiers := _find_identifiers(X, table):
+        table[:, identifiers] = 0
     own = np.arange(table.shape[0])
     first = _first_equal(_row_hashes(table))
     repeated = np.unique(first[first != own])
@@ -40,8 +42,10 @@ def find_copies(X: Any, among: np.ndarray | None = None) -> np.ndarray:
 
 
 def find_equal_rows(X: Any) -> np.ndarray:
-    """For each row, the position of the first that equals it, whether by chance or not."""
-    return _first_equal(_row_hashes(_as_numbers(X)[0]))
+    """For each row, the position of the first that it copies, or equals by chance."""
+    table = _as_numbers(X)[0]
+    first = _first_equal(_row_hashes(table))
+    return find_copies(X)[first] if _find_identifiers(X, table) else first
 
 
 def deal_folds_with_copies(
@@ -50,6 +54,15 @@ def deal_folds_with_copies(
     """Like ``deal_folds``, but rows with the same entry in ``copies`` share a fold."""
     leaders, leader_of = np.unique(_first_equal(copies.tolist()), return_inverse=True)
     return deal_folds(strata[leaders], n_folds, rng)[leader_of]
+
+
+def _find_identifiers(X: Any, table: Any) -> list[int]:
+    """The columns that would tell a ticket from the same one sent again."""
+    return [
+        position
+        for position, name in enumerate(column_names(X))
+        if names_an_identifier(name) and len(np.unique(table[:, position])) > len(table) / 2
+    ]
 
 
 def _chance(table: Any, holds_prose: Any, first: np.ndarray, asked: np.ndarray) -> np.ndarray:

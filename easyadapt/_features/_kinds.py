@@ -4,7 +4,6 @@ A column may have several readers: ``12, 15, "refused"`` is a number and a categ
 title is a category and a text. Each reader gives named arrays with one number for each row.
 """
 
-import re
 from collections import Counter
 from dataclasses import dataclass
 from datetime import tzinfo
@@ -12,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from easyadapt._core import names_an_identifier
 from easyadapt._features._cells import Cells, is_gap_word, level_name, parse_date, parse_number
 
-_IDENTIFIER_NAME = re.compile(r"(^|[\W_])(?i:id|key|index)$|[a-z]I[dD]$|^Unnamed: \d+$|^$")
 _FEWEST_TEXTS = 30
 
 
@@ -132,7 +131,7 @@ def _numbers_rows(name: str, cells: Cells) -> bool:
     # Distinct whole numbers alone could be prices or a count of days, so the name must agree.
     values = cells.values
     return (
-        bool(_IDENTIFIER_NAME.search(name))
+        names_an_identifier(name)
         and bool((values == np.round(values)).all())
         and len(np.unique(values)) == len(values) > 20
     )

@@ -49,8 +49,9 @@ class TargetKFold(BaseCrossValidator):
         Whether ``y`` holds classes to stratify by.
     group_copies : bool, default=True
         Test the copies of a row together, and leave its copies among the other rows out of that
-        fold's training. Copies are equal in every feature, texts but for case and spacing. Rows
-        that are equal by chance, as in a table of a few categories, do not count.
+        fold's training. Copies are equal but for the case and spacing of texts, and for a frame's
+        identifiers, such as ``ticket_id``. Rows that are equal by chance, as in a table of a few
+        categories, do not count.
     target_domain, domain_column, unlabeled_label
         As given to the estimator, whose settings a splitter cannot see.
 

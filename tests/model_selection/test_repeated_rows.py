@@ -122,3 +122,20 @@ def test_too_few_distinct_rows_are_named_as_the_cause():
     domain = np.where(rows < 38, "source", "target")
     with pytest.raises(ValueError, match="has 2, without their copies"):
         list(TargetKFold().split(NUMBERS[rows], rows % 2, domain))
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("name", ["id", "ticketID", "Unnamed: 0"])
+@pytest.mark.parametrize("ids", [list(range(120)), [f"T-{i}" for i in range(120)]])
+def test_an_identifier_hides_no_copy(frame, name, ids):
+    rows = [*range(90), *range(30)]
+    X = frame({name: ids, "text": [WORDS[row] for row in rows]})
+    assert find_copies(X).tolist() == find_equal_rows(X).tolist() == rows
+
+
+def test_rows_that_only_an_identifier_or_a_shop_tells_apart_may_be_separate_cases():
+    own = list(range(180))
+    for X in {"id": own}, {"id": own, "plan": ["free", "pro"] * 90}:
+        assert find_equal_rows(pd.DataFrame(X)).tolist() == own
+    X = pd.DataFrame({"shop_id": np.repeat([1, 2], 90), "text": WORDS * 2})
+    assert find_copies(X).tolist() == own

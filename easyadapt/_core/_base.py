@@ -96,6 +96,8 @@ class DomainReader(BaseEstimator):
         seen = self._numbered_columns or list(getattr(self, "feature_names_in_", ()))
         features = [name for place, name in enumerate(seen) if place != position]
         if self.n_features_in_ - (position is not None) == 1 and _is_column_of_text(X):
+            if position is not None and hasattr(X, "iloc") and list(X.index[:3]) == seen:
+                raise ValueError("X is one row as a Series. Pass a frame, as X.iloc[[i]] gives.")
             return as_one_column(X, next(iter(features), None), self._frame_library), sample_domain
         given = column_names(X)
         # Numbers alone name no column, though the same ones in another order are a mistake.
@@ -146,6 +148,7 @@ class DomainEstimator(DomainReader):
 
     preprocessor: Any
     _is_multilabel = False
+    _label_names: tuple[Any, ...] = ()  # if several labels came as a frame
     _preprocessed: Any = None  # the names or the number of the columns that the preprocessor made
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
@@ -182,6 +185,7 @@ class DomainEstimator(DomainReader):
         self.domains_, self.target_domain_ = rows.domains, rows.target
         if rows.classes is not None:
             self.classes_, self._is_multilabel = rows.classes, rows.is_multilabel
+            self._label_names = tuple(column_names(y)) if rows.is_multilabel else ()
         return self._check_features(X), rows
 
     def _read_batch(
@@ -304,6 +308,11 @@ class DomainEstimator(DomainReader):
             raise ValueError(
                 f"y has shape {np.shape(y)}, but the model predicts {predicted.shape[1]} labels "
                 "for each row. Give a 0/1 matrix with the columns that fit saw."
+            )
+        names = tuple(column_names(y))
+        if names != self._label_names and set(names) == set(self._label_names):
+            raise ValueError(
+                f"y has its labels in another order than in fit: {list_values(self._label_names)}."
             )
         if is_classifier(self) and not self._is_multilabel:
             check_comparable(labels, self.classes_)

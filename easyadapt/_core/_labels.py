@@ -12,6 +12,8 @@ from easyadapt._core._checks import check_length, list_values
 from easyadapt._core._columns import is_missing
 from easyadapt._core._containers import as_array
 
+_COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
+
 
 def find_labeled(y: Any, unlabeled_label: Any = None) -> np.ndarray:
     """Mark the entries of ``y`` that hold a label."""
@@ -102,6 +104,11 @@ def as_label_column(y: Any, *, multi_label: bool = False) -> np.ndarray:
             raise ValueError("y must be a dense column of labels, not a sparse matrix.")
         y = y.toarray()
     values = as_array(y)
+    if values.dtype == object and any(isinstance(item, _COLLECTIONS) for item in values.flat):
+        raise ValueError(
+            "Unknown label type: y holds lists or sets. For several labels per row, make a 0/1 "
+            "matrix, as MultiLabelBinarizer does, with a row of NaN for each unlabelled row."
+        )
     if values.ndim == 2 and values.shape[1] > 1 and not multi_label:
         raise ValueError(
             f"y should be a 1d array with one label per row; got shape {values.shape}. For "

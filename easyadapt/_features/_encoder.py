@@ -2,6 +2,7 @@
 
 import re
 import sys
+import warnings
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from easyadapt._features._strings import read_texts
-from easyadapt._features._vector_store import VectorStore, alike
+from easyadapt._features._vector_store import UnusableCacheError, VectorStore, alike
 
 #: A model is recognised by its vector for this text.
 _PROBE = "Order 66 arrived late; the café was lovely!"
@@ -95,7 +96,7 @@ class SentenceEncoder(TransformerMixin, BaseEstimator):
         can_change = _is_sentence_transformer(model) or self.cache is not None
         self._probe = self._encode(model, [_PROBE])[0] if can_change else None
         first = [read_texts(X)[0][:_MOST_CHARACTERS]]
-        vector = self._vectors(model, first)[0]
+        vector = self._vectors(model, first, self.cache)[0]
         if self.cache is not None and not alike(vector, self._encode(model, first)[0]):
             raise ValueError(
                 f"The cache {self.cache} holds the vectors of another encoder, which it cannot "
@@ -113,7 +114,12 @@ class SentenceEncoder(TransformerMixin, BaseEstimator):
                 f"The encoder {self.model!s} now gives other vectors than when this model was "
                 "fitted. Restore that version of the encoder, or fit again."
             )
-        return self._vectors(model, read_texts(X))
+        texts = read_texts(X)
+        try:
+            return self._vectors(model, texts, self.cache)
+        except UnusableCacheError as error:  # a saved model may be far from the folder it knew
+            warnings.warn(f"Encoding without the cache. {error}", stacklevel=3)
+            return self._vectors(model, texts, None)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return ``"vector0"``, ``"vector1"`` and so on."""
@@ -121,24 +127,25 @@ class SentenceEncoder(TransformerMixin, BaseEstimator):
         return np.array([f"vector{i}" for i in range(self.n_features_out_)], dtype=object)
 
     def _load(self) -> Any:
-        if isinstance(self.model, str | Path):
+        if isinstance(self.model, str | Path) and self.model:
             files = Path(self.model).rglob("*") if Path(self.model).is_dir() else []
             changed = max((file.stat().st_mtime_ns for file in files), default=0)
             return _load_named(str(self.model), self.device, changed)
-        if not callable(getattr(self.model, "encode", None)) or isinstance(self.model, bytes):
+        if not callable(getattr(self.model, "encode", None)) or isinstance(self.model, bytes | str):
             raise ValueError(
-                "An encoder must be a sentence-transformers model's name or folder, an object "
-                f"with encode(list_of_str), or a transformer; got {self.model!r}."
+                "An encoder must be a sentence-transformers model's name or folder, or an object "
+                f"with encode(list_of_str); got {self.model!r}. A scikit-learn transformer goes to "
+                "encoder= as it is, without SentenceEncoder."
             )
         return self.model
 
-    def _vectors(self, model: Any, texts: list[str]) -> np.ndarray:
+    def _vectors(self, model: Any, texts: list[str], cache: str | Path | None) -> np.ndarray:
         from tqdm.auto import tqdm
 
         texts = [text[:_MOST_CHARACTERS] for text in texts]
         # The probe is too short to show how far a model reads.
         manner = f"{type(model).__name__} {getattr(model, 'max_seq_length', '')} {self.prompt_}"
-        store = VectorStore(model, manner, self._probe, self.cache)
+        store = VectorStore(model, manner, self._probe, cache)
         vectors = store.look_up(texts)
         missing = sorted(set(texts) - vectors.keys(), key=lambda text: (len(text), text))
         on_gpu = getattr(getattr(model, "device", None), "type", "cpu") != "cpu"
@@ -156,6 +163,8 @@ class SentenceEncoder(TransformerMixin, BaseEstimator):
     def _encode(self, model: Any, texts: list[str]) -> np.ndarray:
         if _is_sentence_transformer(model):
             options = {"batch_size": len(texts), "show_progress_bar": False}
+            # Its tokeniser refuses half an emoji, which truncated JSON leaves behind.
+            texts = [text.encode(errors="replace").decode() for text in texts]
             vectors = model.encode(texts, prompt=self.prompt_, **options)
         else:
             vectors = model.encode([self.prompt_ + text for text in texts])

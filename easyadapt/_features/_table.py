@@ -103,7 +103,8 @@ class _Feature:
         return names + [f"{self.name} (missing)"] * self.has_gaps
 
 
-class TableFeatures(TransformerMixin, BaseEstimator):
+# Not wrapped for set_output: what it gives may be sparse, and no user sees it.
+class TableFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Turn a table, as it was read, into numbers.
 
     It takes pandas, polars and Arrow frames, arrays of any dtype and sparse matrices. Each

@@ -41,7 +41,8 @@ _LONGEST = 2.0
 _MANY_TEXTS = 500
 
 
-class TextFeatures(TransformerMixin, BaseEstimator):
+# Not wrapped for set_output: what it gives may be sparse, and no user sees it.
+class TextFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """TF-IDF of words, character n-grams and word shapes, and an encoder's centred vectors.
 
     Attributes

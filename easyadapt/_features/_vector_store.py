@@ -16,6 +16,10 @@ _MOST_BYTES = 2**29
 _MEMORY: dict[tuple[int, str], tuple[np.ndarray | None, dict[bytes, np.ndarray]]] = {}
 
 
+class UnusableCacheError(ValueError):
+    """The file of vectors cannot be read or written."""
+
+
 def alike(first: np.ndarray, second: np.ndarray) -> bool:
     """Whether two vectors are equal but for rounding, which differs between devices."""
     return first.shape == second.shape and bool(
@@ -81,7 +85,7 @@ class VectorStore:
                     same = [database.execute("INSERT INTO models VALUES (?)", [probe]).lastrowid]
                 yield database, same[0]
         except (OSError, sqlite3.Error) as error:
-            raise ValueError(
+            raise UnusableCacheError(
                 f"The cache of vectors, {path}, cannot be used: {error}. Delete the file, or set "
                 "cache= to a folder that you can write to, or to None."
             ) from error

@@ -132,6 +132,8 @@ def adapt(
             more = _score(parts_of(supervised), unlabeled) + supervised.offsets
             scores, weights = np.vstack([scores, more]), np.r_[weights, rows.weights[unlabeled]]
         decision_offsets = scoring.decision_offsets(scores + to_prior, weights)
+        if rows.is_multilabel:  # a label that never varies has no second class to balance
+            decision_offsets *= np.ptp(rows.y, axis=0) > 0
     n_dropped = sum(search.n_dropped for search in searches)
     return Adaptation(
         judge,

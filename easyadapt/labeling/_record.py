@@ -50,7 +50,7 @@ class ReviewThreshold(Report):
     def needs_review(self, probabilities: Any) -> np.ndarray:
         """Mark the rows to send to a person, given ``model.predict_proba`` of them."""
         proba = as_floats("probabilities", probabilities)
-        if proba.ndim != 2 or not ((proba >= 0) & (proba <= 1 + 1e-6)).all():
+        if proba.ndim != 2 or proba.shape[1] < 2 or not ((proba >= 0) & (proba <= 1 + 1e-6)).all():
             raise ValueError(
                 "probabilities must be what predict_proba returns: a row for each prediction and "
                 "a column for each class, with values from 0 to 1."

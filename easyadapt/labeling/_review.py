@@ -109,6 +109,12 @@ def gather_evidence(
             f"No row is in the target {rows.target!r}. Name one of the domains "
             f"{list_values(rows.domains[:-1])} with the model's target_domain=."
         )
+    is_plain = reader is None and type(meta.final_step(model)).__module__.startswith("sklearn.")
+    if is_plain and not rows.labeled.all():
+        raise ValueError(
+            "This model cannot take unlabelled rows. Wrap it in easyadapt.baselines.Pooled, or "
+            "pass only the labelled rows."
+        )
     random = rows.labeled_target & ~rows.chosen
     copies = find_copies(features, among=random)
     n_folds = min(_N_FOLDS, len(np.unique(copies[random])))

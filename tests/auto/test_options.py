@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.special import expit
+from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.feature_selection import SelectKBest
@@ -17,7 +18,12 @@ from sklearn.metrics import balanced_accuracy_score, f1_score
 
 from benchmarks.suite._tasks import draw
 from benchmarks.suite._text_rivals import plain_pipeline
-from easyadapt import AutoAdaptClassifier, AutoAdaptRegressor, stack_domains
+from easyadapt import (
+    AutoAdaptClassifier,
+    AutoAdaptRegressor,
+    EnsembleAdaptClassifier,
+    stack_domains,
+)
 from easyadapt.auto import _linear_plan
 from easyadapt.auto._families import _linear
 from easyadapt.datasets import make_reviews
@@ -88,6 +94,49 @@ def test_several_labels_per_row(n_labels):
     model = fit(texts, y, np.repeat([1, -1], [150, 110]))
     assert np.mean(model.predict(new) == truth[:, :n_labels]) > 0.98
     assert_array_equal(model.predict_proba(new) > 0.5, model.predict(new))
+
+
+@pytest.mark.parametrize("scoring", ["balanced_accuracy", "f1_macro"])
+def test_a_label_that_never_varies_is_predicted_so(scoring):
+    (texts, holds), new = topics(200, 0), topics(100, 1)[0]
+    y = np.c_[holds[:, 0], np.zeros(200), np.ones(200)]
+    predicted = fit(texts, y, np.repeat([1, -1], [150, 50]), scoring=scoring).predict(new)
+    assert_array_equal(predicted[:, 1:], [[0, 1]] * 100)
+
+
+def test_labels_in_another_order_are_not_scored():
+    texts, holds = topics(200, 0)
+    y = pd.DataFrame(holds[:, :2], columns=["bill", "post"])
+    model = fit(texts, y, np.repeat([1, -1], [150, 50]))
+    assert model.score(texts, y) == model.score(texts, y.to_numpy())
+    with pytest.raises(ValueError, match="another order"):
+        model.score(texts, y[["post", "bill"]])
+
+
+@pytest.mark.parametrize("y", [[["a"], ["a", "b"]], [{"a"}, {"b"}], [[0, 1], None]])
+def test_lists_of_tags_are_sent_to_the_binarizer(y):
+    with pytest.raises(ValueError, match="MultiLabelBinarizer"):
+        stack_domains(source=(["x", "y"], y), unlabeled=["z"])
+    with pytest.raises(ValueError, match="MultiLabelBinarizer"):
+        fit(["x", "y"], y, [1, -1])
+
+
+def test_one_row_as_a_series_is_not_read_as_two_texts():
+    texts, holds = topics(60, 0)
+    X = pd.DataFrame({"text": texts, "site": np.repeat(["source", "target"], 30)})
+    model = AutoAdaptClassifier(domain_column="site").fit(X, holds[:, 0])
+    assert len(model.predict(X["text"][:2])) == 2
+    with pytest.raises(ValueError, match="one row as a Series"):
+        model.predict(X.iloc[-1])
+
+
+@pytest.mark.parametrize("estimator", [AutoAdaptClassifier, EnsembleAdaptClassifier])
+def test_raw_text_is_read_alike_when_transformers_are_set_to_give_frames(estimator):
+    (texts, holds), domain = topics(60, 0), np.repeat([1, -1], 30)
+    expected = estimator().fit(texts, holds[:, 0], sample_domain=domain).predict_proba(texts)
+    with config_context(transform_output="pandas"):
+        model = estimator().fit(texts, holds[:, 0], sample_domain=domain)
+        assert_allclose(model.predict_proba(texts), expected)
 
 
 class Oracle:

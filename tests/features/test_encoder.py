@@ -13,8 +13,9 @@ from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.pipeline import make_pipeline
 
-from easyadapt import AutoAdaptClassifier, SentenceEncoder, stack_domains
+from easyadapt import AutoAdaptClassifier, EnsembleAdaptClassifier, SentenceEncoder, stack_domains
 from easyadapt._features import TextFeatures
+from easyadapt.datasets import make_shifted_domains
 
 TEXTS = ["abba", "a", "a much longer text " * 200, "abba", "b"]
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -58,6 +59,25 @@ def test_the_cache_serves_another_process_and_tells_models_apart(tmp_path):
     (tmp_path / "vectors.sqlite").write_text("not a database, but long enough to be read as one")
     with pytest.raises(ValueError, match="Delete the file"):
         SentenceEncoder(same, cache=tmp_path).fit(TEXTS)
+
+
+def test_a_fitted_encoder_outlives_its_cache(tmp_path):
+    encoder = SentenceEncoder(Letters(), cache=tmp_path).fit(TEXTS)
+    (tmp_path / "vectors.sqlite").write_text("not a database, but long enough to be read as one")
+    with pytest.warns(UserWarning, match="without the cache"):
+        assert encoder.transform(["baa"]).tolist() == [[2, 1]]
+
+
+@pytest.mark.parametrize("model", ["", CountVectorizer()])
+def test_what_is_no_model_is_refused(model):
+    with pytest.raises(ValueError, match="without SentenceEncoder"):
+        SentenceEncoder(model).fit(TEXTS)
+
+
+def test_a_table_without_free_text_says_that_its_encoder_is_unused():
+    X, y, domain = make_shifted_domains(n_source=30, n_target=0, n_unlabeled=5, random_state=0)
+    with pytest.warns(UserWarning, match="encoder is unused"):
+        EnsembleAdaptClassifier(encoder=Letters()).fit(X, y, sample_domain=domain)
 
 
 def test_a_transformer_is_fitted_and_its_vectors_centred():
@@ -134,6 +154,11 @@ def test_a_real_model_knows_synonyms_survives_saving_and_notices_a_change(tmp_pa
     network.save(folder)
     with pytest.raises(ValueError, match="now gives other vectors"):
         model.predict(new)
+
+
+@real
+def test_half_an_emoji_is_read_as_an_unknown_sign():
+    assert_allclose(*SentenceEncoder(MODEL).fit_transform(["\ud83d x", "? x"]), atol=1e-5)
 
 
 @real

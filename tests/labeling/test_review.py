@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 from scipy.stats import binomtest
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.compose import make_column_transformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
@@ -16,6 +17,7 @@ from sklearn.preprocessing import StandardScaler
 
 import easyadapt as ea
 from easyadapt.baselines import Pooled
+from easyadapt.datasets import make_shifted_domains
 from easyadapt.labeling import ReviewThresholdDisplay, review_threshold
 from easyadapt.labeling._evidence import Evidence, allowed_mistakes
 from easyadapt.labeling._record import make_record
@@ -254,3 +256,24 @@ def test_bad_arguments_are_named(arguments, message):
     X, y, domain = problem(30)
     with pytest.raises(ValueError, match=message):
         review_threshold(**{"model": MODEL, "X": X, "y": y, "sample_domain": domain} | arguments)
+
+
+def test_tickets_sent_again_under_new_ids_promise_nothing_about_noise():
+    rng = np.random.default_rng(0)
+    rows = np.r_[np.arange(60), np.tile(np.arange(60, 100), 4)]
+    X = pd.DataFrame(rng.normal(size=(100, 3))[rows], columns=list("abc")).assign(id=range(220))
+    y, domain = rng.integers(2, size=100)[rows], np.where(rows < 60, "source", "target")
+    without_id = make_column_transformer(("drop", "id"), remainder="passthrough")
+    model = Pooled(KNeighborsClassifier(1), preprocessor=without_id)
+    review = review_threshold(model, X, y, domain, accuracy=0.9)
+    assert review.coverage == 0
+    assert review.overall_accuracy < 0.7
+
+
+def test_a_plain_learner_with_unlabelled_rows_and_a_lost_column_are_explained():
+    X, y, domain = make_shifted_domains(n_target=60, random_state=0)
+    with pytest.raises(ValueError, match=r"Wrap it in easyadapt\.baselines\.Pooled"):
+        review_threshold(LogisticRegression(), X, y, domain)
+    review = review_threshold(Pooled(LogisticRegression()), X, y, domain)
+    with pytest.raises(ValueError, match="a column for each class"):
+        review.needs_review([[0.2], [0.99]])

@@ -1,5 +1,6 @@
 """Ensembles for tables that choose how to adapt by themselves."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -56,6 +57,11 @@ class _EnsembleAdapt(SelfTuning):
     def _plan(self, X: Any, rows: Rows) -> Plan:
         self._features = TableFeatures(encoder=self.encoder)
         table, self.column_kinds_ = self._features.fit_encode(X), self._features.kinds_
+        if self.encoder is not None and "text" not in self.column_kinds_.values():
+            warnings.warn(
+                "The encoder is unused, since no column was read as free text: see column_kinds_.",
+                stacklevel=3,
+            )
         return plan_table_models(self._features, table, rows, make_rng(self.random_state))
 
     def _keep(self, found: Adaptation, n_features: int) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from easyadapt._core import Rows, check_memory, check_model_size, find_copies
-from easyadapt._features import CHARACTERS, VECTORS
+from easyadapt._features import CHARACTERS, VECTORS, WORDS
 from easyadapt.auto._adaptation import Plan
 from easyadapt.auto._families._centroids import Centroids
 from easyadapt.auto._families._coregularized import CoRegularized
@@ -45,7 +45,12 @@ def plan_linear_models(X: Any, rows: Rows, blocks: dict[str, slice]) -> Plan:
     sources = screen_sources(views[0], rows)
     families = _families(rows, views[0], sources)
     if len(views) > 1:
-        families += _families(rows, views[1], None)
+        words = views[0].X[:, views[0].blocks.get(WORDS, slice(None))]
+        if _count_classes(rows) == 2 and words.nnz >= _FEW_TERMS * X.shape[0]:
+            # A long text's vector is mostly about its topics, which blur the classes' means.
+            families += _weighted({CoRegularized(rows, views[1], None): 3})
+        else:
+            families += _families(rows, views[1], None)
     n_wild = len(wild) - X.shape[0]
     return Plan(
         rows,
@@ -75,7 +80,7 @@ def _are_accidents(wild: np.ndarray, rows: Rows) -> bool:
 
 def _families(rows: Rows, view: View, sources: Sources | None) -> list[Family]:
     """Without ``sources``, the view holds embeddings beside other features, which lead."""
-    n_classes = 0 if rows.classes is None or rows.is_multilabel else len(rows.classes)
+    n_classes = _count_classes(rows)
     if rows.classes is not None and _is_like_text(view):
         leader = CoRegularized(rows, view, sources, NAIVE_BAYES)
         # A long text has words enough to outvote the misleading ones. A short one gains from
@@ -95,11 +100,13 @@ def _families(rows: Rows, view: View, sources: Sources | None) -> list[Family]:
         first = (Ridge if rows.classes is None else CoRegularized)(rows, view, sources)
         share = 1.0 if view.is_wide else 0.4
         return _weighted({first: 1} | ({Centroids(rows, view): share} if n_classes else {}))
-    if n_classes == 2:  # two classes have rows enough to show their border, not just their means
-        return _weighted({CoRegularized(rows, view, None): 3})
     return _weighted(
         {Ridge(rows, view, None): 1.3} | ({Centroids(rows, view): 1.7} if n_classes else {})
     )
+
+
+def _count_classes(rows: Rows) -> int:
+    return 0 if rows.classes is None or rows.is_multilabel else len(rows.classes)
 
 
 def _weighted(prior_weights: dict[Any, float]) -> list[Family]:

@@ -147,14 +147,16 @@ class Oracle:
 
     def encode(self, texts):
         self.asked += texts
-        noise = [np.random.default_rng(int(text[1:])).normal(size=8) for text in texts]
-        return np.array(noise) + [[2 * self.labels[int(text[1:])]] for text in texts]
+        rows = [int(text.split()[0][1:]) for text in texts]
+        noise = [np.random.default_rng(row).normal(size=8) for row in rows]
+        return np.array(noise) + 2 * self.labels[rows, None]
 
 
-@pytest.mark.parametrize("n_classes", [2, 3])
-def test_an_encoder_adds_what_the_words_lack_and_sees_each_text_once(n_classes):
+@pytest.mark.parametrize(("n_classes", "n_words"), [(2, 0), (2, 80), (3, 0)])
+def test_an_encoder_adds_what_the_words_lack_and_sees_each_text_once(n_classes, n_words):
     y = np.random.default_rng(0).integers(n_classes, size=300)
-    texts, domain, encoder = [f"t{i}" for i in range(300)], np.repeat([1, -1], 100), Oracle(y)
+    texts = [f"t{i}" + "".join(f" word{j}" for j in range(n_words)) for i in range(300)]
+    domain, encoder = np.repeat([1, -1], 100), Oracle(y)
     model = AutoAdaptClassifier(encoder=encoder)
     cross_val_predict_target(model, texts[:200], y[:200], domain, cv=2)
     assert model.fit(texts[:200], y[:200], sample_domain=domain).score(texts[200:], y[200:]) > 0.9

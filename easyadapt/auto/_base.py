@@ -166,7 +166,9 @@ def _warn(found: Adaptation) -> None:
         warnings.warn(
             "The unlabelled rows seem to have other class shares (pool_shares_) than the "
             "model is fitted for (class_prior_), and were treated accordingly. If new rows "
-            "will be like the unlabelled ones, give their shares as class_prior=.",
+            "will be like the unlabelled ones, give their shares as class_prior=."
+            + " Choosing rows from a small pool can cause this, and calls for no change."
+            * bool(rows.chosen.any()),
             stacklevel=3,
         )
     if not found.judge.is_on_target and (rows.chosen & rows.is_target).any():

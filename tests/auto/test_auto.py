@@ -73,6 +73,8 @@ def test_a_lopsided_pool_is_reported_and_does_no_harm(reviews):
     assert model.pool_mismatch_
     assert model.pool_shares_[1] == pytest.approx(hidden[keep[600:]].mean(), abs=0.1)
     assert model.score(*test) > fit(X[:600], y[:600], domain[:600]).score(*test) - 0.01
+    with pytest.warns(UserWarning, match="Choosing rows from a small pool"):
+        model.fit(X[keep], y[keep], sample_domain=domain[keep], chosen=np.arange(keep.sum()) == 599)
 
 
 def test_learns_from_the_pool_without_any_target_label(reviews):

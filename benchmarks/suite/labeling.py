@@ -95,10 +95,12 @@ def compare_labels(task: Task, seed: int) -> Result:
         known[suggest_labels(model, split.X, batch, labeled=known)] = True
         fit(model, split, known, chosen=known & ~split.labeled)
     found["suggested"] = assess(model, split, is_table)
-    for name, n_rows in ("random", 2 * batch), ("300 random", 300):
-        if name == "random" or (len(pool) > n_rows and not is_table):
-            known = split.labeled | np.isin(np.arange(len(known)), pool[:n_rows])
-            found[name] = assess(fit(model, split, known), split, is_table)
+    budgets = {"random": 2 * batch}
+    if not is_table and len(pool) > 300:
+        budgets |= {"300 random": 300, "whole pool": len(pool)}
+    for name, n_rows in budgets.items():
+        known = split.labeled | np.isin(np.arange(len(known)), pool[:n_rows])
+        found[name] = assess(fit(model, split, known), split, is_table)
     return [{"labels": name, **scores} for name, scores in found.items()]
 
 
@@ -112,7 +114,7 @@ def report_labels(results: pd.DataFrame) -> pd.DataFrame:
         ratios.append(loss["suggested"].mean() / loss["random"].mean())
         digits = int(np.clip(2 - np.floor(np.log10(loss["random"].mean())), 0, 3))
         error = ((loss["suggested"] - loss["random"]) / loss["random"].mean()).sem()
-        names = [name for name in ("start", "random", "300 random", "suggested") if name in loss]
+        names = runs["labels"].unique()
         lines.append(
             {"task": task}
             | {name: f"{loss[name].mean():.{digits}f}" for name in names}

@@ -185,7 +185,8 @@ class DomainEstimator(DomainReader):
         self.domains_, self.target_domain_ = rows.domains, rows.target
         if rows.classes is not None:
             self.classes_, self._is_multilabel = rows.classes, rows.is_multilabel
-            self._label_names = tuple(column_names(y)) if rows.is_multilabel else ()
+        if rows.is_multilabel:
+            self._label_names = tuple(column_names(y))
         return self._check_features(X), rows
 
     def _read_batch(

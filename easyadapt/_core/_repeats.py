@@ -27,7 +27,13 @@ def find_copies(X: Any, among: np.ndarray | None = None) -> np.ndarray:
     counted. With the mask ``among``, only the copies of those rows are sought.
     """
     table, holds_prose = _as_numbers(X)
-    if identifiers := _find_identifiers(X, table):
+    return _find_copies_in(table, holds_prose, _find_identifiers(X, table), among)
+
+
+def _find_copies_in(
+    table: Any, holds_prose: Any, identifiers: list[int], among: np.ndarray | None = None
+) -> np.ndarray:
+    if identifiers:
         table[:, identifiers] = 0
     own = np.arange(table.shape[0])
     first = _first_equal(_row_hashes(table))
@@ -43,9 +49,9 @@ def find_copies(X: Any, among: np.ndarray | None = None) -> np.ndarray:
 
 def find_equal_rows(X: Any) -> np.ndarray:
     """For each row, the position of the first that it copies, or equals by chance."""
-    table = _as_numbers(X)[0]
-    first = _first_equal(_row_hashes(table))
-    return find_copies(X)[first] if _find_identifiers(X, table) else first
+    table, holds_prose = _as_numbers(X)
+    first, identifiers = _first_equal(_row_hashes(table)), _find_identifiers(X, table)
+    return _find_copies_in(table, holds_prose, identifiers)[first] if identifiers else first
 
 
 def deal_folds_with_copies(

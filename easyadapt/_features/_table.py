@@ -103,7 +103,7 @@ class _Feature:
         return names + [f"{self.name} (missing)"] * self.has_gaps
 
 
-# Not wrapped for set_output: what it gives may be sparse, and no user sees it.
+# Not wrapped for set_output: what it gives may be sparse, which a frame cannot take.
 class TableFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Turn a table, as it was read, into numbers.
 

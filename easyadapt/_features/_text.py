@@ -41,7 +41,7 @@ _LONGEST = 2.0
 _MANY_TEXTS = 500
 
 
-# Not wrapped for set_output: what it gives may be sparse, and no user sees it.
+# Not wrapped for set_output: what it gives may be sparse, which a frame cannot take.
 class TextFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """TF-IDF of words, character n-grams and word shapes, and an encoder's centred vectors.
 

@@ -45,8 +45,7 @@ def plan_linear_models(X: Any, rows: Rows, blocks: dict[str, slice]) -> Plan:
     sources = screen_sources(views[0], rows)
     families = _families(rows, views[0], sources)
     if len(views) > 1:
-        words = views[0].X[:, views[0].blocks.get(WORDS, slice(None))]
-        if _count_classes(rows) == 2 and words.nnz >= _FEW_TERMS * X.shape[0]:
+        if _count_classes(rows) == 2 and _has_many_words(views[0]):
             # A long text's vector is mostly about its topics, which blur the classes' means.
             families += _weighted({CoRegularized(rows, views[1], None): 3})
         else:
@@ -107,6 +106,11 @@ def _families(rows: Rows, view: View, sources: Sources | None) -> list[Family]:
 
 def _count_classes(rows: Rows) -> int:
     return 0 if rows.classes is None or rows.is_multilabel else len(rows.classes)
+
+
+def _has_many_words(view: View) -> bool:
+    words = view.X[:, view.blocks[WORDS]] if WORDS in view.blocks else view.X
+    return words.nnz >= _FEW_TERMS * words.shape[0]
 
 
 def _weighted(prior_weights: dict[Any, float]) -> list[Family]:

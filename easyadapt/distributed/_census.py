@@ -25,7 +25,7 @@ from easyadapt._core import (
 )
 from easyadapt.distributed._collections import measure, regroup, split_rows, split_values
 from easyadapt.distributed._graphs import keep, merge_in_tree, share, task
-from easyadapt.distributed._order import keep_in_order
+from easyadapt.distributed._order import check_order
 from easyadapt.linear import CoRegularizedClassifier, CoRegularizedRegressor
 
 NativeModel = CoRegularizedClassifier | CoRegularizedRegressor
@@ -73,8 +73,11 @@ def read_blocks(
 ) -> tuple[list[Delayed], Census]:
     """Keep a ``Block`` on the workers for each block of ``X`` that has rows."""
     arguments = {"y": y, "sample_domain": sample_domain, "sample_weight": sample_weight}
-    parts = {name: split_values(values, name) for name, values in arguments.items()}
-    features, *others = keep_in_order({"X": split_rows(X)} | parts)
+    parts = {"X": split_rows(X)} | {name: split_values(v, name) for name, v in arguments.items()}
+    check_order(parts, together=True)
+    # Started together, so that the tasks they have in common run once.
+    started = iter(keep(block for blocks in parts.values() for block in blocks))
+    features, *others = ([next(started) for _ in blocks] for blocks in parts.values())
     sizes = measure(features)
     if not any(sizes):
         read_rows(0, y, sample_domain, task=meta.task_of(estimator))  # raises

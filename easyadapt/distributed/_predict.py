@@ -18,7 +18,7 @@ from easyadapt.distributed._collections import (
     split_values,
 )
 from easyadapt.distributed._graphs import share, task
-from easyadapt.distributed._order import warn_of_unstable_order
+from easyadapt.distributed._order import check_order
 
 _METHODS = ("predict", "decision_function", "predict_proba", "predict_log_proba")
 
@@ -33,8 +33,8 @@ def predict(
     estimator : classifier or regressor
         Any fitted estimator of this library, however it was fitted.
     X : Dask array or data frame of shape (n_samples, n_features)
-        Rows to predict, as for :func:`fit`. Persist a frame that was merged or shuffled, or the
-        order of its rows is not fixed.
+        Rows to predict, as for :func:`fit`. A frame that was merged, sorted or shuffled must be
+        persisted, or the order of its rows is not fixed.
     sample_domain : Dask array or series, array-like, str or int, default=None
         Domain of each row; the target by default. To match one domain per row to blocks of
         unknown size, the blocks are computed once at this call, and counted.
@@ -58,7 +58,7 @@ def predict(
     check_is_fitted(estimator)
     check_option("method", method, [name for name in _METHODS if hasattr(estimator, name)])
     blocks, domains = split_rows(X), split_values(sample_domain, "sample_domain")
-    warn_of_unstable_order({"X": blocks, "sample_domain": domains})
+    check_order({"X": blocks, "sample_domain": domains}, together=False)
     sizes = declared_sizes(X, len(blocks))
     if domains:
         sizes, domain_sizes = _find_sizes((X, blocks), (sample_domain, domains))

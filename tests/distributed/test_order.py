@@ -1,6 +1,5 @@
 """Frames whose rows come out in another order, or in other numbers, each time they are computed."""
 
-import warnings
 from contextlib import suppress
 from itertools import count
 
@@ -59,7 +58,6 @@ def assert_fits_as_in_memory(model, frame):
     assert_allclose(model.domain_coef_, expected.domain_coef_, atol=1e-4)
 
 
-@pytest.mark.filterwarnings("error:.*persist")
 @pytest.mark.parametrize("kind", UNSTABLE)
 def test_columns_of_one_frame_stay_together(frame, kind):
     assert_fits_as_in_memory(fit(UNSTABLE[kind](frame)), frame)
@@ -69,31 +67,28 @@ def test_columns_stay_together_through_a_merge_on_a_cluster(client, frame):
     assert_fits_as_in_memory(fit(merged(frame)), frame)
 
 
-@pytest.mark.filterwarnings("error:.*persist")
 def test_labels_from_another_computation_are_refused(frame):
     table = merged(frame)
     with pytest.raises(ValueError, match="X cannot be matched"):
-        fit(table.map_partitions(reorder), y=table.y.compute())
+        fit(table, y=table.y.compute())
     # In newer versions of Dask, the array has a merge of its own.
-    with suppress(ValueError, UserWarning):
+    with suppress(ValueError):
         assert_fits_as_in_memory(fit(table, y=table.y.to_dask_array()), frame)
     table = table.persist()
     assert_fits_as_in_memory(fit(table, y=table.y.to_dask_array()), frame)
 
 
-def test_rows_sorted_by_a_unique_key_may_be_matched_to_labels_in_memory(frame):
-    with (
-        dask.config.set({"dataframe.shuffle.method": "disk"}),
-        pytest.warns(UserWarning, match="unique key"),
-    ):
-        model = fit(dd.from_pandas(frame, 4).set_index("id"), y=frame.sort_values("id").y)
-    assert_fits_as_in_memory(model, frame)
+def test_sorted_rows_are_matched_to_labels_in_memory_once_they_are_persisted(frame):
+    labels = frame.sort_values("id").y
+    with dask.config.set({"dataframe.shuffle.method": "disk"}):
+        table = dd.from_pandas(frame, 4).set_index("id")
+        with pytest.raises(ValueError, match=r"X cannot be matched.*persist"):
+            fit(table, y=labels)  # though two computations of it would agree
+        assert_fits_as_in_memory(fit(table.persist(), y=labels), frame)
 
 
-@pytest.mark.filterwarnings("ignore:Predictions may not line up")
-@pytest.mark.parametrize("kind", UNSTABLE)
-def test_each_row_is_predicted_for_its_own_domain(frame, kind):
-    model, table = fit(frame, CoRegularizedRegressor.fit), UNSTABLE[kind](frame)
+def test_each_row_is_predicted_for_its_own_domain(frame):
+    model, table = fit(frame, CoRegularizedRegressor.fit), UNSTABLE["user's function"](frame)
     predicted = distributed.predict(model, table[FEATURES], sample_domain=table.domain).compute()
     expected = model.predict(frame[FEATURES], sample_domain=frame.domain)
     assert_allclose(np.sort(predicted), np.sort(expected))
@@ -108,12 +103,10 @@ def test_partitions_may_change_their_size(frame):
     assert np.abs(predicted[:, None] - expected).min(axis=1).max() < 1e-12
 
 
-def test_predictions_for_shuffled_rows_warn_until_the_rows_are_persisted(frame):
+def test_shuffled_rows_are_predicted_once_they_are_persisted(frame):
     model, table = fit(frame, CoRegularizedRegressor.fit), merged(frame)
-    with pytest.warns(UserWarning, match="may not line up"):
+    with pytest.raises(ValueError, match=r"matched to its predictions.*persist"):
         distributed.predict(model, table[FEATURES])
     table = table.persist()
-    with warnings.catch_warnings():
-        warnings.simplefilter("error", UserWarning)
-        predicted = distributed.predict(model, table[FEATURES]).compute()
+    predicted = distributed.predict(model, table[FEATURES]).compute()
     assert_allclose(predicted, model.predict(table[FEATURES].compute()))

@@ -1,7 +1,6 @@
 """What a wrapped learner can do with augmented rows, and how it must be set up for them."""
 
 import re
-import warnings
 from itertools import takewhile
 from typing import Any
 
@@ -125,7 +124,8 @@ def obstacle_to_copies(learner: Any) -> str | None:
         return "it validates on its training rows, so it would score the copies"
     if is_classifier(last) and not hasattr(last, "decision_function"):
         return "it has no linear decision function that the copies could pull towards zero"
-    if "leaf_size" in parameters or (not is_classifier(last) and needs_raw_outcome(learner)):
+    is_curved = {"leaf_size", "hidden_layer_sizes"} & parameters.keys()
+    if is_curved or (not is_classifier(last) and needs_raw_outcome(learner)):
         return "its predictions are not linear in the features"
     return None
 
@@ -140,19 +140,13 @@ def check_takes_copies(learner: Any) -> None:
         )
 
 
-def warn_if_offset(learner: Any, X: Any) -> None:
-    """Warn unless the fitted learner scores a row of zeros as 0, which the copies rely on."""
+def has_offset(learner: Any, X: Any) -> bool:
+    """Whether the fitted learner has an intercept or centres, which the copies would drag."""
     zeros = (sparse.csr_matrix if sparse.issparse(X) else np.zeros)((1, X.shape[1]), dtype=X.dtype)
     score = learner.decision_function if is_classifier(learner) else learner.predict
     last = final_step(learner)
     keeps_intercept = hasattr(last, "intercept_") and not hasattr(last, "fit_intercept")
-    if keeps_intercept or np.any(score(zeros) != 0):
-        warnings.warn(
-            f"{type(last).__name__} has an intercept that cannot be switched off, centres its "
-            "features or is not linear, so the copies of unlabelled rows will bias it. Use a "
-            "linear learner with fit_intercept and no centring, or set unlabeled_weight=0.",
-            stacklevel=4,
-        )
+    return keeps_intercept or bool(np.any(score(zeros) != 0))
 
 
 def needs_raw_outcome(learner: Any) -> bool:

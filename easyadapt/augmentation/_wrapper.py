@@ -1,5 +1,6 @@
 """What the two meta-estimators share: augmenting rows for a learner, and reading its weights."""
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
@@ -42,11 +43,11 @@ from easyadapt.augmentation._columns import (
 from easyadapt.augmentation._feature_maps import augment
 from easyadapt.augmentation._learners import (
     check_takes_copies,
+    has_offset,
     obstacle_to_copies,
     settle_intercept,
     split_learner,
     take_class_weight,
-    warn_if_offset,
 )
 from easyadapt.augmentation._storage import Size, check_room, choose_sparse, ignores_storage
 
@@ -117,14 +118,25 @@ class AugmentingEstimator(MetaEstimatorMixin, LinearModel, ABC):
             class_weight = take_class_weight(learner)
             weights = weigh_rows(rows, self.target_weight, self.unlabeled_weight, class_weight)
             check_some_weight(rows, weights)
-            with_copies = _has_copies(rows, weights)
-            self._start(learner, X, rows, with_copies)
-            X, outcomes, weights = self._training_set(X, rows, weights)
-            for learner, outcome in zip(self.estimators_, outcomes, strict=True):
-                meta.fit_model(learner, X, outcome, sample_weight=weights)
-            if with_copies:
-                warn_if_offset(self.estimators_[0], X)
+            if not self._fit_learners(clone(learner), X, rows, weights):
+                warnings.warn(
+                    f"The unlabelled rows were left out: {type(meta.final_step(learner)).__name__} "
+                    "has an intercept that cannot be switched off, gets centred features or is not "
+                    "linear, so their copies would bias it. Set unlabeled_weight=0, or use a "
+                    "linear learner with fit_intercept and no centring.",
+                    stacklevel=2,
+                )
+                self._fit_learners(learner, X, rows, weights * rows.labeled)
         return self
+
+    def _fit_learners(self, learner: Any, X: Any, rows: Rows, weights: np.ndarray) -> bool:
+        """Start a model and fit it. Return false if copies have biased it."""
+        with_copies = _has_copies(rows, weights)
+        self._start(learner, X, rows, with_copies)
+        X, outcomes, weights = self._training_set(X, rows, weights)
+        for fitted, outcome in zip(self.estimators_, outcomes, strict=True):
+            meta.fit_model(fitted, X, outcome, sample_weight=weights)
+        return not (with_copies and has_offset(self.estimators_[0], X))
 
     def _partial_fit(
         self, X: Any, y: Any, sample_weight: Any, sample_domain: Any, domains: Any, classes: Any
@@ -204,12 +216,14 @@ class AugmentingEstimator(MetaEstimatorMixin, LinearModel, ABC):
         n_learners = self._count_learners(with_copies)
         check_model_size(n_domains, n_features, n_learners)
         settle_intercept(learner, may_keep=self.fit_intercept and not with_copies)
-        width, names = n_features + self.fit_intercept, self.__dict__.pop("_names")
+        width, names = n_features + self.fit_intercept, self._names
         repeat_settings(learner, names, self._levels, n_features, width, n_domains + 1)
         self._is_sparse = sparse.issparse(X) or self.sparse_output
         if self._is_sparse == "auto":
             size = Size.of_training_set(X, rows, 2 * with_copies, self.fit_intercept)
-            self._is_sparse = choose_sparse(learner, X, n_domains, size)
+            # scikit-learn's trees read categories from dense matrices only.
+            needs_dense = self._levels and meta.find_settings(learner, "categorical_features")
+            self._is_sparse = not needs_dense and choose_sparse(learner, X, n_domains, size)
         self.estimators_ = [clone(learner) for _ in range(n_learners)]
 
     def _training_set(

@@ -276,6 +276,16 @@ def test_categories_stay_categories(library, setting, frame):
     assert np.isfinite(model.predict(table(["new", None]))).all()
 
 
+@pytest.mark.skipif(
+    "categorical_features" not in DecisionTreeRegressor().get_params(), reason="new in 1.10"
+)
+def test_a_tree_reads_categories_however_many_domains_there_are():
+    table = pd.DataFrame({"plan": pd.Categorical(np.repeat(list("abcdefgh"), 50))})
+    y = table.plan.isin(list("aceg")) * 1.0
+    stump = DecisionTreeRegressor(max_depth=1, categorical_features="from_dtype")
+    assert wrap(stump).fit(table, y, sample_domain=SITES).score(table, y) == pytest.approx(1)
+
+
 # Outcomes
 
 

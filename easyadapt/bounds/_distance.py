@@ -6,7 +6,6 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin, clone, is_classifier
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.validation import check_array
 
@@ -16,6 +15,7 @@ from easyadapt._core import (
     count_rows,
     find_copies,
     make_rng,
+    meta,
     stack_rows,
     take_rows,
 )
@@ -119,7 +119,7 @@ def _check_comparable(samples: dict[str, Any]) -> None:
 
 
 def _with_default_classifier(samples: dict[str, Any]) -> tuple[dict[str, Any], Pipeline]:
-    learner = LogisticRegression(C=10, max_iter=1000)
+    learner = meta.logistic_regression(C=10, max_iter=1000)
     texts = {name: _as_texts(X) for name, X in samples.items()}
     if all(texts.values()):
         return texts, make_pipeline(

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.svm import LinearSVC, LinearSVR
 
+from easyadapt._core import meta
 from easyadapt.augmentation import EasyAdaptClassifier, EasyAdaptRegressor
 from easyadapt.bounds._penalty import Penalty
 from easyadapt.linear import CoRegularizedClassifier, CoRegularizedRegressor
@@ -81,8 +82,10 @@ def _of_learner(learner: Any, class_weight: Any) -> Objective:
             lambda y: np.maximum(np.abs(y) - learner.epsilon, 0) ** power,
             curvature=2 if power == 2 and learner.epsilon == 0 else 0,
         )
-    if kind in (LinearSVC, LogisticRegression) and _has_l2_penalty(learner):
-        return Objective(learner.C, *_LOSSES[getattr(learner, "loss", "log_loss")], class_weight)
+    if kind is LinearSVC and learner.penalty == "l2":
+        return Objective(learner.C, *_LOSSES[learner.loss], class_weight)
+    if kind is LogisticRegression and (C := meta.inverse_l2_penalty(learner)):
+        return Objective(C, *_LOSSES["log_loss"], class_weight)
     raise ValueError(
         f"No lambdas can be derived for the learner {learner!r}: the theorems need a linear model "
         "that minimises a loss plus an L2 penalty on every weight. Use LinearSVC, LinearSVR, "
@@ -97,10 +100,3 @@ def _ridge(alpha: float, class_weight: Any = None) -> Objective:
             "No lambdas can be derived for alpha=0: without a penalty, they are all 0."
         )
     return Objective(1 / (2 * alpha), *_LOSSES["squared"], class_weight)
-
-
-def _has_l2_penalty(learner: Any) -> bool:
-    # From scikit-learn 1.8, LogisticRegression names its penalty by l1_ratio and C.
-    penalty = getattr(learner, "penalty", "deprecated")
-    by_ratio = penalty in ("deprecated", "elasticnet") and not learner.l1_ratio
-    return (penalty == "l2" or by_ratio) and bool(np.isfinite(learner.C))

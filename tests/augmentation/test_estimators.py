@@ -26,6 +26,7 @@ from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
 from easyadapt import EasyAdaptClassifier, EasyAdaptRegressor, stack_domains
+from easyadapt._core.meta import logistic_regression
 from easyadapt.baselines import Pooled
 from easyadapt.datasets import fetch_schools
 
@@ -49,7 +50,7 @@ def test_each_class_minimises_the_stated_objective(make_problem, seed, n_classes
     rng = np.random.default_rng(seed)
     weights, scales, (C, u, t) = rng.random(len(y)), rng.random(3) + 0.3, rng.random(3) + 0.5
     model = EasyAdaptClassifier(
-        LogisticRegression(C=C, tol=1e-10, max_iter=1000),
+        logistic_regression(C, tol=1e-10, max_iter=1000),
         unlabeled_weight=u,
         target_weight=t,
         domain_scale=dict(zip(["s0", "s1", "target"], scales, strict=True)),
@@ -188,10 +189,13 @@ def test_ea_takes_any_learner_and_ea_plus_plus_says_why_not(make_problem, learne
 @pytest.mark.parametrize(
     "learner", [SVC(kernel="linear"), SVC(), make_pipeline(PCA(), LinearSVC())]
 )
-def test_warns_of_an_intercept_that_the_copies_would_drag(make_problem, learner):
-    X, y, domain = make_problem()
-    with pytest.warns(UserWarning, match="will bias it"):
-        EasyAdaptClassifier(learner).fit(X, y, sample_domain=domain)
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_learner_that_the_copies_would_bias_gets_plain_ea(make_problem, learner, n_classes):
+    X, y, domain = make_problem(n_classes=n_classes)
+    with pytest.warns(UserWarning, match="unlabelled rows were left out"):
+        model = EasyAdaptClassifier(learner).fit(X, y, sample_domain=domain)
+    plain = EasyAdaptClassifier(learner).fit(X[:-20], y[:-20], sample_domain=domain[:-20])
+    assert_allclose(model.decision_function(X), plain.decision_function(X), atol=1e-6)
 
 
 @pytest.mark.filterwarnings("error")

@@ -1,13 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import sparse
+from scipy import linalg, sparse
 from sklearn import config_context
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import (
     Lasso,
-    LogisticRegression,
     Ridge,
     RidgeClassifier,
     RidgeCV,
@@ -25,6 +24,7 @@ from easyadapt import (
     EasyAdaptRegressor,
     stack_domains,
 )
+from easyadapt._core.meta import logistic_regression
 from easyadapt.bounds import model_bounds, rademacher_complexity
 from easyadapt.datasets import make_reviews
 
@@ -86,7 +86,7 @@ def test_minimising_equation_4_2_with_the_derived_lambdas_gives_the_model_back(s
     source, target, unlabeled = np.split(np.c_[X, np.ones(90)], [40, 60])
     weights, centred = np.repeat([1, 2], [40, 20]), y[:60] - model.y_offset_
     weights = weights / (weights @ centred**2)
-    design = sparse.block_diag([source, target]).toarray()
+    design = linalg.block_diag(source, target)
     form = np.kron(np.diag([l1, l2]), np.eye(4))
     form += np.kron([[1, -1], [-1, 1]], diff * np.eye(4) + lu * unlabeled.T @ unlabeled)
     h = np.linalg.solve(design.T * weights @ design + form, design.T * weights @ centred)
@@ -202,7 +202,7 @@ def test_with_many_rows_and_few_features_the_bound_is_useful_and_holds():
         EasyAdaptClassifier(SVC(kernel="linear")),
         EasyAdaptClassifier(SGDClassifier(random_state=0)),
         EasyAdaptClassifier(LinearSVC(penalty="l1", C=0.1)),
-        EasyAdaptClassifier(LogisticRegression(C=np.inf)),
+        EasyAdaptClassifier(logistic_regression(C=np.inf)),
         EasyAdaptClassifier(make_pipeline(StandardScaler(), LinearSVC())),
         EasyAdaptRegressor(Lasso()),
         EasyAdaptRegressor(RidgeCV()),

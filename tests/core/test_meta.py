@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import TransformedTargetRegressor
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.ensemble import (
     BaggingClassifier,
     HistGradientBoostingClassifier,
@@ -28,12 +28,13 @@ from sklearn.model_selection import (
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline, make_union
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler, TargetEncoder
 from sklearn.utils import get_tags
 
 from easyadapt import CWBPPClassifier, EasyAdapt, EasyAdaptClassifier, EasyAdaptRegressor
 from easyadapt._core import meta
 from easyadapt.baselines import Pooled, Weighted
+from easyadapt.model_selection import TargetKFold
 
 pytestmark = pytest.mark.filterwarnings("error:No sample_domain")
 
@@ -117,15 +118,83 @@ def test_bootstrapping_sees_through_a_calibrator():
     assert model.score(X, Y, sample_domain=DOMAIN) > 0.9
 
 
-def test_held_out_rows_that_cannot_be_told_their_domain_are_reported():
-    member = EasyAdaptClassifier(target_domain="target")
-    with pytest.raises(ValueError, match="domain_column"):
-        meta.fit_model(
-            StackingClassifier([("a", member)], passthrough=True), X, Y, sample_domain=DOMAIN
-        )
-    search = GridSearchCV(CalibratedClassifierCV(member, cv=2), {}, cv=2)
-    with pytest.warns(UserWarning, match="as target rows.*domain_column"):
-        meta.fit_model(search, X, Y, sample_domain=DOMAIN)
+def test_held_out_rows_that_cannot_be_told_their_domain_are_refused():
+    member = EasyAdaptClassifier()
+    for model in (
+        StackingClassifier([("a", member)], passthrough=True),
+        GridSearchCV(CalibratedClassifierCV(member, cv=2), {}, cv=2),
+    ):
+        with pytest.raises(ValueError, match=r"holds out.*domain_column"):
+            meta.fit_model(model, X, Y, sample_domain=DOMAIN)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_calibrator_may_hold_out_target_rows_alone():
+    model = CalibratedClassifierCV(EasyAdaptClassifier(), cv=TargetKFold(2))
+    assert accuracy(meta.fit_model(model, X, Y, sample_domain=DOMAIN)) > 0.9
+
+
+AROUND_A_STEP = {
+    "pipeline": lambda step: make_pipeline(step, LogisticRegression()),
+    "inner pipeline": lambda step: make_pipeline(make_pipeline(step), LogisticRegression()),
+    "union": lambda step: make_pipeline(make_union(step, StandardScaler()), LogisticRegression()),
+    "columns": lambda step: make_pipeline(
+        make_column_transformer((step, [0, 1])), LogisticRegression()
+    ),
+    "before a calibrator": lambda step: make_pipeline(
+        step, CalibratedClassifierCV(LogisticRegression())
+    ),
+    "in a calibrator": lambda step: CalibratedClassifierCV(AROUND_A_STEP["pipeline"](step)),
+    "in a bag": lambda step: BaggingClassifier(AROUND_A_STEP["pipeline"](step), 3, random_state=0),
+    "in a search": lambda step: GridSearchCV(
+        AROUND_A_STEP["pipeline"](step), {}, cv=TargetKFold(2)
+    ),
+}
+
+
+@pytest.mark.parametrize("name", AROUND_A_STEP)
+@pytest.mark.parametrize("state", ["unfitted", "frozen", "frozen pipeline"])
+def test_an_augmenting_step_gets_the_domains_wherever_it_is(name, state):
+    step = make_pipeline(StandardScaler(), EasyAdapt()) if "pipeline" in state else EasyAdapt()
+    if "frozen" in state:
+        step = FrozenEstimator(meta.fit_model(step, X, Y, sample_domain=DOMAIN))
+    model = AROUND_A_STEP[name](step)
+    before = repr(model)
+    assert accuracy(meta.fit_model(model, X, Y, sample_domain=DOMAIN)) > 0.9
+    assert accuracy(FrozenEstimator(model)) > 0.9
+    assert repr(model) == before
+    assert b"_stand_ins" not in pickle.dumps(model)
+
+
+def test_weights_reach_the_learner_after_a_frozen_step(routing):
+    step = EasyAdapt().fit(X, sample_domain=DOMAIN)
+    model = make_pipeline(FrozenEstimator(step), LogisticRegression())
+    meta.fit_model(model, X, Y, sample_domain=DOMAIN, sample_weight=WEIGHTS)
+    by_hand = LogisticRegression().fit(step.transform(X, sample_domain=DOMAIN), Y, WEIGHTS)
+    assert_allclose(model[-1].coef_, by_hand.coef_)
+
+
+def test_a_target_encoder_before_a_voter_hides_each_rows_label():
+    voter = VotingClassifier([("a", EasyAdaptClassifier())])
+    model = make_pipeline(TargetEncoder(), voter)
+    meta.fit_model(model, np.arange(200)[:, None], Y, sample_domain=DOMAIN)
+    assert np.abs(voter.estimators_[0].domain_coef_).max() < 2  # row ids teach nothing
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_seed_reaches_the_folds_of_a_target_encoder():
+    codes, step = np.arange(200)[:, None] % 20, make_pipeline(TargetEncoder())
+    first, again, other = (meta.configured(step, s).fit_transform(codes, Y) for s in (0, 0, 1))
+    assert_allclose(first, again)
+    assert not np.allclose(first, other)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_logistic_regression_has_the_penalty_it_was_asked_for():
+    model = meta.logistic_regression(0.25, fit_intercept=False, tol=1e-10).fit(X, Y)
+    gradient = X.T @ ((Y == "yes") - model.predict_proba(X)[:, 1])
+    assert_allclose(model.coef_[0], 0.25 * gradient, atol=1e-6)
+    assert meta.inverse_l2_penalty(model) == 0.25
 
 
 @pytest.mark.parametrize("name", ["fixed threshold", "voting", "one against the rest"])

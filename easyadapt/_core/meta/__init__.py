@@ -14,6 +14,7 @@ from easyadapt._core.meta._abilities import (
     takes_weights,
 )
 from easyadapt._core.meta._calls import call_for_classes, call_model, fit_model
+from easyadapt._core.meta._logistic import inverse_l2_penalty, logistic_regression
 from easyadapt._core.meta._parts import (
     check_predictor,
     configured,
@@ -45,8 +46,10 @@ __all__ = [
     "find_settings",
     "fit_model",
     "fitted_steps",
+    "inverse_l2_penalty",
     "is_estimator",
     "is_imputer",
+    "logistic_regression",
     "needs_fitting",
     "needs_labels",
     "parts_of",

@@ -1,6 +1,5 @@
 """Fitting and asking any estimator, with metadata routing on or off."""
 
-import warnings
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
@@ -18,7 +17,7 @@ from sklearn.ensemble import (
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier, OutputCodeClassifier
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.validation import validate_data
 
 from easyadapt._core._checks import check_sample_weight
@@ -40,7 +39,11 @@ from easyadapt._core.meta._parts import (
     takes_domains,
     task_of,
 )
-from easyadapt._core.meta._stand_ins import with_stand_ins, without_stand_ins
+from easyadapt._core.meta._stand_ins import (
+    frozen_steps_taking_domains,
+    with_stand_ins,
+    without_stand_ins,
+)
 
 _STACKS = (StackingClassifier, StackingRegressor)
 #: They hand the keywords of ``fit`` to their member even with routing off.
@@ -86,10 +89,16 @@ def fit_model(
             last.cv = list(last.cv.split(X, y, sample_domain, chosen=chosen))
         if _needs_stand_ins(last, metadata):
             for step in steps_of(estimator)[:-1]:
-                fit_model(step, X, y, sample_domain=sample_domain)
-                X = call_model(step, "transform", X, sample_domain)
+                if takes_domains(step):
+                    fit_model(step, X, y, sample_domain=sample_domain)
+                    X = call_model(step, "transform", X, sample_domain)
+                else:  # fit_transform, in which a target encoder hides each row's own label
+                    X = make_pipeline(step).fit_transform(X, y)
             _fit_on_row_numbers(last, as_rows(X), y, metadata)
-        elif sample_domain is not None and _needs_routing(last):
+            return estimator
+        if sample_domain is not None and takes_domains(estimator) and not reads_domains(estimator):
+            undo.enter_context(frozen_steps_taking_domains(estimator, call_model))
+        if sample_domain is not None and _needs_routing(estimator):
             wanted = {name for name in metadata if _is_wanted(estimator, name)}
             with config_context(enable_metadata_routing=True):
                 estimator.fit(X, y, **{name: metadata[name] for name in wanted})
@@ -136,8 +145,9 @@ def call_for_classes(
     return scores[:, 1] if method == "decision_function" and len(classes) == 2 else scores
 
 
-def _splitter_takes(search: Any, name: str) -> bool:
-    return hasattr(search.cv, "get_n_splits") and takes(search.cv.split, name)
+def _splitter_takes(holder: Any, name: str) -> bool:
+    cv: Any = getattr(holder, "cv", None)
+    return hasattr(cv, "get_n_splits") and takes(cv.split, name)
 
 
 def _weightless_part(estimator: Any) -> str:
@@ -176,9 +186,9 @@ def _is_from_sklearn(estimator: Any) -> bool:
 def _needs_stand_ins(estimator: Any, metadata: dict[str, Any]) -> bool:
     if not isinstance(estimator, _DISPATCHERS) or getattr(estimator, "passthrough", False):
         return False
-    members, cv = predictors_in(estimator), getattr(estimator, "cv", None)
-    if hasattr(cv, "get_n_splits") and _splitter_takes(estimator, "sample_domain"):
+    if _splitter_takes(estimator, "sample_domain"):
         return False  # it reads X
+    members = predictors_in(estimator)
     if "sample_domain" in metadata and any(map(takes_domains, members)):
         return True
     return "sample_weight" in metadata and bool(members) and all(map(takes_weights, members))
@@ -186,19 +196,22 @@ def _needs_stand_ins(estimator: Any, metadata: dict[str, Any]) -> bool:
 
 def _needs_routing(estimator: Any) -> bool:
     """Whether only metadata routing reaches the parts that read domains."""
-    while is_search(estimator):
-        estimator = final_step(estimator.estimator)
+    if isinstance(estimator, Pipeline):
+        return sum(map(_needs_routing, steps_of(estimator))) > 0  # ask all: any may refuse
+    if is_search(estimator):
+        return _needs_routing(estimator.estimator)
     if reads_domains(estimator) or not _is_wanted(estimator, "sample_domain"):
         return False
     if getattr(convention_of(estimator), "domain_column", None) is not None:
         return False
-    name, advice = type(estimator).__name__, "Put the domains in X, and set domain_column=."
-    if isinstance(estimator, _STACKS):
-        raise ValueError(f"In a search or with passthrough, {name} loses sample_domain. {advice}")
     if hasattr(estimator, "cv"):
-        warnings.warn(
-            f"Here {name} predicts all held-out rows as target rows. {advice}", stacklevel=3
-        )
+        # Held-out rows are predicted as target rows, which is right with a TargetKFold alone.
+        if isinstance(estimator, _STACKS) or not _splitter_takes(estimator, "sample_domain"):
+            raise ValueError(
+                f"Here {type(estimator).__name__} cannot pass sample_domain to its members for "
+                "the rows that it holds out. Put the domains in X, and set domain_column=."
+            )
+        return True
     return (
         _is_from_sklearn(estimator)
         and takes_keywords(estimator)

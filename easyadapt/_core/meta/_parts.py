@@ -6,7 +6,9 @@ from typing import Any
 
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import KFold
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import TargetEncoder
 
 #: Where meta-estimators keep their fitted members.
 _FITTED_MEMBERS = ("best_estimator_", "estimators_", "estimator_", "regressor_", "transformers_")
@@ -143,6 +145,11 @@ def configured(estimator: Any, seed: int, target: Any = None) -> Any:
     changes: dict[str, Any] = {
         k: seed for k, own in find_settings(model, "random_state").items() if own is None
     }
+    for part in parts_of(model, frozen=False):
+        # From scikit-learn 1.9 a target encoder takes its seed through a splitter.
+        is_unseeded = isinstance(part, TargetEncoder) and part.random_state == "deprecated"
+        if is_unseeded and part.shuffle and isinstance(part.cv, int):
+            part.cv = KFold(part.cv, shuffle=True, random_state=seed)
     if target is not None:
         changes |= dict.fromkeys(find_settings(model, "target_domain"), target)
         changes |= dict.fromkeys(find_settings(model, "domain_column"))

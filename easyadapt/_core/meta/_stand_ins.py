@@ -5,16 +5,22 @@ held-out rows. So their members are swapped for stand-ins, which know each row's
 """
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils import Tags, get_tags
+from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.validation import check_is_fitted
 
-_RESPONSES = ("predict", "predict_proba", "predict_log_proba", "decision_function")
+from easyadapt._core.meta._parts import parts_of, takes_domains
+
+_RESPONSES = ("predict", "predict_proba", "predict_log_proba", "decision_function", "transform")
 
 
 class StandIn:
@@ -51,6 +57,46 @@ class StandIn:
         return True
 
 
+class _FrozenStep(StandIn):
+    """Takes domains in ``fit_transform``, where ``FrozenEstimator`` would drop them."""
+
+    def fit(self, X: Any, y: Any = None, sample_domain: Any = None) -> "_FrozenStep":
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None, sample_domain: Any = None) -> Any:
+        return self._respond(self._member, "transform", X, sample_domain)
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        request = MetadataRequest(owner="FrozenEstimator")
+        request.fit.add_request(param="sample_domain", alias=True)
+        return request
+
+    def __sklearn_clone__(self) -> "_FrozenStep":
+        return self
+
+
+@contextmanager
+def frozen_steps_taking_domains(estimator: Any, respond: Callable[..., Any]) -> Iterator[None]:
+    """For the length of a fit, give stand-ins to the frozen transformers that need domains."""
+
+    def replace(step: Any) -> Any:
+        is_frozen = isinstance(step, FrozenEstimator) and hasattr(step, "transform")
+        return _FrozenStep(step, respond) if is_frozen and takes_domains(step) else step
+
+    def swap(holders: Iterable[Any], change: Callable[[Any], Any]) -> None:
+        for holder in holders:
+            if isinstance(holder, Pipeline | FeatureUnion | ColumnTransformer):
+                holder.__dict__ = vars(_copy_with(holder, change))
+
+    given = [estimator, *estimator.get_params().values()]
+    swap(given, replace)
+    try:
+        yield
+    finally:
+        swap(given, _restore)
+        swap(parts_of(estimator, frozen=False), _restore)  # the clones that were fitted
+
+
 def with_stand_ins(holder: Any, members: list[Any], respond: Any, learn: Any = None) -> Any:
     """A shallow copy of a meta-estimator in which these members have stand-ins."""
 
@@ -65,11 +111,12 @@ def with_stand_ins(holder: Any, members: list[Any], respond: Any, learn: Any = N
 
 
 def without_stand_ins(holder: Any) -> Any:
-    def restore(value: Any) -> Any:
-        inner = value.estimator if isinstance(value, FrozenEstimator) else value
-        return inner._member if isinstance(inner, StandIn) else value
+    return _copy_with(holder, _restore)
 
-    return _copy_with(holder, restore)
+
+def _restore(value: Any) -> Any:
+    inner = value.estimator if isinstance(value, FrozenEstimator) else value
+    return inner._member if isinstance(inner, StandIn) else value
 
 
 def _copy_with(holder: Any, change: Callable[[Any], Any]) -> Any:

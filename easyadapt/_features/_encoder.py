@@ -3,6 +3,9 @@
 import re
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -12,11 +15,14 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from easyadapt._features._fingerprint import fingerprint
 from easyadapt._features._strings import read_texts
-from easyadapt._features._vector_store import UnusableCacheError, VectorStore, alike
+from easyadapt._features._vector_store import UnusableCacheError, VectorStore, alike, memory_of
 
 #: A model is recognised by its vector for this text.
 _PROBE = "Order 66 arrived late; the café was lovely!"
+#: How far bfloat16's rounding may move a vector, relative to its length; 1% is usual.
+_BFLOAT16_ERROR = 0.04
 #: No model reads further than this, and its tokeniser would be slow to find out.
 _MOST_CHARACTERS = 50_000
 #: Texts of like length are encoded together, about this many characters at a time.
@@ -36,6 +42,8 @@ class SentenceEncoder(TransformerMixin, BaseEstimator):
         The name or folder of a sentence-transformers model, or an object with
         ``encode(list_of_str)``. A named model's own code is never run, and its weights are not
         saved with the estimator. An object is saved with it, and shared by clones.
+    revision : str, default=None
+        The commit, tag or branch of a named model on the Hugging Face hub; by default the latest.
     prompt : str, default=None
         Put before each text. By default the model's own for classification or queries, and
         ``"query: "`` for the E5 family.
@@ -65,16 +73,22 @@ class SentenceEncoder(TransformerMixin, BaseEstimator):
         self,
         model: Any,
         *,
+        revision: str | None = None,
         prompt: str | None = None,
         cache: str | Path | None = None,
         device: str | None = None,
         verbose: int = 0,
     ) -> None:
         self.model = model
+        self.revision = revision
         self.prompt = prompt
         self.cache = cache
         self.device = device
         self.verbose = verbose
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        added = {"revision": None, "_max_tokens": None, "_fitted_object": _if_plain(state["model"])}
+        super().__setstate__(added | state)
 
     def __sklearn_clone__(self) -> "SentenceEncoder":
         return type(self)(**self.get_params(deep=False))  # a pretrained model is never changed
@@ -84,42 +98,50 @@ class SentenceEncoder(TransformerMixin, BaseEstimator):
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
         return tags
 
+    def _follow(self, encoder: Any) -> None:
+        """Take on an estimator's new ``encoder``, and keep what ``fit`` noted."""
+        new = encoder if isinstance(encoder, SentenceEncoder) else SentenceEncoder(encoder)
+        self.set_params(**new.get_params(deep=False) | {"verbose": new.verbose or self.verbose})
+
     def fit(self, X: Any, y: Any = None) -> "SentenceEncoder":
         """Load the model and note what it is like. Nothing is learnt from ``X``."""
-        if not isinstance(self.prompt, str | None):
-            raise ValueError(f"prompt must be a string or None; got {self.prompt!r}.")
+        for name, value in ("prompt", self.prompt), ("revision", self.revision):
+            if not isinstance(value, str | None):
+                raise ValueError(f"{name} must be a string or None; got {value!r}.")
         if not isinstance(self.cache, str | Path | None):
             raise ValueError(f"cache must be a folder or None; got {self.cache!r}.")
-        model = self._load()
+        model, first = self._load(), [read_texts(X)[0][:_MOST_CHARACTERS]]
         self.prompt_ = _own_prompt(model, self.model) if self.prompt is None else self.prompt
-        # A network can be retrained in place, and a file outlives the object that it served.
-        can_change = _is_sentence_transformer(model) or self.cache is not None
-        self._probe = self._encode(model, [_PROBE])[0] if can_change else None
-        first = [read_texts(X)[0][:_MOST_CHARACTERS]]
-        vector = self._vectors(model, first, self.cache)[0]
-        if self.cache is not None and not alike(vector, self._encode(model, first)[0]):
+        self._probe, self._max_tokens = None, _max_tokens(model)
+        self._fitted_object = _if_plain(model)  # to compare with whatever takes its place
+        with self._open_store(model) as store:
+            vector = self._vectors(model, first, store)[0]
+            is_own = self.cache is None or alike(
+                vector, self._encode(model, first)[0], _BFLOAT16_ERROR
+            )
+        if not is_own:
             raise ValueError(
                 f"The cache {self.cache} holds the vectors of another encoder, which it cannot "
                 "tell from this one. Give each a folder of its own."
             )
-        self.n_features_out_ = len(vector)
+        self._probe, self.n_features_out_ = store.probe, len(vector)
         return self
 
     def transform(self, X: Any) -> np.ndarray:
         """Return a vector for each text, of shape (n_samples, ``n_features_out_``)."""
-        check_is_fitted(self)
-        model = self._load()
-        if self._probe is not None and not alike(self._probe, self._encode(model, [_PROBE])[0]):
-            raise ValueError(
-                f"The encoder {self.model!s} now gives other vectors than when this model was "
-                "fitted. Restore that version of the encoder, or fit again."
-            )
-        texts = read_texts(X)
-        try:
-            return self._vectors(model, texts, self.cache)
-        except UnusableCacheError as error:  # a saved model may be far from the folder it knew
-            warnings.warn(f"Encoding without the cache. {error}", stacklevel=3)
-            return self._vectors(model, texts, None)
+        check_is_fitted(self, "n_features_out_")
+        model, texts = self._load(), [text[:_MOST_CHARACTERS] for text in read_texts(X)]
+        with self._open_store(model) as store:
+            if not self._is_as_fitted(model, store.probe, texts):
+                raise ValueError(
+                    f"The encoder {self.model!s} now gives other vectors than when this model was "
+                    "fitted. Restore that version of the encoder, or fit again."
+                )
+            try:
+                return self._vectors(model, texts, store)
+            except UnusableCacheError as error:  # a saved model may be far from the folder it knew
+                warnings.warn(f"Encoding without the cache. {error}", stacklevel=3)
+                return self._vectors(model, texts, replace(store, folder=None))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return ``"vector0"``, ``"vector1"`` and so on."""
@@ -130,7 +152,7 @@ class SentenceEncoder(TransformerMixin, BaseEstimator):
         if isinstance(self.model, str | Path) and self.model:
             files = Path(self.model).rglob("*") if Path(self.model).is_dir() else []
             changed = max((file.stat().st_mtime_ns for file in files), default=0)
-            return _load_named(str(self.model), self.device, changed)
+            return _load_named(str(self.model), self.revision, self.device, changed)
         if not callable(getattr(self.model, "encode", None)) or isinstance(self.model, bytes | str):
             raise ValueError(
                 "An encoder must be a sentence-transformers model's name or folder, or an object "
@@ -139,14 +161,57 @@ class SentenceEncoder(TransformerMixin, BaseEstimator):
             )
         return self.model
 
-    def _vectors(self, model: Any, texts: list[str], cache: str | Path | None) -> np.ndarray:
+    @contextmanager
+    def _open_store(self, model: Any) -> Iterator[VectorStore]:
+        """A network is known by its probe, which training changes; other objects by state too."""
+        memory, is_network = memory_of(model), _is_sentence_transformer(model)
+        if not is_network and (state := fingerprint(model)) != memory.state_after_use:
+            memory.state = state
+        # Unless it must, an object is asked for the user's texts alone: it may be a table of them.
+        needs_probe = is_network or self.cache is not None or self._probe is not None
+        probe = self._encode(model, [_PROBE])[0] if needs_probe else None
+        manner = memory.state + self._manner(model)
+        try:
+            yield VectorStore(memory.vectors_for(manner, probe), manner, probe, self.cache)
+        finally:
+            memory.state_after_use = "" if is_network else fingerprint(model)
+
+    def _manner(self, model: Any) -> str:
+        # The probe is too short to show how far a model reads.
+        return f"{type(model).__name__} {getattr(model, 'max_seq_length', '')} {self.prompt_}"
+
+    def _is_as_fitted(self, model: Any, probe: np.ndarray | None, texts: list[str]) -> bool:
+        if self._max_tokens and _max_tokens(model) not in (None, self._max_tokens):
+            return False
+        if self._probe is not None and probe is not None and not _is_same(self._probe, probe):
+            return False
+        if self._fitted_object is None or self._fitted_object is model:
+            return True
+        longest = [max(texts, key=len)]
+        return _is_same(*(self._encode(each, longest)[0] for each in (self._fitted_object, model)))
+
+    def _adopt(self, model: Any, texts: list[str], store: VectorStore) -> dict[str, np.ndarray]:
+        """Take over vectors that a file holds under an object's class alone, if they prove its own.
+
+        Another object would differ on the longest text, or on that with the most unusual vector.
+        """
+        found = replace(store, memory={}, manner=self._manner(model)).look_up(texts)
+        if not found:
+            return {}
+        vectors = np.array(list(found.values()))
+        unusual = list(found)[np.linalg.norm(vectors - vectors.mean(axis=0), axis=1).argmax()]
+        for text in {max(found, key=len), unusual}:
+            if not _is_same(found[text], self._encode(model, [text])[0]):
+                return {}
+        store.keep(found)
+        return found
+
+    def _vectors(self, model: Any, texts: list[str], store: VectorStore) -> np.ndarray:
         from tqdm.auto import tqdm
 
-        texts = [text[:_MOST_CHARACTERS] for text in texts]
-        # The probe is too short to show how far a model reads.
-        manner = f"{type(model).__name__} {getattr(model, 'max_seq_length', '')} {self.prompt_}"
-        store = VectorStore(model, manner, self._probe, cache)
         vectors = store.look_up(texts)
+        if store.folder is not None and not _is_sentence_transformer(model):
+            vectors |= self._adopt(model, [text for text in texts if text not in vectors], store)
         missing = sorted(set(texts) - vectors.keys(), key=lambda text: (len(text), text))
         on_gpu = getattr(getattr(model, "device", None), "type", "cpu") != "cpu"
         hidden = not (self.verbose and len(missing) > 1)
@@ -172,7 +237,7 @@ class SentenceEncoder(TransformerMixin, BaseEstimator):
 
 
 def check_vectors(vectors: Any, n_texts: int) -> np.ndarray:
-    vectors = np.asarray(vectors, dtype=np.float32)
+    vectors = np.array(vectors, dtype=np.float32)  # a copy: the encoder may write to its own again
     if vectors.ndim != 2 or len(vectors) != n_texts or not np.isfinite(vectors).all():
         raise ValueError(
             f"The encoder must return one row of finite numbers for each text, but for {n_texts} "
@@ -181,19 +246,34 @@ def check_vectors(vectors: Any, n_texts: int) -> np.ndarray:
     return vectors
 
 
+def _is_same(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether two vectors agree as closely as the precision in which they were computed allows."""
+    # bfloat16 is float32 with the lower 16 bits at zero. So are counts, which have no rounding.
+    is_rough = any(
+        (vector % 1).any() and not (vector.view(np.uint32) & 0xFFFF).any()
+        for vector in (first, second)
+    )
+    return alike(first, second, _BFLOAT16_ERROR) if is_rough else alike(first, second)
+
+
 @lru_cache(maxsize=2)
-def _load_named(name: str, device: str | None, changed: int) -> Any:
+def _load_named(name: str, revision: str | None, device: str | None, changed: int) -> Any:
     """``changed`` is when a folder last was, so that a new model in it is loaded anew."""
     try:
-        from sentence_transformers import SentenceTransformer
+        from sentence_transformers import SentenceTransformer, __version__
     except ImportError as error:
         raise ImportError(
             f"The encoder {name!r} needs sentence-transformers. Install the extra, with "
             "pip install '.[encoders]' in easyadapt's folder, or pass an object with "
             "encode(list_of_str)."
         ) from error
+    if int(__version__.split(".")[0]) < 6:
+        raise ImportError(
+            f"sentence-transformers {__version__} would run any code that comes with the model "
+            f"{name!r}. Upgrade it: pip install 'sentence-transformers>=6'."
+        )
     try:
-        return SentenceTransformer(name, device=device, trust_remote_code=False)
+        return SentenceTransformer(name, revision=revision, device=device, trust_remote_code=False)
     except Exception as error:  # each library on the way to the hub has errors of its own
         raise ValueError(
             f"The encoder {name!r} could not be loaded. Check its name or folder, and the network; "
@@ -207,15 +287,27 @@ def _is_sentence_transformer(model: Any) -> bool:
     return library is not None and isinstance(model, library.SentenceTransformer)
 
 
+def _if_plain(model: Any) -> Any:
+    """The model if it is an object of the user's own, of which a probe tells too little."""
+    return None if isinstance(model, str | Path) or _is_sentence_transformer(model) else model
+
+
+def _max_tokens(model: Any) -> int | None:
+    return model.max_seq_length if _is_sentence_transformer(model) else None
+
+
 def _own_prompt(model: Any, name: Any) -> str:
     if not _is_sentence_transformer(model):
         return ""
     for purpose in model.default_prompt_name, "classification", "Classification", "query":
         if model.prompts.get(purpose):
             return model.prompts[purpose]
-    # E5 was trained with a prompt, but says so only in its description.
+    # E5 was trained with a prompt, but says so only in its card, which is saved with it.
+    card = getattr(model, "_model_card_text", None) or ""
+    titles = re.findall(r"^(?:model-index:\s+- name:|base_model:[\s-]+)(.*)", card, re.MULTILINE)
+    titles += re.findall(r"^#+ (.*)", card, re.MULTILINE)[:1]
     folder = Path(name).name if isinstance(name, str | Path) else ""
-    names = f"{folder} {model.model_card_data.base_model}".lower()
+    names = f"{folder} {model.model_card_data.base_model} {' '.join(titles)}".lower()
     return "query: " if re.search(r"(?<![a-z0-9])e5(?![a-z0-9])", names) else ""
 
 

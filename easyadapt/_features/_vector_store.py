@@ -5,36 +5,64 @@ import sqlite3
 import weakref
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 #: What each model may keep in memory; beyond it, the oldest half is forgotten.
 _MOST_BYTES = 2**29
-#: By a model's id and manner: the probe that it gave, and its vectors by digest.
-_MEMORY: dict[tuple[int, str], tuple[np.ndarray | None, dict[bytes, np.ndarray]]] = {}
 
 
 class UnusableCacheError(ValueError):
     """The file of vectors cannot be read or written."""
 
 
-def alike(first: np.ndarray, second: np.ndarray) -> bool:
-    """Whether two vectors are equal but for rounding, which differs between devices."""
+def alike(first: np.ndarray, second: np.ndarray, tolerance: float = 5e-3) -> bool:
+    """Whether two vectors are equal but for rounding, which differs between devices and batches."""
     return first.shape == second.shape and bool(
-        np.linalg.norm(first - second) <= 5e-3 * np.linalg.norm(first)
+        np.linalg.norm(first - second) <= tolerance * np.linalg.norm(first)
     )
 
 
+@dataclass
+class Memory:
+    """What this process knows of one model."""
+
+    vectors: dict[bytes, np.ndarray] = field(default_factory=dict)
+    probes: dict[str, np.ndarray] = field(default_factory=dict)  # by manner
+    #: An object's fingerprint as its owner left it, and as encoding then did. They differ if it
+    #: counts its calls, say, which does not make it another model.
+    state: str = ""
+    state_after_use: str = ""
+
+    def vectors_for(self, manner: str, probe: np.ndarray | None) -> dict[bytes, np.ndarray]:
+        """The vectors by digest, or none if the probe shows that the model has changed."""
+        if probe is not None and not alike(self.probes.setdefault(manner, probe), probe, 1e-5):
+            self.vectors, self.probes = {}, {manner: probe}
+        return self.vectors
+
+
+_MEMORIES: dict[int, Memory] = {}
+
+
+def memory_of(model: object) -> Memory:
+    if id(model) not in _MEMORIES:
+        try:
+            weakref.finalize(model, _MEMORIES.pop, id(model), None)  # the id may be given out again
+        except TypeError:
+            return Memory()
+    return _MEMORIES.setdefault(id(model), Memory())
+
+
+@dataclass(frozen=True)
 class VectorStore:
     """The vectors of one model used in one manner; ``probe`` is its vector for a fixed text."""
 
-    def __init__(
-        self, model: Any, manner: str, probe: np.ndarray | None, folder: str | Path | None
-    ) -> None:
-        self.manner, self.probe, self.folder = manner, probe, folder
-        self.memory = _memory_of(model, manner, probe)
+    memory: dict[bytes, np.ndarray]
+    manner: str
+    probe: np.ndarray | None
+    folder: str | Path | None
 
     def look_up(self, texts: list[str]) -> dict[str, np.ndarray]:
         """Return the vectors that are known."""
@@ -55,7 +83,7 @@ class VectorStore:
         if len(self.memory) * next(iter(new.values())).nbytes > _MOST_BYTES:
             for digest in list(self.memory)[: len(self.memory) // 2]:
                 self.memory.pop(digest, None)
-        self.memory |= new
+        self.memory.update(new)
         if self.folder is not None:
             with self._open() as (database, model):
                 for digest, vector in new.items():
@@ -94,17 +122,3 @@ class VectorStore:
 def _insert(database: sqlite3.Connection, model: int, digest: bytes, vector: np.ndarray) -> None:
     row = model, digest, vector.astype("<f4").tobytes()
     database.execute("INSERT OR IGNORE INTO vectors VALUES (?, ?, ?)", row)
-
-
-def _memory_of(model: Any, manner: str, probe: np.ndarray | None) -> dict[bytes, np.ndarray]:
-    key = id(model), manner
-    if key not in _MEMORY:
-        try:
-            weakref.finalize(model, _MEMORY.pop, key, None)  # its id may be given out again
-        except TypeError:
-            return {}
-    earlier, vectors = _MEMORY.get(key, (None, {}))
-    if earlier is not None and probe is not None and not alike(earlier, probe):
-        vectors = {}
-    _MEMORY[key] = earlier if probe is None else probe, vectors
-    return vectors

@@ -2,12 +2,13 @@
 
 import hashlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.resources import files
 from typing import Any
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
 
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
@@ -29,13 +30,29 @@ def _fingerprint() -> str:
 _FINGERPRINT = _fingerprint()
 
 
+class _Cache(FunctionCache):
+    """A crash or a full disk leaves broken files. That costs a compilation, and never the fit."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # unpickling arbitrary bytes can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(sig, data)
+
+
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first use, release the GIL, and cache on disk if any folder is writable."""
     function.__qualname__ += f"_{_FINGERPRINT}"  # numba names the cache's files after this
-    try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # numba found no place for its cache
-        return numba.njit(**_OPTIONS)(function)
+    compiled: Any = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # numba found no place for its cache
+        compiled._cache = _Cache(function)  # as cache=True would, with its own class
+    return compiled
 
 
 def helper(function: Callable[..., Any]) -> Any:

@@ -103,7 +103,9 @@ class Run:
         if len(jobs) == 1 or self.n_jobs == 1:
             return [job() for job in jobs]
         try:
-            return Parallel(self.n_jobs, require="sharedmem")(delayed(job)() for job in jobs)
+            # Both are named, to overrule what joblib.parallel_config may say.
+            threads = Parallel(self.n_jobs, prefer="threads", require="sharedmem")
+            return threads(delayed(job)() for job in jobs)
         except BaseException:
             self.stop.interrupted.set()
             raise

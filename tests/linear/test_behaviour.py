@@ -162,6 +162,16 @@ def test_ctrl_c_stops_a_long_fit_on_threads():
             process.kill()
 
 
+@pytest.mark.parametrize("config", [{"prefer": "processes"}, {"backend": "loky", "n_jobs": 2}])
+@pytest.mark.parametrize("n_jobs", [None, 2])
+def test_joblibs_configuration_does_not_take_the_solver_off_its_threads(config, n_jobs):
+    X, y, domain = wide_rows(n_classes=3)
+    expected = fit(X, y, domain, solver="newton")
+    with joblib.parallel_config(**config):
+        model = fit(X, y, domain, solver="newton", n_jobs=n_jobs)
+    assert_array_equal(model.coef_, expected.coef_)
+
+
 def test_a_model_that_fits_is_refused_if_the_work_on_it_does_not(monkeypatch):
     monkeypatch.setattr("easyadapt._core._memory.memory_left", lambda: 4 * 2**30)
     X = sparse.csr_matrix((np.ones(10**6), np.arange(10**6), np.linspace(0, 10**6, 401, dtype=int)))

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 
 import easyadapt
@@ -38,6 +39,15 @@ def test_the_cache_serves_a_kernel_until_any_file_of_the_kernels_changes(tmp_pat
     with (package / "_solver" / "_losses.py").open("a") as file:
         file.write("# The next release.\n")
     assert run(ONE_STEP, tmp_path) == ["compiling", "3"]
+
+
+@pytest.mark.parametrize(("suffix", "content"), [("nbi", b""), ("nbc", b"\x80\x04broken")])
+def test_a_broken_cache_is_written_anew(tmp_path, suffix, content):
+    root, cache = Path(easyadapt.__file__).parents[1], {"NUMBA_CACHE_DIR": str(tmp_path)}
+    run(ONE_STEP, root, **cache)
+    next(tmp_path.rglob(f"*.{suffix}")).write_bytes(content)
+    assert run(ONE_STEP, root, **cache) == ["compiling", "3"]
+    assert run(ONE_STEP, root, **cache) == ["3"]
 
 
 FIT_ALL_WAYS = """

@@ -29,7 +29,6 @@ from easyadapt._core import (
     check_numeric,
     count_rows,
     input_for,
-    learner_bytes,
     pick_classes,
     take_rows,
 )
@@ -111,7 +110,6 @@ class _Baseline(MetaEstimatorMixin, DomainEstimator):
         n_classes = len(np.unique(y)) if is_classifier(self) else 0
         learner = DummyClassifier() if n_classes == 1 else clone(self.estimator)
         X = X if used.all() else take_rows(X, used)
-        _check_room(learner, X, n_classes)
         return fit_model(learner, X, y, sample_weight=weights[used])
 
     def _ask(self, learner: Any, method: str, X: Any) -> np.ndarray:
@@ -346,20 +344,6 @@ class LinInt(_Baseline):
             return pick_classes(scores, self.classes_)
         share = self.target_share
         return (1 - share) * self._ask(source, method, X) + share * self._ask(target, method, X)
-
-
-def _check_room(learner: Any, X: Any, n_classes: int) -> None:
-    if len(getattr(X, "shape", ())) != 2:
-        return
-    is_sparse = sparse.issparse(X)
-    n_entries = X.nnz if is_sparse else X.shape[0] * X.shape[1]
-    if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
-        n_entries = np.count_nonzero(X)
-    check_memory(
-        f"Fitting {type(learner).__name__} on {X.shape[0]} rows of {X.shape[1]} features",
-        learner_bytes(learner, X.shape, n_entries, n_classes, is_sparse=is_sparse),
-        "Use fewer rows, features or classes.",
-    )
 
 
 def _required(learner: Any, rows: Rows, role: str) -> Any:

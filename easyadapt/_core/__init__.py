@@ -65,7 +65,6 @@ from easyadapt._core._memory import (
     check_array_size,
     check_memory,
     check_model_size,
-    learner_bytes,
     memory_left,
 )
 from easyadapt._core._migration import restore_state
@@ -134,7 +133,6 @@ __all__ = [
     "is_missing",
     "labeled_map",
     "lay_out",
-    "learner_bytes",
     "list_values",
     "log_loss",
     "make_rng",

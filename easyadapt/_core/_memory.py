@@ -1,19 +1,8 @@
 """Refusing a fit that would run out of memory, before it starts."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
-
-from sklearn.ensemble import (
-    ExtraTreesClassifier,
-    HistGradientBoostingClassifier,
-    HistGradientBoostingRegressor,
-    RandomForestClassifier,
-)
-from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, RidgeClassifier
-from sklearn.svm import LinearSVC, LinearSVR
-
-from easyadapt._core.meta import steps_of
 
 #: No single dense array that the library builds for itself may be larger.
 MAX_ARRAY_BYTES = 4 * 2**30
@@ -47,9 +36,9 @@ def check_memory(what: str, n_bytes: float, advice: str) -> None:
         )
 
 
-def memory_left() -> float:
+def memory_left(root: Path = Path("/")) -> float:
     """The least that the machine, the container and ``ulimit -v`` leave, as far as Linux tells."""
-    sizes = Path("/proc/self/statm")
+    sizes = root / "proc/self/statm"
     if not sizes.exists():
         return float("inf")
     import resource
@@ -57,42 +46,23 @@ def memory_left() -> float:
     page = os.sysconf("SC_PAGE_SIZE")
     mapped, resident = (page * int(size) for size in sizes.read_text().split()[:2])
     left = [page * os.sysconf("SC_PHYS_PAGES") - resident]
-    container = Path("/sys/fs/cgroup/memory.max")
-    if container.exists() and (text := container.read_text().strip()).isdigit():
-        left.append(int(text) - resident)
+    left += [limit - resident for limit in _cgroup_limits(root)]
     if (address_space := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
         left.append(address_space - mapped)
     return min(left)
 
 
-def learner_bytes(
-    learner: Any, shape: tuple[int, int], n_entries: int, n_classes: int, *, is_sparse: bool
-) -> float:
-    """About what a learner allocates to fit a matrix with ``n_entries`` non-zeros, beyond it."""
-    (n_rows, n_columns), (*transformers, last) = shape, steps_of(learner)
-    copy = 12.0 * n_entries if is_sparse else 8.0 * n_rows * n_columns
-    if transformers:
-        return copy  # how much they leave of the matrix is unknown
-    n_outputs = n_classes if n_classes > 2 else 1
-    coef, scores = 8.0 * n_outputs * n_columns, 8.0 * n_outputs * n_rows
-    solver = getattr(last, "solver", None)
-    if isinstance(last, LinearSVC | LinearSVR) or solver == "liblinear":
-        return 16.0 * n_entries + 2 * coef  # liblinear keeps an index beside each value
-    if isinstance(last, LogisticRegression):
-        hessian = 2 * coef**2 / 8 if solver == "newton-cholesky" else 0
-        return (35 if solver == "lbfgs" else 4) * coef + 2 * scores + hessian
-    if isinstance(last, Ridge | RidgeClassifier | LinearRegression):
-        is_direct = solver == "cholesky" or (not is_sparse and solver in ("auto", "svd", None))
-        return copy + 2 * (coef + scores) + is_direct * 16.0 * min(shape) ** 2
-    if isinstance(last, RandomForestClassifier | ExtraTreesClassifier):
-        is_full = last.max_depth is last.max_leaf_nodes is None and last.min_samples_leaf == 1
-        # A full tree counts every class in each node. With many classes, few rows share a leaf.
-        n_nodes = max(2 * n_classes, n_rows * min(1, n_classes / 200))
-        return copy / 2 + is_full * 8.0 * last.n_estimators * n_nodes * n_classes
-    if isinstance(last, HistGradientBoostingClassifier | HistGradientBoostingRegressor):
-        # A byte for each value, and a copy if it splits off rows to stop early.
-        splits = n_rows > 10_000 if last.early_stopping == "auto" else last.early_stopping
-        return copy * (splits + 1 / 8) + 2 * scores
-    if hasattr(last, "min_samples_leaf"):
-        return copy / 2  # trees work in single precision
-    return coef if hasattr(last, "fit_intercept") else 0.0
+def _cgroup_limits(root: Path) -> Iterator[int]:
+    """The limits of this process's control groups, of version 1 or 2, and of all above them."""
+    listing = root / "proc/self/cgroup"
+    for line in listing.read_text().splitlines() if listing.exists() else ["0::/"]:
+        _, controllers, path = line.split(":", 2)
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        name = "memory.limit_in_bytes" if controllers else "memory.max"
+        group = Path(path.lstrip("/"))
+        # A container may see its own group at the top, and nothing under the path it is told.
+        for folder in group, *group.parents:
+            file = root / "sys/fs/cgroup" / controllers / folder / name
+            if os.access(file, os.R_OK) and (text := file.read_text().strip()).isdigit():
+                yield int(text)

@@ -12,7 +12,7 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import Pipeline
 
-from easyadapt._core import MAX_ARRAY_BYTES, Rows, check_memory, learner_bytes, memory_left, meta
+from easyadapt._core import MAX_ARRAY_BYTES, Rows, check_memory, memory_left, meta
 
 #: From here on, at most a fifth of a dense augmented matrix is non-zero.
 _MANY_DOMAINS = 9
@@ -56,19 +56,17 @@ class Size:
     def dense_bytes(self) -> int:
         return self.shape[0] * self.shape[1] * self.itemsize
 
-    def peak_bytes(self, learner: Any, n_learners: int, n_classes: int, is_sparse: bool) -> float:
-        """The matrix, what it takes to build or to fit it, and the weights of earlier learners."""
+    def peak_bytes(self, is_sparse: bool) -> float:
+        """The matrix, and what it takes to build it."""
         matrix = self.n_entries * (self.itemsize + 4) if is_sparse else self.dense_bytes
-        n_classes = n_classes if n_learners == 1 else 2
-        fitting = learner_bytes(learner, self.shape, self.n_entries, n_classes, is_sparse=is_sparse)
-        kept = 8 * (n_learners - 1) * self.shape[1] + _BYTES_PER_ROW * self.shape[0]
-        return matrix + max(1.5 * self.n_entries * self.itemsize, fitting) + kept
+        return matrix + 1.5 * self.n_entries * self.itemsize + _BYTES_PER_ROW * self.shape[0]
 
 
 def check_room(size: Size, learners: list[Any], n_classes: int, is_sparse: bool) -> None:
+    n_outputs = max(len(learners), n_classes - 1)
     check_memory(
-        "The augmented matrix and the learner's work on it",
-        size.peak_bytes(learners[0], len(learners), n_classes, is_sparse),
+        "The augmented matrix and the weights of its columns",
+        size.peak_bytes(is_sparse) + 8 * n_outputs * size.shape[1],
         f"Use {'' if is_sparse else 'sparse_output=True, '}fewer rows or classes, or a "
         "CoRegularized estimator, which never builds the matrix.",
     )
@@ -82,7 +80,7 @@ def choose_sparse(learner: Any, X: np.ndarray, n_domains: int, size: Size) -> bo
     _keep_ridge_exact(meta.final_step(learner), X, size)
     if ignores_storage(learner):
         return True
-    has_room = size.peak_bytes(learner, 1, 2, is_sparse=False) < memory_left()
+    has_room = size.peak_bytes(is_sparse=False) < memory_left()
     if (has_room and size.dense_bytes <= MAX_ARRAY_BYTES) or not meta.takes_sparse(learner):
         return False
     warnings.warn(

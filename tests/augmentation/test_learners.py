@@ -14,6 +14,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.decomposition import PCA
+from sklearn.dummy import DummyRegressor
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV
@@ -23,7 +24,6 @@ from sklearn.tree import DecisionTreeRegressor
 from easyadapt import EasyAdaptClassifier, EasyAdaptRegressor
 from easyadapt._core import _memory
 from easyadapt.augmentation import _storage
-from easyadapt.baselines import Pooled, Pred
 
 RNG = np.random.default_rng(0)
 X, NOISE = RNG.normal(size=(400, 3)), RNG.normal(size=400)
@@ -122,22 +122,10 @@ def test_a_sparse_matrix_as_the_last_resort_is_announced(monkeypatch):
 # Memory
 
 
-@pytest.mark.parametrize(
-    ("model", "n_classes", "shape"),
-    [
-        (EasyAdaptRegressor(), 0, (600, 300)),
-        (EasyAdaptRegressor(sparse_output=True), 0, (4000, 50)),
-        (EasyAdaptClassifier(linear_model.LogisticRegression(max_iter=12)), 20, (200, 500)),
-        (Pooled(linear_model.LogisticRegression(max_iter=12)), 20, (200, 2000)),
-        (Pred(linear_model.Ridge()), 0, (1000, 500)),
-    ],
-)
-@pytest.mark.filterwarnings("ignore")
-def test_a_fit_is_refused_if_it_lacks_room_and_admitted_if_not(
-    model, n_classes, shape, monkeypatch
-):
-    X, domain = np.random.default_rng(0).normal(size=shape), np.arange(shape[0]) // 20 % 2 * 2 - 1
-    y = np.arange(len(X)) % n_classes if n_classes else X[:, 0]
+@pytest.mark.parametrize("sparse_output", [False, True])
+def test_a_matrix_is_refused_if_it_lacks_room_and_admitted_if_not(sparse_output, monkeypatch):
+    X, domain = np.random.default_rng(0).normal(size=(4000, 50)), np.resize([1, -1], 4000)
+    model, y = EasyAdaptRegressor(DummyRegressor(), sparse_output=sparse_output), X[:, 0]
     tracemalloc.start()
     clone(model).fit(X, y, sample_domain=domain)
     peak = tracemalloc.get_traced_memory()[1]

@@ -31,7 +31,7 @@ X, y, sample_domain = stack_domains(
 # All methods get the same features and are tested on the same target rows. An interval that
 # crosses zero means that these labels cannot tell that method from pooling.
 
-vectorizer = TfidfVectorizer(ngram_range=(1, 2), min_df=3, sublinear_tf=True)
+vectorizer = TfidfVectorizer(min_df=3, sublinear_tf=True)
 pipeline = make_pipeline(vectorizer, LinearSVC())
 comparison = compare_methods(pipeline, X, y, sample_domain, cv=3)
 print(comparison)

@@ -1,48 +1,72 @@
 """scikit-learn's estimator checks, on every estimator."""
 
+import re
+from functools import partial
+
 import pytest
 from sklearn.linear_model import LogisticRegression, Ridge, SGDClassifier, SGDRegressor
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import estimator_checks_generator
 
-import easyadapt
+import easyadapt as ea
 from easyadapt import baselines
 
-BASELINES = [getattr(baselines, name) for name in baselines.__all__]
-ESTIMATORS = [
-    easyadapt.EasyAdapt(),
-    easyadapt.EasyAdaptPlusPlus(),
-    easyadapt.EasyAdaptClassifier(LogisticRegression(tol=1e-10, max_iter=1000)),
-    easyadapt.EasyAdaptRegressor(Ridge(tol=1e-12)),
-    easyadapt.EasyAdaptClassifier(SGDClassifier(random_state=0)),
-    easyadapt.EasyAdaptRegressor(SGDRegressor(random_state=0)),
-    *(
-        easyadapt.CoRegularizedClassifier(loss, tol=1e-8)
-        for loss in ("squared_hinge", "hinge", "log_loss")
-    ),
-    easyadapt.CoRegularizedRegressor(),
-    easyadapt.AutoAdaptClassifier(),
-    easyadapt.AutoAdaptRegressor(),
-    easyadapt.EnsembleAdaptClassifier(),
-    easyadapt.EnsembleAdaptRegressor(),
-    *(baseline(LogisticRegression(tol=1e-10, max_iter=1000)) for baseline in BASELINES),
-    *(baseline(Ridge(tol=1e-12)) for baseline in BASELINES),
+LOGISTIC, RIDGE = LogisticRegression(tol=1e-10, max_iter=1000), Ridge(tol=1e-12)
+#: The first of a family gets every check. The others read their input with its code, so they get
+#: those that it does not, and those of their own parameters and predictions.
+FAMILIES = [
+    [ea.EasyAdapt(), ea.EasyAdaptPlusPlus()],
+    [
+        ea.EasyAdaptClassifier(LOGISTIC),
+        ea.EasyAdaptRegressor(RIDGE),
+        ea.EasyAdaptClassifier(SGDClassifier(random_state=0)),
+        ea.EasyAdaptRegressor(SGDRegressor(random_state=0)),
+    ],
+    [
+        ea.CoRegularizedRegressor(),
+        *(ea.CoRegularizedClassifier(x, tol=1e-8) for x in ("squared_hinge", "hinge", "log_loss")),
+    ],
+    [ea.AutoAdaptRegressor(), ea.AutoAdaptClassifier()],
+    [ea.EnsembleAdaptRegressor(), ea.EnsembleAdaptClassifier()],
+    [
+        baselines.Pred(LOGISTIC),
+        *(getattr(baselines, name)(LOGISTIC) for name in baselines.__all__ if name != "Pred"),
+        *(getattr(baselines, name)(RIDGE) for name in baselines.__all__),
+    ],
 ]
+OF_EACH_ESTIMATOR = re.compile(
+    "_train|equivalence|invariance|consistency|partial_fit|transformer_general|pickle|idempotent"
+    "|unchanged|_in_init|overwrite|cloneable|default_constructible"
+)
 
 
-def expected_failures(estimator):
-    """The only exceptions: where a weight of 2 is not the same as a repeated row."""
-    if isinstance(getattr(estimator, "estimator", None), SGDClassifier | SGDRegressor):
-        reason = "stochastic descent itself takes one long step for the one, and two for the other"
-    elif type(estimator).__name__.startswith(("AutoAdapt", "EnsembleAdapt")):
-        reason = "it cross-validates, and the copies of a row fall into different folds"
-    else:
-        return {}
-    return {
-        f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")
-    }
+def name_of(check):
+    return name_of(check.func) if isinstance(check, partial) else check.__name__
+
+
+def weights_are_not_repeats(estimator):
+    """The only exceptions to the checks.
+
+    Stochastic descent takes one long step for a weight of 2 and two steps for a repeated row. The
+    self-tuning estimators cross-validate, and their folds depend on the rows as given.
+    """
+    is_stochastic = isinstance(getattr(estimator, "estimator", None), SGDClassifier | SGDRegressor)
+    return is_stochastic or type(estimator).__name__.startswith(("AutoAdapt", "EnsembleAdapt"))
+
+
+def checks_of(family):
+    done = set()
+    for member in family:
+        # A later variant of a check asks more: read-only rows, then float32 too.
+        last = {name_of(pair[1]): pair for pair in estimator_checks_generator(member)}
+        for name, (estimator, check) in last.items():
+            if "weight_equivalence" in name and weights_are_not_repeats(member):
+                continue
+            if name not in done or OF_EACH_ESTIMATOR.search(name):
+                yield pytest.param(estimator, check, id="".join(f"{member}-{name}".split()))
+        done |= set(last)
 
 
 @pytest.mark.filterwarnings("ignore:No sample_domain", "ignore:There are no source rows")
-@parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
+@pytest.mark.parametrize(("estimator", "check"), [c for f in FAMILIES for c in checks_of(f)])
 def test_follows_the_scikit_learn_api(estimator, check):
     check(estimator)

@@ -36,6 +36,9 @@ ESTIMATORS = {
         *(getattr(baselines, name)(LogisticRegression()) for name in baselines.__all__),
     )
 }
+#: They read and refuse rows with the very code of EasyAdapt, or of Pooled.
+ALIKE = {"EasyAdaptPlusPlus", "SourceOnly", "TargetOnly", "Weighted", "LinInt"}
+DISTINCT = [name for name in ESTIMATORS if name not in ALIKE]
 PREDICTORS = [name for name, model in ESTIMATORS.items() if hasattr(model, "predict")]
 #: They take text, gaps and infinity in X, find columns by name, and have no preprocessor.
 ON_RAW_TABLES = {"EnsembleAdaptClassifier", "EnsembleAdaptRegressor"}

@@ -16,6 +16,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from easyadapt.model_selection import TargetKFold
 from tests.bad_input.catalogue import (
+    ALIKE,
     CLASSIFIERS,
     ESTIMATORS,
     ON_RAW_TABLES,
@@ -29,18 +30,10 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 X, Y, DOMAIN = stacked()
 WEIGHTS = np.linspace(1, 2, 30)
 TEXTS = ["good fine" if label else "bad poor" for label in Y]
-#: For the slower tests: these read their input with the very code of others in the list.
-ALIKE = {
-    "AutoAdaptRegressor",
-    "EnsembleAdaptRegressor",
-    "SourceOnly",
-    "TargetOnly",
-    "Weighted",
-    "Pred",
-    "LinInt",
-}
-SOME_PREDICTORS = [name for name in PREDICTORS if name not in ALIKE]
-SOME_CLASSIFIERS = [name for name in CLASSIFIERS if name not in ALIKE]
+#: For the slower tests, which also leave out those that differ in their learning alone.
+LEFT_OUT = ALIKE | {"AutoAdaptRegressor", "EnsembleAdaptRegressor", "Pred"}
+SOME_PREDICTORS = [name for name in PREDICTORS if name not in LEFT_OUT]
+SOME_CLASSIFIERS = [name for name in CLASSIFIERS if name not in LEFT_OUT]
 
 
 def make(name, **parameters):

@@ -12,6 +12,7 @@ from easyadapt import EasyAdaptClassifier
 from easyadapt.model_selection import make_domain_scorer
 from tests.bad_input.catalogue import (
     CLASSIFIERS,
+    DISTINCT,
     ESTIMATORS,
     ON_RAW_TABLES,
     PREDICTORS,
@@ -59,7 +60,7 @@ def test_every_method_refuses_rows_unlike_those_of_fit(name):
                 method(rows, sample_domain=domain)
 
 
-@pytest.mark.parametrize("name", ESTIMATORS)
+@pytest.mark.parametrize("name", DISTINCT)
 def test_columns_are_checked_with_and_without_the_domain_column(name):
     frame = FRAME.assign(site=DOMAIN)
     model = fit(name, frame, domain_column="site")
@@ -90,7 +91,7 @@ def test_an_unfitted_model_says_so(name):
             method(X)
 
 
-@pytest.mark.parametrize("name", ESTIMATORS)
+@pytest.mark.parametrize("name", DISTINCT)
 @pytest.mark.parametrize("fault", ["features", "labels", "parameter"])
 def test_a_failed_refit_leaves_no_model_rather_than_half_of_one(name, fault):
     model = fitted(name)

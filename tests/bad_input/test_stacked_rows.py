@@ -12,6 +12,7 @@ from sklearn.base import clone
 
 from tests.bad_input.catalogue import (
     CLASSIFIERS,
+    DISTINCT,
     ESTIMATORS,
     ON_RAW_TABLES,
     ON_STACKED_ROWS,
@@ -20,7 +21,7 @@ from tests.bad_input.catalogue import (
     stacked,
 )
 
-EVERYTHING = [*ESTIMATORS, *ON_STACKED_ROWS]
+EVERYTHING = [*DISTINCT, *ON_STACKED_ROWS]
 TRANSFORMERS = {"EasyAdapt", "EasyAdaptPlusPlus"}
 #: They pick rows, and never look at the features.
 MOVE_ROWS = {"duplicate_unlabeled", "TargetKFold"}
@@ -155,7 +156,7 @@ def unsorted_csr(X):
     return sparse.csr_matrix((X[:, ::-1].ravel(), columns, 3 * np.arange(len(X) + 1)))
 
 
-@pytest.mark.parametrize("name", EVERYTHING)
+@pytest.mark.parametrize("name", [*ESTIMATORS, *ON_STACKED_ROWS])
 @pytest.mark.parametrize("container", [np.array, unsorted_csr])
 def test_inputs_and_global_state_stay_untouched(name, container):
     X, y, domain = stacked(0 if name in TRANSFORMERS else 6)

@@ -1,7 +1,7 @@
 # Each target sets up what it needs, in a virtual environment of its own.
 PYTHON ?= python3
 VENV ?= .venv
-PYTEST_FLAGS ?= -n auto --dist loadfile
+PYTEST_FLAGS ?= -n auto --dist worksteal
 BIN = $(VENV)/bin
 
 .PHONY: demo test test-encoders lint docs reproduce
@@ -29,11 +29,13 @@ reproduce: $(VENV)/has-benchmarks
 	$(BIN)/python -m data_scripts.fetch
 	$(BIN)/python -m benchmarks.paper
 
-$(VENV)/has-core: setup.cfg
+$(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/has-core: setup.cfg | $(BIN)/pip
 	$(BIN)/pip install -q $(PIP_FLAGS) -e .
 	touch $@
 
-$(VENV)/has-%: $(VENV)/has-core
+$(VENV)/has-%: setup.cfg | $(BIN)/pip
 	$(BIN)/pip install -q $(PIP_FLAGS) -e ".[$*]"
 	touch $@

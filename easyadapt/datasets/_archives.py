@@ -7,9 +7,10 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
 from typing import IO, cast
 
-from easyadapt.datasets._download import download, scratch_beside
+from easyadapt.datasets._download import download
 
 OFFICIAL_URL = "https://www.cs.jhu.edu/~mdredze/datasets/sentiment/"
 #: Each edition is named after the folder that its archive unpacks to.
@@ -57,7 +58,9 @@ def _check_whole(archive: Path) -> None:
 def _unpack(archive: Path, inner_folder: PurePosixPath, folder: Path) -> None:
     """Unpack beside ``folder`` and then rename, so that an interruption leaves nothing partial."""
     try:
-        with scratch_beside(folder) as scratch:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".partial-", dir=folder.parent) as name:
+            scratch = Path(name)
             # Some domains have no such file; an empty one saves searching the archive again.
             (scratch / UNLABELED_FILE).touch()
             _copy_reviews(archive, inner_folder, scratch)
@@ -79,7 +82,7 @@ def _unpack(archive: Path, inner_folder: PurePosixPath, folder: Path) -> None:
 
 def _copy_reviews(archive: Path, inner_folder: PurePosixPath, destination: Path) -> None:
     # Only the contents of three known members are copied. No path, link or permission is taken
-    # from the archive, so it cannot write anywhere else.
+    # from the archive, so it cannot write anywhere else, as it could with pooch's Untar.
     wanted = {inner_folder / file: destination / file for file in _FILES}
     with _open_archive(archive) as members:
         for member in members:

@@ -2,24 +2,19 @@
 
 import hashlib
 import os
-import shutil
 import socket
-import time
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from http.client import HTTPException
+import zlib
+from collections.abc import Callable
 from pathlib import Path
-from urllib.error import URLError
-from urllib.request import urlopen
-from uuid import uuid4
 
 from easyadapt._core import check_flag
-from easyadapt.datasets._manifest import MANIFEST
+from easyadapt.datasets._manifest import MANIFEST, OPENINGS
 
 PathLike = str | os.PathLike[str]
 #: Seconds of silence from the server that end a download, unless sockets have a default timeout.
 _TIMEOUT = 30
+_WEB_PAGES = b"<!doc", b"<html"
 
 
 def find_data_home(data_home: PathLike | None = None) -> Path:
@@ -37,65 +32,50 @@ def locate(
     path = find_data_home(data_home) / relative_path
     if not path.is_file():
         download(pinned.url, path, pinned.sha256, download_if_missing)
-    elif _sha256(path) != pinned.sha256:
-        # The user may have put it there on purpose, so it is neither refused nor overwritten.
-        warnings.warn(
-            f"{path} differs from the published file (SHA-256 {pinned.sha256}) and is read as it "
-            "is. If you did not change it, delete it to have it downloaded again.",
-            stacklevel=2,
-        )
+        return path
+    content = path.read_bytes()
+    if pinned.sha256 in (_sha256(content), _sha256(content.replace(b"\r\n", b"\n"))):
+        return path
+    advice = f"Delete it to have it downloaded again from {pinned.url}."
+    if zlib.crc32(content[:1024]) in OPENINGS or content.lstrip()[:5].lower() in _WEB_PAGES:
+        raise ValueError(f"{path} is damaged: it is cut short, altered or a web page. {advice}")
+    warnings.warn(
+        f"{path} differs from the published file, so is read as your own. If it is not: {advice}",
+        stacklevel=2,
+    )
     return path
 
 
 def download(
-    url: str, path: Path, sha256: str | None, allowed: bool, check: Callable | None = None
+    url: str,
+    path: Path,
+    sha256: str | None,
+    allowed: bool,
+    check: Callable[[Path], None] | None = None,
 ) -> None:
     """Save ``url`` as ``path``, which appears only once it is complete and has been checked."""
+    import pooch
+
     advice = (
         f"Download {url} yourself and save it as {path}, or point data_home= or EASYADAPT_DATA "
         "at a folder that has it."
     )
     if not allowed:
         raise FileNotFoundError(f"{path} is missing and download_if_missing is False. {advice}")
+
+    def save(url: str, temporary: str, _: object) -> None:
+        os.remove(temporary)  # pooch made it private; made anew, it follows the umask
+        timeout = socket.getdefaulttimeout() or _TIMEOUT
+        pooch.HTTPDownloader(chunk_size=2**16, timeout=timeout)(url, temporary, None)
+        if check:
+            check(Path(temporary))
+
+    folder = pooch.Pooch(path.parent, "", {path.name: sha256}, {path.name: url}, retry_if_failed=1)
     try:
-        with scratch_beside(path) as scratch:
-            staged = scratch / path.name
-            try:
-                _save(url, staged)
-            except URLError:  # a refusal, such as that of a busy server, often passes
-                time.sleep(1)
-                _save(url, staged)
-            if sha256 and _sha256(staged) != sha256:
-                raise OSError(f"its SHA256 checksum is not the published {sha256}")
-            if check:
-                check(staged)
-            staged.replace(path)
-    except (OSError, HTTPException) as error:
+        folder.fetch(path.name, downloader=save)
+    except (OSError, ValueError) as error:
         raise OSError(f"Could not download {path.name} ({error}). {advice}") from error
 
 
-@contextmanager
-def scratch_beside(path: Path) -> Iterator[Path]:
-    """A temporary folder that follows the umask, where those of ``tempfile`` are private."""
-    scratch = path.with_name(f".partial-{uuid4().hex}")
-    scratch.mkdir(parents=True)
-    try:
-        yield scratch
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-
-
-def _save(url: str, path: Path) -> None:
-    timeout = socket.getdefaulttimeout() or _TIMEOUT
-    try:
-        with urlopen(url, timeout=timeout) as response, path.open("wb") as file:
-            shutil.copyfileobj(response, file)
-            promised = response.headers.get("Content-Length", "")
-            if promised.isdecimal() and file.tell() < int(promised):
-                raise OSError(f"the connection closed after {file.tell()} of {promised} bytes")
-    except TimeoutError as error:
-        raise TimeoutError(f"timed out: the server sent nothing for {timeout:g} s") from error
-
-
-def _sha256(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

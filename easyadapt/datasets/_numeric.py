@@ -1,6 +1,5 @@
 """Three small numeric data sets whose rows come from several domains."""
 
-import csv
 import zlib
 from pathlib import Path
 
@@ -24,10 +23,8 @@ def fetch_schools(*, data_home: PathLike | None = None, download_if_missing: boo
 
     Parameters
     ----------
-    data_home : str or path-like, default=None
-        The cache folder: by default ``$EASYADAPT_DATA``, else ``~/.cache/easyadapt``.
-    download_if_missing : bool, default=True
-        If False, a missing file is an error that says where to put it.
+    data_home, download_if_missing
+        As in :func:`fetch_amazon_reviews`.
 
     Returns
     -------
@@ -65,10 +62,8 @@ def fetch_wine_quality(
 
     Parameters
     ----------
-    data_home : str or path-like, default=None
-        The cache folder: by default ``$EASYADAPT_DATA``, else ``~/.cache/easyadapt``.
-    download_if_missing : bool, default=True
-        If False, a missing file is an error that says where to put it.
+    data_home, download_if_missing
+        As in :func:`fetch_amazon_reviews`.
 
     Returns
     -------
@@ -111,10 +106,8 @@ def fetch_office_caltech(
 
     Parameters
     ----------
-    data_home : str or path-like, default=None
-        The cache folder: by default ``$EASYADAPT_DATA``, else ``~/.cache/easyadapt``.
-    download_if_missing : bool, default=True
-        If False, a missing file is an error that says where to put it.
+    data_home, download_if_missing
+        As in :func:`fetch_amazon_reviews`.
 
     Returns
     -------
@@ -175,9 +168,9 @@ def _read_wines(path: Path) -> np.ndarray:
     rows = []
     for number, line in lines:
         try:
-            row = np.array(next(csv.reader([line], delimiter=";")), dtype=np.float64)
+            row = np.array(line.replace('"', "").split(";"), dtype=np.float64)
             rows.append(np.asarray_chkfinite(row).reshape(len(columns)))
-        except (ValueError, csv.Error) as error:
+        except ValueError as error:
             raise damaged(path, number, "12 numbers separated by semicolons", line) from error
     if not rows:
         raise damaged(path, number + 1, "a row of numbers", None)

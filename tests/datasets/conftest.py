@@ -81,8 +81,8 @@ def server(offline, monkeypatch):
     params=[
         ("silent", "timed out"),
         ("stalls", "timed out"),
-        ("cut", r"closed after \d+ of \d+ bytes"),
-        ("cut chunk", "IncompleteRead"),
+        ("cut", "IncompleteRead"),
+        ("cut chunk", "ended prematurely|IncompleteRead|InvalidChunkLength"),
         ("cut, no length", "SHA256|not a whole archive"),
     ],
     ids=lambda case: case[0],

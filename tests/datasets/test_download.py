@@ -1,9 +1,9 @@
 import hashlib
-import shutil
 import socket
 from pathlib import Path
 
 import pytest
+import requests
 
 from data_scripts import fetch
 from easyadapt.datasets import _download, fetch_amazon_reviews, fetch_schools
@@ -54,7 +54,7 @@ def test_the_sockets_default_timeout_replaces_ours(server, tmp_path, monkeypatch
     publish(server, NAME, b"content")
     server.fault = "silent"
     monkeypatch.setattr(socket, "getdefaulttimeout", lambda: 0.1)
-    with pytest.raises(OSError, match=r"sent nothing for 0\.1 s"):
+    with pytest.raises(OSError, match=r"timeout=0\.1"):
         locate(NAME, tmp_path)
 
 
@@ -69,12 +69,12 @@ def test_a_refusal_is_tried_once_more(server, tmp_path):
 
 
 def test_an_interrupted_download_leaves_nothing(server, tmp_path, monkeypatch):
-    def copy_a_little(source, destination):
-        destination.write(source.read(3))
+    def send_a_little(response, chunk_size):
+        yield b"con"
         raise KeyboardInterrupt
 
     publish(server, NAME, b"content")
-    monkeypatch.setattr(shutil, "copyfileobj", copy_a_little)
+    monkeypatch.setattr(requests.Response, "iter_content", send_a_little)
     with pytest.raises(KeyboardInterrupt):
         locate(NAME, tmp_path)
     assert list((tmp_path / "school").iterdir()) == []
@@ -102,11 +102,32 @@ def test_without_permission_to_download_nothing_is_requested_or_created(server, 
     assert list(tmp_path.iterdir()) == []
 
 
-def test_a_changed_file_is_kept_with_a_warning(server, tmp_path):
+def test_a_file_of_the_users_own_is_read_with_a_warning(server, tmp_path):
     publish(server, NAME, b"content")
     locate(NAME, tmp_path).write_bytes(b"cont")
     with pytest.warns(UserWarning, match="differs from the published file"):
         assert locate(NAME, tmp_path).read_bytes() == b"cont"
+
+
+@pytest.mark.parametrize(
+    "name",
+    [name for name in MANIFEST if name.startswith(("amazon_hatn", "amazon_fdu", "wine"))][::6],
+)
+def test_a_published_file_that_was_cut_short_is_refused(data_home, tmp_path, name):
+    content = (data_home / name).read_bytes()
+    (tmp_path / name).parent.mkdir(parents=True)
+    (tmp_path / name).write_bytes(content[: content.rindex(b"\n", 0, len(content) // 2) + 1])
+    with pytest.raises(ValueError, match="is damaged"):
+        locate(name, tmp_path)
+
+
+@pytest.mark.filterwarnings("error:.*differs")
+def test_other_line_ends_are_no_damage_but_a_web_page_is(server, tmp_path):
+    publish(server, NAME, b"one\ntwo\n")
+    locate(NAME, tmp_path).write_bytes(b"one\r\ntwo\r\n")
+    locate(NAME, tmp_path).write_bytes(b"\n<!DOCTYPE html>")
+    with pytest.raises(ValueError, match="a web page"):
+        locate(NAME, tmp_path)
 
 
 def test_the_cache_is_the_argument_then_the_variable_then_the_users(monkeypatch, tmp_path):

@@ -10,12 +10,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import (
-    MetaEstimatorMixin,
-    clone,
-    is_classifier,
-    is_regressor,
-)
+from sklearn.base import MetaEstimatorMixin, clone, is_classifier, is_regressor
 from sklearn.dummy import DummyClassifier
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
@@ -33,6 +28,7 @@ from easyadapt._core import (
     take_rows,
 )
 from easyadapt._core.meta import call_for_classes, fit_model, is_estimator
+from easyadapt._numbered import fit_classifier
 
 __all__ = ["LinInt", "Pooled", "Pred", "SourceOnly", "TargetOnly", "Weighted"]
 
@@ -106,11 +102,11 @@ class _Baseline(MetaEstimatorMixin, DomainEstimator):
         used = used & rows.labeled & (weights > 0)
         if not used.any():
             return None
-        y = rows.labels_of(used)
-        n_classes = len(np.unique(y)) if is_classifier(self) else 0
-        learner = DummyClassifier() if n_classes == 1 else clone(self.estimator)
-        X = X if used.all() else take_rows(X, used)
-        return fit_model(learner, X, y, sample_weight=weights[used])
+        X, y = X if used.all() else take_rows(X, used), rows.labels_of(used)
+        if not is_classifier(self):
+            return fit_model(clone(self.estimator), X, y, sample_weight=weights[used])
+        learner = self.estimator if len(np.unique(y)) > 1 else DummyClassifier()
+        return fit_classifier(learner, X, y, sample_weight=weights[used])
 
     def _ask(self, learner: Any, method: str, X: Any) -> np.ndarray:
         return call_for_classes(learner, method, X, getattr(self, "classes_", np.array([])))

@@ -72,6 +72,22 @@ def test_classes_that_the_target_lacks_keep_their_columns(make_problem, absent):
     assert_array_equal(model.decision_function(X).argmax(axis=1), model.predict(X))
 
 
+@pytest.mark.parametrize("baseline", [SourceOnly, TargetOnly, Pred, LinInt])
+@pytest.mark.filterwarnings("ignore:.*the classes")
+def test_a_learner_may_want_its_classes_numbered_without_gaps(baseline):
+    learner = pytest.importorskip("xgboost").XGBClassifier(n_estimators=9, n_jobs=1)
+    y, domain = np.r_[[0, 2, 3] * 20, [1, 2, 3] * 20], np.repeat(["source", "target"], 60)
+    model = baseline(learner).fit(np.c_[y], y, sample_domain=domain)
+    assert model.predict([[2], [3]]).tolist() == [2, 3]
+    assert model.predict_proba([[2], [3]]).argmax(axis=1).tolist() == [2, 3]
+
+
+def test_class_weights_are_never_moved_to_other_classes():
+    learner = LogisticRegression(class_weight={0: 9, 1: 1})
+    with pytest.raises(ValueError, match="class_weight"):
+        Pooled(learner).fit([[0], [1]] * 2, [1, 2] * 2, sample_domain=[1, 1, -1, -1])
+
+
 def test_the_learner_may_be_a_text_pipeline(routing):
     texts = ["bad film", "good film", "bad book", "good book", "a plot"]
     model = Weighted(make_pipeline(TfidfVectorizer(), LinearSVC()), source_weight=0.5)

@@ -25,7 +25,7 @@ from easyadapt._core.meta import call_model, declare_input, is_estimator, takes_
 from easyadapt.bootstrap._inputs import read_class_shares, read_prior, read_roles, sort_classes
 from easyadapt.bootstrap._learner import class_probabilities, fit_learner, share_convention
 from easyadapt.bootstrap._rules import LEAST_PROBABILITY, RULES, infer_labels
-from easyadapt.bootstrap._sequences import BioChain, Sentences, are_bio_tags
+from easyadapt.bootstrap._sequences import BioChain, Sentences, are_bio_tags, resemble_bio_tags
 
 
 class CWBPPClassifier(MetaEstimatorMixin, ClassifierMixin, DomainEstimator):
@@ -185,9 +185,8 @@ class CWBPPClassifier(MetaEstimatorMixin, ClassifierMixin, DomainEstimator):
             X, sample_domain = self._split_first_input(X, sample_domain)
             classes = self.classes if classes is None else classes
             if classes is not None:
-                classes = sort_classes(
-                    classes, orders=None if label_prior is None else "label_prior"
-                )
+                shares = None if hasattr(self.class_shares, "keys") else self.class_shares
+                classes = sort_classes(classes, label_prior=label_prior, class_shares=shares)
             target, marker = share_convention(self, learner)
             rows = read_roles(
                 count_rows(X),
@@ -203,6 +202,8 @@ class CWBPPClassifier(MetaEstimatorMixin, ClassifierMixin, DomainEstimator):
             self.classes_ = np.asarray(rows.classes)
             prior = read_prior(label_prior, rows, self.classes_)
             chain = self._read_chain(sequence_id, count_rows(X))
+            if not chain and self.constraint and sequence_id is not None:
+                self._report_missing_constraint()
             X = self._check_features(self._fit_preprocessor(X, rows))
             domains = None if sample_domain is None else rows.domains[rows.codes]
             self.estimator_, self.history_ = self._bootstrap(
@@ -285,21 +286,23 @@ class CWBPPClassifier(MetaEstimatorMixin, ClassifierMixin, DomainEstimator):
         if sequence_id is None or self.constraint is None:
             return None
         sentences = Sentences(sequence_id, n_rows)
-        if are_bio_tags(self.classes_):
-            return BioChain(self.classes_, sentences)
-        warnings.warn(
+        return BioChain(self.classes_, sentences) if are_bio_tags(self.classes_) else None
+
+    def _report_missing_constraint(self) -> None:
+        message = (
             f"sequence_id has no effect, since the classes ({list_values(self.classes_)}) are not "
-            "BIO tags. Spell them 'O', 'B-X' and 'I-X', or set constraint=None.",
-            stacklevel=3,
+            "BIO tags. Spell them 'O', 'B-X' and 'I-X', or set constraint=None."
         )
-        return None
+        if resemble_bio_tags(self.classes_):  # their sequences would come out illegal
+            raise ValueError(message)
+        warnings.warn(message, stacklevel=3)
 
     def _check_features(self, X: Any) -> Any:
         return as_rows(input_for(self.estimator, X))  # the learner knows best what it can take
 
     def _read_features(self, X: Any, sample_domain: Any) -> tuple[Any, Any]:
         X, sample_domain = super()._read_features(X, sample_domain)
-        if sample_domain is not None and not takes_domains(self.estimator_):
+        if sample_domain is not None and not takes_domains(self.estimator):
             self._encode_domains(sample_domain, count_rows(X))  # refuses unknown domains
         return X, sample_domain
 

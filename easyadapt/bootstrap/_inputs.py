@@ -1,6 +1,5 @@
 """Reading gold and weak rows, classes, tables with one column per class, and class shares."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -23,8 +22,8 @@ from easyadapt._core import (
 )
 
 
-def sort_classes(classes: Any, *, orders: str | None = None) -> np.ndarray:
-    """Return the sorted classes. ``orders`` names a table whose columns follow them."""
+def sort_classes(classes: Any, **tables: Any) -> np.ndarray:
+    """Return the sorted classes, unless that leaves the order of a table's columns in doubt."""
     if np.ndim(classes) != 1:
         raise ValueError(f"classes must be a list of class labels; got {classes!r}.")
     ordered = read_classes(classes)
@@ -33,12 +32,14 @@ def sort_classes(classes: Any, *, orders: str | None = None) -> np.ndarray:
             "classes must list two or more labels, each once and none missing; got "
             f"{list_values(classes)}."
         )
-    if orders is not None and ordered.tolist() != list(classes):
-        warnings.warn(
-            f"classes is not sorted, but the columns of {orders} are read in sorted order: "
-            f"{list_values(ordered)}. Check that they are, and pass sorted(classes).",
-            stacklevel=3,
-        )
+    for name, table in tables.items():
+        is_by_position = np.ndim(table) > 0 and set(column_names(table)) != set(ordered.tolist())
+        if is_by_position and ordered.tolist() != list(classes):
+            raise ValueError(
+                f"classes is not sorted, so {name} could be in either order. Put it in sorted "
+                f"order ({list_values(ordered)}), as the helpers for priors and predict_proba do, "
+                "and pass sorted(classes)."
+            )
     return ordered
 
 

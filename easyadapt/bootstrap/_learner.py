@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from easyadapt._core import DomainReader, count_rows, list_values, take_rows
-from easyadapt._core.meta import call_model, fit_model, parts_of, takes_unlabeled
+from easyadapt._core.meta import call_model, parts_of, takes_unlabeled
+from easyadapt._numbered import fit_classifier
 
 _CONVENTION_DEFAULTS = {"target_domain": None, "unlabeled_label": None, "handle_unknown": "error"}
 
@@ -51,7 +51,7 @@ def fit_learner(
         else:
             X, y, weights = take_rows(X, labeled), y[labeled], weights[labeled]
             domains = None if domains is None else domains[labeled]
-    return fit_model(clone(learner), X, y, sample_domain=domains, sample_weight=weights)
+    return fit_classifier(learner, X, y, sample_domain=domains, sample_weight=weights)
 
 
 def class_probabilities(

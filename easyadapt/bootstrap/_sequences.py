@@ -34,7 +34,7 @@ def decode_bio(probabilities: Any, classes: Any, sequence_id: Any) -> np.ndarray
     >>> decode_bio(probabilities, ["B", "I", "O"], sequence_id=[0, 0]).tolist()
     ['B', 'I']
     """
-    classes = sort_classes(classes, orders="probabilities")
+    classes = sort_classes(classes, probabilities=probabilities)
     probabilities = read_distributions("probabilities", probabilities, classes)
     chain = BioChain(classes, Sentences(sequence_id, len(probabilities)))
     with np.errstate(divide="ignore"):
@@ -43,6 +43,11 @@ def decode_bio(probabilities: Any, classes: Any, sequence_id: Any) -> np.ndarray
 
 def are_bio_tags(classes: np.ndarray) -> bool:
     return all(isinstance(tag, str) and _BIO_TAG.fullmatch(tag) for tag in classes.tolist())
+
+
+def resemble_bio_tags(classes: np.ndarray) -> bool:
+    """Whether they mark where entities begin, if in another spelling or scheme, such as BIOES."""
+    return any(re.match(r"[BI][-_].", str(tag), re.IGNORECASE) for tag in classes.tolist())
 
 
 def require_bio_tags(classes: np.ndarray) -> None:

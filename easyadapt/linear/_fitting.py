@@ -151,7 +151,6 @@ class CoRegularizedModel(LinearModel):
             )
         self._weights, self.n_iter_, self.solver_ = fit.weights(), fit.n_iter, fit.solver
         self._duals = vars(fit.duals) if self.warm_start and fit.solver == "cd" else None
-        self.__dict__.pop("_pulls", None)  # where earlier releases kept the duals
         if not fit.converged:
             warnings.warn(
                 f"The solver stopped at max_iter={self.max_iter}, short of tol={self.tol:g}. "

@@ -255,6 +255,33 @@ def test_a_gold_tag_settles_its_weak_neighbour():
     assert set(model.estimator_.y_[1::5]) <= {"B-X", "I-X"}
 
 
+def test_tags_in_another_spelling_are_refused():
+    with pytest.raises(ValueError, match="Spell them"):
+        CWBPPClassifier(GaussianNB()).fit(TOKENS, np.char.lower(TAGS), sequence_id=IDS)
+
+
+def test_unsorted_classes_are_refused_beside_anything_in_their_order():
+    model, rows, y = CWBPPClassifier(GaussianNB(), classes=[1, 0]), np.c_[:5], [0, 0, 1, 1, None]
+    with pytest.raises(ValueError, match="label_prior could be in either order"):
+        model.fit(rows, y, label_prior=np.ones((5, 2)))
+    with pytest.raises(ValueError, match="class_shares could be in either order"):
+        model.set_params(class_shares=[0.9, 0.1]).fit(rows, y)
+    for shares in "gold", {0: 0.1, 1: 0.9}:
+        assert model.set_params(class_shares=shares).fit(rows, y).classes_.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("adapts", [False, True])
+def test_xgboost_learns_a_class_that_the_gold_rows_lack(adapts):
+    learner = pytest.importorskip("xgboost").XGBClassifier(n_estimators=9, n_jobs=1)
+    learner = EasyAdaptClassifier(learner, unlabeled_weight=0) if adapts else learner
+    truth = np.arange(180) % 3
+    y = np.where((np.arange(180) < 90) & (truth != 1), truth, np.nan)
+    for n_rounds, expected in (0, [0, 2]), (2, [0, 1, 2]):
+        model = CWBPPClassifier(learner, classes=[0, 1, 2], n_rounds=n_rounds)
+        model.fit(np.c_[truth], y, label_prior=np.eye(3)[truth], sample_domain="target")
+        assert model.predict(np.c_[expected]).tolist() == expected
+
+
 def test_sentences_without_bio_tags_warn():
     with pytest.warns(UserWarning, match="sequence_id has no effect"):
         CWBPPClassifier(GaussianNB()).fit(X, Y, sequence_id=IDS)

@@ -1,6 +1,7 @@
 from itertools import pairwise, product
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import softmax
@@ -42,9 +43,11 @@ def test_long_sentences_do_not_underflow():
     assert "".join(tags) == "B" + "I" * 1999
 
 
-def test_unsorted_classes_warn_about_the_column_order():
-    with pytest.warns(UserWarning, match="sorted order"):
-        assert decode_bio([[1, 0, 0]], ["O", "B", "I"], [0]).tolist() == ["B"]
+def test_unsorted_classes_need_columns_with_names():
+    classes = ["O", "B", "I"]
+    with pytest.raises(ValueError, match="could be in either order"):
+        decode_bio([[1, 0, 0]], classes, [0])
+    assert decode_bio(pd.DataFrame([[1, 0, 0]], columns=classes), classes, [0]).tolist() == ["O"]
 
 
 @pytest.mark.parametrize(

@@ -189,4 +189,3 @@ def test_the_warm_start_state_of_the_first_release_still_refits(n_classes):
     model.fit(X, y, sample_domain=domain)
     assert model.n_iter_ < cold / 2
     assert_allclose(model.coef_, expected, atol=1e-5)
-    assert not hasattr(model, "_pulls")

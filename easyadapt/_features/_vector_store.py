@@ -5,7 +5,7 @@ import sqlite3
 import weakref
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -25,16 +25,15 @@ def alike(first: np.ndarray, second: np.ndarray, tolerance: float = 5e-3) -> boo
     )
 
 
-@dataclass
 class Memory:
     """What this process knows of one model."""
 
-    vectors: dict[bytes, np.ndarray] = field(default_factory=dict)
-    probes: dict[str, np.ndarray] = field(default_factory=dict)  # by manner
-    #: An object's fingerprint as its owner left it, and as encoding then did. They differ if it
-    #: counts its calls, say, which does not make it another model.
-    state: str = ""
-    state_after_use: str = ""
+    def __init__(self) -> None:
+        self.vectors: dict[bytes, np.ndarray] = {}
+        self.probes: dict[str, np.ndarray] = {}  # by manner
+        # An object's fingerprint as its owner left it, and as encoding then did. They differ if it
+        # counts its calls, say, which does not make it another model.
+        self.state = self.state_after_use = ""
 
     def vectors_for(self, manner: str, probe: np.ndarray | None) -> dict[bytes, np.ndarray]:
         """The vectors by digest, or none if the probe shows that the model has changed."""

@@ -28,6 +28,7 @@ _VALUES = {
 }
 _GROUPS = ("interaction_cst", "interaction_constraints")
 _CATEGORIES = ("categorical_features", "categorical_feature", "categorical_column", "cat_feature")
+_SETTINGS = {*_VALUES, *_GROUPS, *_CATEGORIES}
 _NO_COLUMNS = ("from_dtype", "auto", "pairwise", "no_interactions", "")
 
 #: For each category column, its levels; ``None`` for codes in a sparse matrix.
@@ -39,7 +40,7 @@ def column_settings(part: Any) -> dict[str, Any]:
     return {
         name: value
         for name, value in part.get_params(deep=False).items()
-        if name in (*_VALUES, *_GROUPS, *_CATEGORIES)
+        if name in _SETTINGS
         and value is not None
         and not (isinstance(value, str) and value in _NO_COLUMNS)
     }
@@ -48,9 +49,7 @@ def column_settings(part: Any) -> dict[str, Any]:
 def check_columns_can_be_followed(learner: Any) -> None:
     """Refuse settings that would meet other columns than they were written for."""
     for part in meta.parts_of(learner, frozen=False):
-        found = [
-            key for key in meta.searched_values(part) if key in (*_VALUES, *_GROUPS, *_CATEGORIES)
-        ]
+        found = [key for key in meta.searched_values(part) if key in _SETTINGS]
         if len(meta.steps_of(part)) > 1:
             found += column_settings(meta.final_step(part))
         if "transformers" in part.get_params(deep=False):
@@ -141,12 +140,8 @@ def repeat_settings(
             kinds = ["c" if column in levels else "q" for column in range(width)]
             changes["feature_types"] = kinds * n_blocks
         elif levels:
-            name = (
-                "categorical_features"
-                if hasattr(part, "categorical_features")
-                else "categorical_column"
-            )
-            changes[name] = copies(levels)
+            name = "categorical_features"  # LightGBM's has another name
+            changes[name if hasattr(part, name) else "categorical_column"] = copies(levels)
         if changes:
             part.set_params(**changes)
 

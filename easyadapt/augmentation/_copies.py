@@ -5,16 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from easyadapt._core import (
-    Domain,
-    Layout,
-    as_array,
-    as_rows,
-    count_rows,
-    lay_out,
-    read_rows,
-    take_rows,
-)
+from easyadapt._core import Domain, Layout, as_rows, count_rows, lay_out, read_rows, take_rows
 
 
 @dataclass(frozen=True)
@@ -105,14 +96,3 @@ def duplicate_unlabeled(
         np.where(layout.is_copy, markers[layout.codes], names[layout.codes]),
     )
     return result if sample_weight is None else (*result, rows.weights[layout.positions])
-
-
-def read_markers(sample_domain: Any) -> tuple[Any, np.ndarray, list[CopyMarker]]:
-    """Undo the marking: return plain domains, the positions of the copies and their markers."""
-    domains = as_array(sample_domain).copy()
-    if domains.ndim != 1 or domains.dtype != object:
-        return sample_domain, np.array([], dtype=np.intp), []
-    copies = np.flatnonzero([isinstance(domain, CopyMarker) for domain in domains])
-    markers = domains[copies].tolist()
-    domains[copies] = [marker.target for marker in markers]
-    return domains, copies, markers

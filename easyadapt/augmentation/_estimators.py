@@ -8,14 +8,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.utils.metaestimators import available_if
 
-from easyadapt._core import (
-    Domain,
-    Layout,
-    Rows,
-    check_option,
-    mean_outcome,
-    normalize_one_vs_rest,
-)
+from easyadapt._core import Domain, Layout, Rows, check_option, mean_outcome, normalize_one_vs_rest
 from easyadapt.augmentation._copies import label_copies
 from easyadapt.augmentation._learners import needs_raw_outcome
 from easyadapt.augmentation._wrapper import AugmentingEstimator, learner_has

@@ -27,16 +27,10 @@ def augment(
     if sparse_output and not sparse.issparse(X):
         X = sparse.csr_matrix(X)
     if add_constant:
-        X = _append_constant(X)
+        ones = np.ones((X.shape[0], 1), dtype=X.dtype)
+        X = sparse.hstack([X, type(X)(ones)], "csr") if sparse.issparse(X) else np.c_[X, ones]
     place = _place_sparse if sparse.issparse(X) else _place_dense
     return place(X, positions, blocks, factors.astype(X.dtype), len(scales) + 1)
-
-
-def _append_constant(X: Any) -> Any:
-    ones = np.ones((X.shape[0], 1), dtype=X.dtype)
-    if sparse.issparse(X):
-        return sparse.hstack([X, type(X)(ones)], format="csr")
-    return np.hstack([X, ones])
 
 
 def _place_dense(

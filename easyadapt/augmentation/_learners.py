@@ -130,16 +130,6 @@ def obstacle_to_copies(learner: Any) -> str | None:
     return None
 
 
-def check_takes_copies(learner: Any) -> None:
-    obstacle = obstacle_to_copies(learner)
-    if obstacle:
-        raise ValueError(
-            f"EA++ cannot use unlabelled rows with {type(final_step(learner)).__name__}: "
-            f"{obstacle}. Set unlabeled_weight=0 for plain EA, or use a linear learner such as "
-            "LinearSVC, LogisticRegression or Ridge."
-        )
-
-
 def has_offset(learner: Any, X: Any) -> bool:
     """Whether the fitted learner has an intercept or centres, which the copies would drag."""
     zeros = (sparse.csr_matrix if sparse.issparse(X) else np.zeros)((1, X.shape[1]), dtype=X.dtype)

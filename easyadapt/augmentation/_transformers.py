@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from easyadapt._core import (
     Domain,
     DomainReader,
+    as_array,
     as_rows,
     check_flag,
     check_length,
@@ -18,7 +19,7 @@ from easyadapt._core import (
     find_labeled,
     read_domain_scales,
 )
-from easyadapt.augmentation._copies import CopyMarker, read_markers
+from easyadapt.augmentation._copies import CopyMarker
 from easyadapt.augmentation._feature_maps import augment
 
 
@@ -178,10 +179,16 @@ class EasyAdapt(TransformerMixin, DomainReader):
         return np.array([f"{block}__{name}" for block in blocks for name in names], dtype=object)
 
     def _read_markers(self, sample_domain: Any) -> tuple[Any, np.ndarray, list[CopyMarker]]:
-        sample_domain, copies, markers = read_markers(sample_domain)
+        """Undo the marking: return plain domains, the positions of the copies and their markers."""
+        domains = as_array(sample_domain).copy()
+        if domains.ndim != 1 or domains.dtype != object:
+            return sample_domain, np.array([], dtype=np.intp), []
+        copies = np.flatnonzero([isinstance(domain, CopyMarker) for domain in domains])
+        markers = domains[copies].tolist()
         if markers and not isinstance(self, EasyAdaptPlusPlus):
             raise ValueError("These rows come from duplicate_unlabeled: use EasyAdaptPlusPlus.")
-        return sample_domain, copies, markers
+        domains[copies] = [marker.target for marker in markers]
+        return domains, copies, markers
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -8,12 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import (
-    MetaEstimatorMixin,
-    clone,
-    is_classifier,
-    is_regressor,
-)
+from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
@@ -42,7 +37,6 @@ from easyadapt.augmentation._columns import (
 )
 from easyadapt.augmentation._feature_maps import augment
 from easyadapt.augmentation._learners import (
-    check_takes_copies,
     has_offset,
     obstacle_to_copies,
     settle_intercept,
@@ -138,24 +132,15 @@ class AugmentingEstimator(MetaEstimatorMixin, LinearModel, ABC):
             meta.fit_model(fitted, X, outcome, sample_weight=weights)
         return not (with_copies and has_offset(self.estimators_[0], X))
 
-    def _partial_fit(
+    def _partial_fit(self, *batch: Any) -> None:
+        # A later batch is checked before anything is learnt from it, so the stream can go on.
+        with nullcontext() if hasattr(self, "estimators_") else self._unfitted_on_failure():
+            self._learn_batch(*batch)
+
+    def _learn_batch(
         self, X: Any, y: Any, sample_weight: Any, sample_domain: Any, domains: Any, classes: Any
     ) -> None:
         first = not hasattr(self, "estimators_")
-        # A later batch is checked before anything is learnt from it, so the stream can go on.
-        with self._unfitted_on_failure() if first else nullcontext():
-            self._learn_batch(X, y, sample_weight, sample_domain, domains, classes, first)
-
-    def _learn_batch(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any,
-        sample_domain: Any,
-        domains: Any,
-        classes: Any,
-        first: bool,
-    ) -> None:
         self._check_parameters()
         learner = clone(self._learner)
         class_weight = take_class_weight(learner)
@@ -183,11 +168,8 @@ class AugmentingEstimator(MetaEstimatorMixin, LinearModel, ABC):
     def _check_parameters(self) -> None:
         check_shared_parameters(self)
         check_option("sparse_output", self.sparse_output, ("auto", True, False))
-        kind, fits = (
-            ("classifier", is_classifier) if is_classifier(self) else ("regressor", is_regressor)
-        )
-        learner = self._learner
-        if not (meta.is_estimator(learner) and fits(learner)):
+        learner, kind = self._learner, get_tags(self).estimator_type
+        if not (meta.is_estimator(learner) and get_tags(learner).estimator_type == kind):
             raise ValueError(f"estimator must be a scikit-learn {kind}; got {learner!r}.")
         if get_tags(learner).input_tags.pairwise:
             raise ValueError("A precomputed kernel cannot be augmented. Give the learner features.")
@@ -231,7 +213,13 @@ class AugmentingEstimator(MetaEstimatorMixin, LinearModel, ABC):
     ) -> tuple[Any, Iterable[np.ndarray], np.ndarray]:
         n_copies = 0
         if _has_copies(rows, weights):
-            check_takes_copies(self.estimators_[0])
+            if obstacle := obstacle_to_copies(self.estimators_[0]):
+                name = type(meta.final_step(self._learner)).__name__
+                raise ValueError(
+                    f"EA++ cannot use unlabelled rows with {name}: {obstacle}. Set "
+                    "unlabeled_weight=0 for plain EA, or use a linear learner such as LinearSVC, "
+                    "LogisticRegression or Ridge."
+                )
             n_copies = self._count_copies()
         size = Size.of_training_set(X, rows, n_copies, self._has_constant)
         n_classes = 0 if rows.classes is None else len(rows.classes)

@@ -57,7 +57,7 @@ class LinearBlock(Block):
     """The matrix ``X Y′``, whose diagonal and products need none of its other entries."""
 
     def __init__(self, X: Any, Y: Any) -> None:
-        super().__init__(_linear_kernel, X, Y)
+        super().__init__(lambda a, b: safe_sparse_dot(a, b.T, dense_output=True), X, Y)
 
     @property
     def longest_side(self) -> int:
@@ -83,19 +83,16 @@ class KernelBlocks:
 
 def kernel_blocks(kernel: Kernel, source: Any, target: Any, unlabeled: Any) -> KernelBlocks:
     own = [Block(kernel, X, X) for X in (source, target)]
-    if not unlabeled.shape[0]:
-        return KernelBlocks(*own)
-    return KernelBlocks(*own, *(Block(kernel, X, unlabeled) for X in (source, target, unlabeled)))
+    others = (source, target, unlabeled) if unlabeled.shape[0] else ()
+    return KernelBlocks(*own, *(Block(kernel, X, unlabeled) for X in others))
 
 
 def linear_blocks(source: Any, target: Any, unlabeled: Any) -> KernelBlocks:
     own = [LinearBlock(X, X) for X in (X[:, _used_columns(X)] for X in (source, target))]
-    if not unlabeled.shape[0]:
-        return KernelBlocks(*own)
     # A feature that no unlabelled row has adds nothing to D, E or F.
     columns = _used_columns(unlabeled)
-    source, target, unlabeled = (X[:, columns] for X in (source, target, unlabeled))
-    return KernelBlocks(*own, *(LinearBlock(X, unlabeled) for X in (source, target, unlabeled)))
+    others = [X[:, columns] for X in (source, target, unlabeled) if unlabeled.shape[0]]
+    return KernelBlocks(*own, *(LinearBlock(X, others[-1]) for X in others))
 
 
 def stored_kernel(matrix: Any) -> Kernel:
@@ -113,10 +110,6 @@ def row_batches(n_rows: int, n_columns: int) -> Iterator[slice]:
 
 def as_dense(matrix: Any) -> np.ndarray:
     return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix, dtype=np.float64)
-
-
-def _linear_kernel(X: Any, Y: Any) -> np.ndarray:
-    return safe_sparse_dot(X, Y.T, dense_output=True)
 
 
 def _used_columns(X: Any) -> np.ndarray | slice:

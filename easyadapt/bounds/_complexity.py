@@ -186,8 +186,6 @@ def choose_source(rows: Rows, source_domain: Domain | None) -> int:
                 f"({list_values(sources)}). Name one with source_domain=."
             )
         return 0
-    if np.ndim(source_domain) != 0:
-        raise ValueError(f"source_domain must be one domain name; got {source_domain!r}.")
     source_domain = as_domain(source_domain, "source_domain")
     code = encode_domains(source_domain, 1, sources, None, handle_unknown="shared")[0]
     if code < 0:

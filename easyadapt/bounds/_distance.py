@@ -73,18 +73,15 @@ def proxy_a_distance(
     """
     if max_samples is not None:
         check_number("max_samples", max_samples, at_least=2, integer=True)
-    if estimator is not None and not (
-        isinstance(estimator, BaseEstimator) and is_classifier(estimator)
-    ):
+    if estimator is not None and not (meta.is_estimator(estimator) and is_classifier(estimator)):
         raise ValueError(f"estimator must be a scikit-learn classifier; got {estimator!r}.")
     generator = make_rng(random_state)
-    samples = {}
-    for name, X in {"X_a": X_a, "X_b": X_b}.items():
-        X = as_rows(X, name)
+    samples = {"X_a": as_rows(X_a, "X_a"), "X_b": as_rows(X_b, "X_b")}
+    for name, X in samples.items():
         if count_rows(X) < 2:
             raise ValueError(f"{name} has {count_rows(X)} rows; each sample needs at least 2.")
-        samples[name] = X
-    _check_comparable(samples)
+    # Compare the columns while they still have their names.
+    stack_rows({name: take_rows(X, np.arange(1)) for name, X in samples.items()})
     if estimator is None:
         samples, estimator = _with_default_classifier(samples)
     a, b = (
@@ -111,11 +108,6 @@ def _held_out_error(estimator: Any, X: Any, n_a: int, generator: np.random.Gener
         model = clone(estimator).fit(take_rows(X, train), in_b[train].astype(int))
         wrong[held_out] = model.predict(take_rows(X, held_out)) != in_b[held_out]
     return float(wrong[~in_b].mean() + wrong[in_b].mean()) / 2
-
-
-def _check_comparable(samples: dict[str, Any]) -> None:
-    """Compare the columns while they still have their names."""
-    stack_rows({name: take_rows(X, np.arange(1)) for name, X in samples.items()})
 
 
 def _with_default_classifier(samples: dict[str, Any]) -> tuple[dict[str, Any], Pipeline]:

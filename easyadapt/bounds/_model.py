@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
+from sklearn.preprocessing import add_dummy_feature
 from sklearn.utils.validation import check_is_fitted
 
 from easyadapt._core import (
@@ -13,9 +14,7 @@ from easyadapt._core import (
     Rows,
     check_number,
     check_numeric,
-    count_rows,
     make_rng,
-    read_batch,
     read_domain_scales,
     weigh_rows,
 )
@@ -203,23 +202,11 @@ def _read_training_rows(
             f"The theorems are about two classes or regression, but the model has {len(classes)} "
             "classes. Fit one class against the rest and bound that model."
         )
-    X, sample_domain = model._read_features(X, sample_domain)
-    if sample_domain is None:
+    if sample_domain is None and model.domain_column is None:
         raise ValueError("Say which rows are source rows: pass the sample_domain given to fit.")
-    rows = read_batch(
-        count_rows(X),
-        y,
-        sample_domain,
-        domains=model.domains_,
-        target=model.target_domain_,
-        classes=classes,
-        unlabeled_label=model.unlabeled_label,
-        sample_weight=sample_weight,
-    )
-    X, ones = check_numeric(X).astype(np.float64, copy=False), np.ones((count_rows(X), 1))
-    if model.fit_intercept:
-        X = sparse.hstack([X, ones], format="csr") if sparse.issparse(X) else np.hstack([X, ones])
-    return X, rows
+    X, rows = model._read_batch(X, y, sample_domain, sample_weight, None, None, first=False)
+    X = check_numeric(X).astype(np.float64, copy=False)
+    return add_dummy_feature(X) if model.fit_intercept else X, rows
 
 
 def _signed_outcomes(model: Any, rows: Rows) -> np.ndarray:
@@ -230,11 +217,11 @@ def _signed_outcomes(model: Any, rows: Rows) -> np.ndarray:
 
 
 def _hypotheses(model: Any) -> np.ndarray:
-    """One row for each domain: its weights, then the weight of the constant column if any."""
+    """One row for each domain: the weight of the constant column if any, then the others."""
     coef = np.reshape(model.domain_coef_, (len(model.domains_), -1)).astype(np.float64)
     if not model.fit_intercept:
         return coef
-    return np.column_stack([coef, model.domain_intercept_ - getattr(model, "y_offset_", 0.0)])
+    return np.column_stack([model.domain_intercept_ - getattr(model, "y_offset_", 0.0), coef])
 
 
 def _absorb_weights(penalty: Penalty, unlabeled: Any, weights: np.ndarray) -> tuple[Penalty, Any]:

@@ -78,12 +78,12 @@ def read_blocks(
     # Started together, so that the tasks they have in common run once.
     started = iter(keep(block for blocks in parts.values() for block in blocks))
     features, *others = ([next(started) for _ in blocks] for blocks in parts.values())
-    sizes = measure(features)
+    sizes, *other_sizes = measure(*((None, blocks) for blocks in (features, *others)))
     if not any(sizes):
         read_rows(0, y, sample_domain, task=meta.task_of(estimator))  # raises
     columns = [
-        regroup(blocks, measure(blocks), sizes, name) if blocks else [values] * len(sizes)
-        for blocks, (name, values) in zip(others, arguments.items(), strict=True)
+        regroup(blocks, own, sizes, name) if blocks else [arguments[name]] * len(sizes)
+        for name, blocks, own in zip(arguments, others, other_sizes, strict=True)
     ]
     reader = share(clone(estimator))
     blocks = keep(

@@ -55,9 +55,16 @@ def declared_sizes(values: Any, n_blocks: int) -> list[Any]:
     return list(values.chunks[0]) if isinstance(values, da.Array) else [np.nan] * n_blocks
 
 
-def measure(blocks: list[Delayed]) -> list[int]:
-    """Count the rows in each block."""
-    return list(dask.compute(*(task(count_rows, block) for block in blocks), optimize_graph=False))
+def measure(*arguments: tuple[Any, list[Delayed]]) -> list[list[int]]:
+    """The rows in each block of each collection, counted in one computation where unknown."""
+    sizes = [
+        [
+            task(count_rows, block) if np.isnan(size) else size
+            for block, size in zip(blocks, declared_sizes(values, len(blocks)), strict=True)
+        ]
+        for values, blocks in arguments
+    ]
+    return list(dask.compute(*sizes, optimize_graph=False))
 
 
 def regroup(

@@ -5,13 +5,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from easyadapt._core import Rows, class_totals, meta, read_batch, weigh_classes
-from easyadapt.distributed._census import (
-    Block,
-    Census,
-    NativeModel,
-    read_blocks,
-    read_groups,
-)
+from easyadapt.distributed._census import Block, Census, NativeModel, read_blocks, read_groups
 from easyadapt.distributed._data_term import BlockwiseDataTerm, Shard
 from easyadapt.distributed._graphs import keep, sending_models, share
 

@@ -3,16 +3,15 @@
 from copy import deepcopy
 from typing import Any
 
-import dask
 import dask.array as da
 import numpy as np
-from dask.delayed import Delayed
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from easyadapt._core import check_option, count_rows, meta
 from easyadapt.distributed._collections import (
     declared_sizes,
+    measure,
     regroup,
     split_rows,
     split_values,
@@ -61,7 +60,7 @@ def predict(
     check_order({"X": blocks, "sample_domain": domains}, together=False)
     sizes = declared_sizes(X, len(blocks))
     if domains:
-        sizes, domain_sizes = _find_sizes((X, blocks), (sample_domain, domains))
+        sizes, domain_sizes = measure((X, blocks), (sample_domain, domains))
         domains = regroup(domains, domain_sizes, sizes, "sample_domain")
     domains = domains or [sample_domain] * len(blocks)
 
@@ -74,18 +73,6 @@ def predict(
         for block, domain, size in zip(blocks, domains, sizes, strict=True)
     ]
     return da.concatenate(parts)
-
-
-def _find_sizes(*arguments: tuple[Any, list[Delayed]]) -> list[list[int]]:
-    """The rows in each block of each collection, counted in one computation where unknown."""
-    sizes = [
-        [
-            task(count_rows, block) if np.isnan(size) else size
-            for block, size in zip(blocks, declared_sizes(values, len(blocks)), strict=True)
-        ]
-        for values, blocks in arguments
-    ]
-    return list(dask.compute(*sizes, optimize_graph=False))
 
 
 def _no_predictions(estimator: Any, method: str) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 
 from easyadapt._core import (
     as_array,
@@ -35,7 +36,7 @@ _NO_COLUMNS = ("from_dtype", "auto", "pairwise", "no_interactions", "")
 Levels = dict[int, list[Any] | None]
 
 
-def column_settings(part: Any) -> dict[str, Any]:
+def column_settings(part: BaseEstimator) -> dict[str, Any]:
     """The parameters of one estimator that speak of single columns."""
     return {
         name: value
@@ -46,7 +47,7 @@ def column_settings(part: Any) -> dict[str, Any]:
     }
 
 
-def check_columns_can_be_followed(learner: Any) -> None:
+def check_columns_can_be_followed(learner: BaseEstimator) -> None:
     """Refuse settings that would meet other columns than they were written for."""
     for part in meta.parts_of(learner, frozen=False):
         found = [key for key in meta.searched_values(part) if key in _SETTINGS]
@@ -62,7 +63,7 @@ def check_columns_can_be_followed(learner: Any) -> None:
             )
 
 
-def find_levels(learner: Any, X: Any) -> Levels:
+def find_levels(learner: BaseEstimator, X: Any) -> Levels:
     """The columns that the learner would read as categories, with the values found in them."""
     settings = {k: v for part in meta.entrances(learner) for k, v in column_settings(part).items()}
     declared = [name for name in _CATEGORIES if name in settings]
@@ -81,7 +82,7 @@ def find_levels(learner: Any, X: Any) -> Levels:
     return {at: sorted(set(v[find_labeled(v)].tolist()), key=str) for at, v in values.items()}
 
 
-def encode_levels(X: Any, levels: Levels, estimator: Any) -> Any:
+def encode_levels(X: Any, levels: Levels, estimator: BaseEstimator) -> Any:
     """Return numbers. Levels count from 1, since 0 stands for a row of another domain."""
     if not levels or None in levels.values():
         return check_numeric(X, estimator, allow_nan=True)  # whether NaN will do is for the learner
@@ -110,7 +111,12 @@ def unscale_levels(augmented: Any, levels: Levels, scales: np.ndarray) -> None:
 
 
 def repeat_settings(
-    learner: Any, names: list[Any], levels: Levels, n_features: int, width: int, n_blocks: int
+    learner: BaseEstimator,
+    names: list[Any],
+    levels: Levels,
+    n_features: int,
+    width: int,
+    n_blocks: int,
 ) -> None:
     """Rewrite the learner's settings for ``n_blocks`` blocks of ``width`` columns."""
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from easyadapt._core import Domain, Layout, as_rows, count_rows, lay_out, read_rows, take_rows
 
@@ -24,13 +25,13 @@ def label_copies(y: np.ndarray, layout: Layout, copy_labels: np.ndarray) -> np.n
 
 def duplicate_unlabeled(
     X: Any,
-    y: Any,
-    sample_domain: Any,
+    y: ArrayLike,
+    sample_domain: ArrayLike,
     *,
     task: str = "classification",
     target_domain: Domain | None = None,
-    unlabeled_label: Any = None,
-    sample_weight: Any = None,
+    unlabeled_label: str | float | None = None,
+    sample_weight: ArrayLike | None = None,
 ) -> tuple[Any, ...]:
     """Replace each unlabelled row by one copy per label and source, for EA++ by hand.
 

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.utils.metaestimators import available_if
 
@@ -81,7 +82,7 @@ class EasyAdaptClassifier(ClassifierMixin, AugmentingEstimator):
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: BaseEstimator | None = None,
         *,
         unlabeled_weight: float = 1.0,
         target_weight: float = 1.0,
@@ -91,8 +92,8 @@ class EasyAdaptClassifier(ClassifierMixin, AugmentingEstimator):
         sparse_output: bool | str = "auto",
         target_domain: Domain | None = None,
         domain_column: str | int | None = None,
-        preprocessor: Any = None,
-        unlabeled_label: Any = None,
+        preprocessor: BaseEstimator | None = None,
+        unlabeled_label: str | float | None = None,
         handle_unknown: str = "error",
     ) -> None:
         self.estimator = estimator
@@ -112,12 +113,12 @@ class EasyAdaptClassifier(ClassifierMixin, AugmentingEstimator):
     def partial_fit(
         self,
         X: Any,
-        y: Any,
-        classes: Any = None,
-        sample_weight: Any = None,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
         *,
-        sample_domain: Any = None,
-        domains: Any = None,
+        sample_domain: ArrayLike | None = None,
+        domains: ArrayLike | None = None,
     ) -> "EasyAdaptClassifier":
         """Learn from one batch, which may hold one domain only, or unlabelled rows only.
 
@@ -137,7 +138,7 @@ class EasyAdaptClassifier(ClassifierMixin, AugmentingEstimator):
         self._partial_fit(X, y, sample_weight, sample_domain, domains, classes)
         return self
 
-    def predict(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
+    def predict(self, X: Any, *, sample_domain: ArrayLike | None = None) -> np.ndarray:
         """Return the label of each row, of shape (n_samples,)."""
         if len(getattr(self, "estimators_", [])) > 1:
             scores = self.decision_function(X, sample_domain=sample_domain)
@@ -145,13 +146,13 @@ class EasyAdaptClassifier(ClassifierMixin, AugmentingEstimator):
         return self._ask_learners("predict", X, sample_domain)[0]
 
     @available_if(learner_has("decision_function"))
-    def decision_function(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
+    def decision_function(self, X: Any, *, sample_domain: ArrayLike | None = None) -> np.ndarray:
         """Return scores of shape (n_samples, n_classes), or (n_samples,) for two classes."""
         scores = self._ask_learners("decision_function", X, sample_domain)
         return scores[0] if len(scores) == 1 else np.column_stack(scores)
 
     @available_if(learner_has("predict_proba"))
-    def predict_proba(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
+    def predict_proba(self, X: Any, *, sample_domain: ArrayLike | None = None) -> np.ndarray:
         """Return probabilities of shape (n_samples, n_classes), whose rows sum to 1."""
         probas = self._ask_learners("predict_proba", X, sample_domain)
         if len(probas) == 1:
@@ -160,7 +161,7 @@ class EasyAdaptClassifier(ClassifierMixin, AugmentingEstimator):
         return normalize_one_vs_rest(np.log(np.maximum(each, np.finfo(each.dtype).tiny)))
 
     @available_if(learner_has("predict_proba"))
-    def predict_log_proba(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
+    def predict_log_proba(self, X: Any, *, sample_domain: ArrayLike | None = None) -> np.ndarray:
         """Return the logarithm of :meth:`predict_proba`."""
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X, sample_domain=sample_domain))
@@ -230,7 +231,7 @@ class EasyAdaptRegressor(RegressorMixin, AugmentingEstimator):
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: BaseEstimator | None = None,
         *,
         unlabeled_weight: float = 1.0,
         target_weight: float = 1.0,
@@ -239,8 +240,8 @@ class EasyAdaptRegressor(RegressorMixin, AugmentingEstimator):
         sparse_output: bool | str = "auto",
         target_domain: Domain | None = None,
         domain_column: str | int | None = None,
-        preprocessor: Any = None,
-        unlabeled_label: Any = None,
+        preprocessor: BaseEstimator | None = None,
+        unlabeled_label: str | float | None = None,
         handle_unknown: str = "error",
     ) -> None:
         self.estimator = estimator
@@ -259,17 +260,17 @@ class EasyAdaptRegressor(RegressorMixin, AugmentingEstimator):
     def partial_fit(
         self,
         X: Any,
-        y: Any,
-        sample_weight: Any = None,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
         *,
-        sample_domain: Any = None,
-        domains: Any = None,
+        sample_domain: ArrayLike | None = None,
+        domains: ArrayLike | None = None,
     ) -> "EasyAdaptRegressor":
         """Learn from one batch; see :meth:`EasyAdaptClassifier.partial_fit`."""
         self._partial_fit(X, y, sample_weight, sample_domain, domains, None)
         return self
 
-    def predict(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
+    def predict(self, X: Any, *, sample_domain: ArrayLike | None = None) -> np.ndarray:
         """Return the outcome of each row, of shape (n_samples,)."""
         return self._ask_learners("predict", X, sample_domain)[0] + self.y_offset_
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse import csr_matrix
 
 from easyadapt._core import check_array_size, labeled_map, unlabeled_map
 
@@ -25,7 +26,7 @@ def augment(
     if positions is None:
         positions = np.arange(X.shape[0])
     if sparse_output and not sparse.issparse(X):
-        X = sparse.csr_matrix(X)
+        X = csr_matrix(X)
     if add_constant:
         ones = np.ones((X.shape[0], 1), dtype=X.dtype)
         X = sparse.hstack([X, type(X)(ones)], "csr") if sparse.issparse(X) else np.c_[X, ones]
@@ -50,8 +51,8 @@ def _place_dense(
 
 
 def _place_sparse(
-    X: Any, positions: np.ndarray, blocks: np.ndarray, factors: np.ndarray, n_blocks: int
-) -> Any:
+    X: csr_matrix, positions: np.ndarray, blocks: np.ndarray, factors: np.ndarray, n_blocks: int
+) -> csr_matrix:
     # Taking each row twice lays its entries out exactly as the result needs them. What is left
     # is to shift and scale them in place, and to join each pair of rows.
     used = factors != 0

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn import kernel_approximation, preprocessing
-from sklearn.base import OneToOneFeatureMixin, clone, is_classifier
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, clone, is_classifier
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from easyadapt._core import meta
+from easyadapt._core import Domain, meta
 from easyadapt._core.meta import final_step, steps_of, takes
 from easyadapt.augmentation._columns import column_settings
 
@@ -41,7 +41,9 @@ _KEEP_CONSTANT = (
 )
 
 
-def split_learner(estimator: Any, domain_scale: Any) -> tuple[list[tuple[str, Any]], Any]:
+def split_learner(
+    estimator: BaseEstimator, domain_scale: float | dict[Domain, float]
+) -> tuple[list[tuple[str, Any]], Any]:
     """Clone the learner, and take out those first steps that must come before the augmentation.
 
     After it, a scaler or imputer would count the zeros of other domains' rows, and steps that
@@ -69,22 +71,22 @@ def split_learner(estimator: Any, domain_scale: Any) -> tuple[list[tuple[str, An
     return [(name, step) for name, step in first if steps_of(step)], learner
 
 
-def _reads_columns(step: Any) -> bool:
+def _reads_columns(step: BaseEstimator) -> bool:
     return isinstance(step, _READ_COLUMNS) or meta.is_imputer(step) or meta.takes_text(step)
 
 
-def _is_columnwise(step: Any) -> bool:
+def _is_columnwise(step: BaseEstimator) -> bool:
     """Whether it learns each column's statistics apart from the others."""
     return isinstance(step, (OneToOneFeatureMixin, *_BIN_COLUMNS)) and meta.needs_fitting(step)
 
 
-def _keeps_constant(step: Any) -> bool:
+def _keeps_constant(step: BaseEstimator) -> bool:
     if isinstance(step, preprocessing.StandardScaler):
         return not step.with_mean
     return isinstance(step, (*_KEEP_CONSTANT, preprocessing.MaxAbsScaler, TfidfTransformer))
 
 
-def take_class_weight(learner: Any) -> Any:
+def take_class_weight(learner: BaseEstimator) -> Any:
     """Remove and return the class weights, by which a row's two copies would weigh unequally."""
     last = final_step(learner)
     class_weight = last.get_params(deep=False).get("class_weight")
@@ -96,7 +98,7 @@ def take_class_weight(learner: Any) -> Any:
     return class_weight
 
 
-def settle_intercept(learner: Any, may_keep: bool) -> None:
+def settle_intercept(learner: BaseEstimator, may_keep: bool) -> None:
     """Switch the learner's intercept off, unless the constant column cannot do its work."""
     *transformers, last = steps_of(learner)
     parameters = last.get_params(deep=False)
@@ -111,7 +113,7 @@ def settle_intercept(learner: Any, may_keep: bool) -> None:
         last.set_params(fit_intercept=False)
 
 
-def obstacle_to_copies(learner: Any) -> str | None:
+def obstacle_to_copies(learner: BaseEstimator) -> str | None:
     """Say why EA++ means nothing for this learner, if that is so."""
     learner = split_learner(learner, 1)[1]
     last = final_step(learner)
@@ -130,7 +132,7 @@ def obstacle_to_copies(learner: Any) -> str | None:
     return None
 
 
-def has_offset(learner: Any, X: Any) -> bool:
+def has_offset(learner: BaseEstimator, X: Any) -> bool:
     """Whether the fitted learner has an intercept or centres, which the copies would drag."""
     zeros = (sparse.csr_matrix if sparse.issparse(X) else np.zeros)((1, X.shape[1]), dtype=X.dtype)
     score = learner.decision_function if is_classifier(learner) else learner.predict
@@ -139,7 +141,7 @@ def has_offset(learner: Any, X: Any) -> bool:
     return keeps_intercept or bool(np.any(score(zeros) != 0))
 
 
-def needs_raw_outcome(learner: Any) -> bool:
+def needs_raw_outcome(learner: BaseEstimator) -> bool:
     """Whether a regressor's loss or settings depend on where ``y`` is zero."""
     for part in meta.parts_of(final_step(learner)):
         if isinstance(part, TransformedTargetRegressor) or (

@@ -3,6 +3,7 @@
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -78,7 +79,7 @@ class EasyAdapt(TransformerMixin, DomainReader):
         sparse_output: bool = False,
         target_domain: Domain | None = None,
         domain_column: str | int | None = None,
-        unlabeled_label: Any = None,
+        unlabeled_label: str | float | None = None,
         handle_unknown: str = "error",
     ) -> None:
         self.domain_scale = domain_scale
@@ -125,7 +126,7 @@ class EasyAdapt(TransformerMixin, DomainReader):
             self.domain_scales_ = read_domain_scales(self.domain_scale, self.domains_)
         return self
 
-    def transform(self, X: Any, *, sample_domain: Any = None) -> Any:
+    def transform(self, X: Any, *, sample_domain: ArrayLike | None = None) -> Any:
         """Augment the rows.
 
         Parameters
@@ -168,7 +169,7 @@ class EasyAdapt(TransformerMixin, DomainReader):
         self.fit(X, y, sample_domain=sample_domain)
         return self.transform(X, sample_domain=sample_domain)
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """Return the names of the output columns: ``shared__x0``, ..., ``<domain>__x0``, ..."""
         check_is_fitted(self)
         names = self._input_feature_names(self._n_features, input_features).tolist()

@@ -8,12 +8,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import MetaEstimatorMixin, clone
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from easyadapt._core import (
+    Domain,
     Layout,
     LinearModel,
     Rows,
@@ -59,10 +60,10 @@ class AugmentingEstimator(MetaEstimatorMixin, LinearModel, ABC):
     __metadata_request__partial_fit: ClassVar = {"sample_domain": True, "sample_weight": True}
 
     _default_learner: ClassVar[type]
-    estimator: Any
+    estimator: BaseEstimator
     unlabeled_weight: float
     target_weight: float
-    domain_scale: Any
+    domain_scale: float | dict[Domain, float]
     fit_intercept: bool
     sparse_output: bool | str
     _levels: Levels = {}  # noqa: RUF012 (replaced, never changed)
@@ -123,7 +124,9 @@ class AugmentingEstimator(MetaEstimatorMixin, LinearModel, ABC):
                 self._fit_learners(learner, X, rows, weights * rows.labeled)
         return self
 
-    def _fit_learners(self, learner: Any, X: Any, rows: Rows, weights: np.ndarray) -> bool:
+    def _fit_learners(
+        self, learner: BaseEstimator, X: Any, rows: Rows, weights: np.ndarray
+    ) -> bool:
         """Start a model and fit it. Return false if copies have biased it."""
         with_copies = _has_copies(rows, weights)
         self._start(learner, X, rows, with_copies)
@@ -190,7 +193,7 @@ class AugmentingEstimator(MetaEstimatorMixin, LinearModel, ABC):
     def _check_features(self, X: Any) -> Any:
         return encode_levels(X, self._levels, self)
 
-    def _start(self, learner: Any, X: Any, rows: Rows, with_copies: bool) -> None:
+    def _start(self, learner: BaseEstimator, X: Any, rows: Rows, with_copies: bool) -> None:
         """Set up the clones of the learner, and the form of the matrix that they will get."""
         n_domains, n_features = len(self.domains_), X.shape[1]
         self.domain_scales_ = read_domain_scales(self.domain_scale, self.domains_)

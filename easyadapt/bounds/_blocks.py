@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -14,13 +14,15 @@ CHUNK_ENTRIES = 2**22
 #: A kernel function has no diagonal of its own, so it is read off squares of this size.
 _DIAGONAL_STEP = 32
 
-Kernel = Callable[[Any, Any], np.ndarray]
+Matrix: TypeAlias = np.ndarray | sparse.csr_matrix
+Index = np.ndarray | slice
+Kernel = Callable[[Matrix, Matrix], np.ndarray]
 
 
 class Block:
     """The matrix ``kernel(X, Y)``."""
 
-    def __init__(self, kernel: Kernel, X: Any, Y: Any) -> None:
+    def __init__(self, kernel: Kernel, X: Matrix, Y: Matrix) -> None:
         self.kernel, self.X, self.Y = kernel, X, Y
         self.shape = (X.shape[0], Y.shape[0])
 
@@ -29,7 +31,7 @@ class Block:
         """The length of the longest vector that a product with this block passes through."""
         return max(self.shape)
 
-    def take(self, rows: Any, columns: Any = None) -> np.ndarray:
+    def take(self, rows: Index, columns: Index | None = None) -> np.ndarray:
         return self.kernel(self.X[rows], self.Y if columns is None else self.Y[columns])
 
     def chunks(self) -> Iterator[tuple[slice, np.ndarray]]:
@@ -56,7 +58,7 @@ class Block:
 class LinearBlock(Block):
     """The matrix ``X Y′``, whose diagonal and products need none of its other entries."""
 
-    def __init__(self, X: Any, Y: Any) -> None:
+    def __init__(self, X: Matrix, Y: Matrix) -> None:
         super().__init__(lambda a, b: safe_sparse_dot(a, b.T, dense_output=True), X, Y)
 
     @property
@@ -81,13 +83,15 @@ class KernelBlocks:
     F: Block | None = None
 
 
-def kernel_blocks(kernel: Kernel, source: Any, target: Any, unlabeled: Any) -> KernelBlocks:
+def kernel_blocks(
+    kernel: Kernel, source: Matrix, target: Matrix, unlabeled: Matrix
+) -> KernelBlocks:
     own = [Block(kernel, X, X) for X in (source, target)]
     others = (source, target, unlabeled) if unlabeled.shape[0] else ()
     return KernelBlocks(*own, *(Block(kernel, X, unlabeled) for X in others))
 
 
-def linear_blocks(source: Any, target: Any, unlabeled: Any) -> KernelBlocks:
+def linear_blocks(source: Matrix, target: Matrix, unlabeled: Matrix) -> KernelBlocks:
     own = [LinearBlock(X, X) for X in (X[:, _used_columns(X)] for X in (source, target))]
     # A feature that no unlabelled row has adds nothing to D, E or F.
     columns = _used_columns(unlabeled)
@@ -95,12 +99,12 @@ def linear_blocks(source: Any, target: Any, unlabeled: Any) -> KernelBlocks:
     return KernelBlocks(*own, *(LinearBlock(X, others[-1]) for X in others))
 
 
-def stored_kernel(matrix: Any) -> Kernel:
+def stored_kernel(matrix: Matrix) -> Kernel:
     """Treat a matrix as a kernel between its row numbers and its column numbers."""
     return lambda rows, columns: as_dense(matrix[np.ix_(rows, columns)])
 
 
-def stored_block(matrix: Any) -> Block:
+def stored_block(matrix: Matrix) -> Block:
     return Block(stored_kernel(matrix), *map(np.arange, matrix.shape))
 
 
@@ -112,7 +116,7 @@ def as_dense(matrix: Any) -> np.ndarray:
     return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix, dtype=np.float64)
 
 
-def _used_columns(X: Any) -> np.ndarray | slice:
-    if not sparse.issparse(X) or not X.nnz:
+def _used_columns(X: Matrix) -> Index:
+    if isinstance(X, np.ndarray) or not X.nnz:
         return slice(None)
     return np.flatnonzero(np.bincount(X.indices))

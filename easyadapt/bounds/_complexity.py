@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from easyadapt._core import (
     Domain,
@@ -28,8 +29,8 @@ from easyadapt.bounds._traces import Settings, complexity_of_blocks
 
 def rademacher_complexity(
     X: Any,
-    y: Any,
-    sample_domain: Any = None,
+    y: ArrayLike,
+    sample_domain: ArrayLike | None = None,
     *,
     kernel: str | Callable[..., Any] = "linear",
     kernel_params: Mapping[str, Any] | None = None,
@@ -39,12 +40,12 @@ def rademacher_complexity(
     lambda_unlabeled: float = 0.5,
     source_domain: Domain | None = None,
     target_domain: Domain | None = None,
-    unlabeled_label: Any = None,
+    unlabeled_label: str | float | None = None,
     domain_column: str | int | None = None,
     method: str = "auto",
     n_probes: int = 16,
     n_draws: int | None = None,
-    random_state: Any = 0,
+    random_state: int | np.random.RandomState | np.random.Generator | None = 0,
 ) -> Complexity:
     """Bound the Rademacher complexity of the source and target classes (Theorems 4.4, 4.5).
 
@@ -136,7 +137,7 @@ def rademacher_complexity_from_blocks(
     method: str = "auto",
     n_probes: int = 16,
     n_draws: int | None = None,
-    random_state: Any = 0,
+    random_state: int | np.random.RandomState | np.random.Generator | None = 0,
 ) -> Complexity:
     """Do as `rademacher_complexity`, from the blocks of the kernel matrix of Eq. 4.6.
 

@@ -27,9 +27,9 @@ def proxy_a_distance(
     X_a: Any,
     X_b: Any,
     *,
-    estimator: Any = None,
+    estimator: BaseEstimator | None = None,
     max_samples: int | None = 5000,
-    random_state: Any = 0,
+    random_state: int | np.random.RandomState | np.random.Generator | None = 0,
 ) -> float:
     """Measure how different two samples are, from 0 (alike) to 2 (separable).
 
@@ -91,7 +91,9 @@ def proxy_a_distance(
     return float(np.clip(2 * (1 - 2 * error), 0, 2))
 
 
-def _held_out_error(estimator: Any, X: Any, n_a: int, generator: np.random.Generator) -> float:
+def _held_out_error(
+    estimator: BaseEstimator, X: Any, n_a: int, generator: np.random.Generator
+) -> float:
     """The balanced error at telling the first ``n_a`` of some shuffled rows from the others."""
     position = np.arange(count_rows(X))
     in_b = position >= n_a

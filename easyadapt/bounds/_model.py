@@ -4,6 +4,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.preprocessing import add_dummy_feature
@@ -34,22 +35,22 @@ from easyadapt.bounds._traces import Settings, complexity_of_blocks
 
 
 def model_bounds(
-    model: Any,
+    model: BaseEstimator,
     X: Any,
-    y: Any,
-    sample_domain: Any = None,
+    y: ArrayLike,
+    sample_domain: ArrayLike | None = None,
     *,
     divergence: float,
     eta_source: float,
     nu_source: float,
     nu_target: float,
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
     source_domain: Domain | None = None,
     loss_scale: float = 1.0,
     delta: float = 0.05,
     method: str = "auto",
     n_probes: int = 16,
-    random_state: Any = 0,
+    random_state: int | np.random.RandomState | np.random.Generator | None = 0,
 ) -> ModelBounds:
     """Apply Theorems 4.1 to 4.3 to a fitted linear model and the rows it was fitted on.
 
@@ -190,7 +191,7 @@ def model_bounds(
 
 
 def _read_training_rows(
-    model: Any, X: Any, y: Any, sample_domain: Any, sample_weight: Any
+    model: BaseEstimator, X: Any, y: Any, sample_domain: Any, sample_weight: Any
 ) -> tuple[Any, Rows]:
     """The features that the hypotheses act on, with any constant column, and the rows' roles."""
     *transformers, model = steps_of(model)
@@ -209,14 +210,14 @@ def _read_training_rows(
     return add_dummy_feature(X) if model.fit_intercept else X, rows
 
 
-def _signed_outcomes(model: Any, rows: Rows) -> np.ndarray:
+def _signed_outcomes(model: BaseEstimator, rows: Rows) -> np.ndarray:
     """What the hypotheses were fitted to: ±1, or the centred outcome."""
     if rows.classes is None:
         return rows.y - model.y_offset_
     return np.where(rows.y == rows.classes[1], 1.0, -1.0)
 
 
-def _hypotheses(model: Any) -> np.ndarray:
+def _hypotheses(model: BaseEstimator) -> np.ndarray:
     """One row for each domain: the weight of the constant column if any, then the others."""
     coef = np.reshape(model.domain_coef_, (len(model.domains_), -1)).astype(np.float64)
     if not model.fit_intercept:
@@ -232,7 +233,9 @@ def _absorb_weights(penalty: Penalty, unlabeled: Any, weights: np.ndarray) -> tu
     return penalty, sparse.diags(np.sqrt(weights / weights.mean()), format="csr") @ unlabeled
 
 
-def _check_in_class(penalty: Penalty, h_source: Any, h_target: Any, unlabeled: Any) -> None:
+def _check_in_class(
+    penalty: Penalty, h_source: np.ndarray, h_target: np.ndarray, unlabeled: Any
+) -> None:
     value = penalty.of(h_source, h_target, unlabeled)
     if value > 1 + 1e-6:
         raise ValueError(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.svm import LinearSVC, LinearSVR
 
@@ -52,7 +53,7 @@ class Objective:
         )
 
 
-def read_objective(model: Any) -> Objective:
+def read_objective(model: BaseEstimator) -> Objective:
     """Recognise the objective of a fitted estimator of ours, or refuse the estimator."""
     if isinstance(model, CoRegularizedRegressor):
         return _ridge(model.alpha)
@@ -70,7 +71,7 @@ def read_objective(model: Any) -> Objective:
     )
 
 
-def _of_learner(learner: Any, class_weight: Any) -> Objective:
+def _of_learner(learner: BaseEstimator, class_weight: Any) -> Objective:
     # Subclasses, such as LogisticRegressionCV, minimise something else.
     kind = type(learner)
     if kind in (Ridge, RidgeClassifier):

@@ -41,7 +41,7 @@ class PrimalSystem:
     name = "primal"
 
     def __init__(self, F: Block, k: float) -> None:
-        columns = F.X.T.tocsr() if sparse.issparse(F.X) else F.X.T
+        columns = F.X.T if isinstance(F.X, np.ndarray) else F.X.T.tocsr()
         gram = LinearBlock(columns, columns).to_array()
         factor = _factorize(gram.copy(), k)
         self.middle = linalg.cho_solve((factor, True), gram.T, overwrite_b=True).T

@@ -4,6 +4,8 @@ from copy import copy
 from functools import partial
 from typing import Any, TypeVar
 
+from sklearn.base import BaseEstimator
+
 from easyadapt._core import Rows, class_totals, meta, read_batch, weigh_classes
 from easyadapt.distributed._census import Block, Census, NativeModel, read_blocks, read_groups
 from easyadapt.distributed._data_term import BlockwiseDataTerm, Shard
@@ -86,7 +88,7 @@ def fit(
     return estimator
 
 
-def _check_estimator(estimator: Any) -> None:
+def _check_estimator(estimator: BaseEstimator) -> None:
     if not isinstance(estimator, NativeModel):
         raise ValueError(
             "estimator must be a CoRegularizedClassifier or a CoRegularizedRegressor; got "

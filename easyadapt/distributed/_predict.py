@@ -5,7 +5,7 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from easyadapt._core import check_option, count_rows, meta
@@ -23,7 +23,7 @@ _METHODS = ("predict", "decision_function", "predict_proba", "predict_log_proba"
 
 
 def predict(
-    estimator: Any, X: Any, *, sample_domain: Any = None, method: str = "predict"
+    estimator: BaseEstimator, X: Any, *, sample_domain: Any = None, method: str = "predict"
 ) -> da.Array:
     """Apply a fitted estimator to each block of a Dask collection, lazily.
 
@@ -75,7 +75,7 @@ def predict(
     return da.concatenate(parts)
 
 
-def _no_predictions(estimator: Any, method: str) -> np.ndarray:
+def _no_predictions(estimator: BaseEstimator, method: str) -> np.ndarray:
     """The result for no rows, which has the type and the columns of any other."""
     if not is_classifier(estimator):
         return np.empty(0)
@@ -87,7 +87,7 @@ def _no_predictions(estimator: Any, method: str) -> np.ndarray:
     return np.empty(0 if method == "decision_function" and n_classes == 2 else (0, n_classes))
 
 
-def _predict_block(estimator: Any, method: str, X: Any, sample_domain: Any) -> np.ndarray:
+def _predict_block(estimator: BaseEstimator, method: str, X: Any, sample_domain: Any) -> np.ndarray:
     empty = _no_predictions(estimator, method)
     if not count_rows(X):
         return empty

@@ -3,12 +3,13 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from easyadapt._core import find_labeled, list_values
 from easyadapt.pabi._forms import read_masses
 
 
-def concept_probabilities(predictions: Any, weights: Any = None) -> np.ndarray:
+def concept_probabilities(predictions: ArrayLike, weights: ArrayLike | None = None) -> np.ndarray:
     """Merge models that label every input alike, and add up their probabilities (appendix A.2).
 
     This turns a belief about a model's parameters into the belief about labellings that

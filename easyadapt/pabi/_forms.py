@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import entr, rel_entr
 
 from easyadapt._core import check_flag, check_number
@@ -26,7 +27,7 @@ def reduction_score(after: float, before: float) -> float:
     return signed_root(1 - after / before)
 
 
-def entropy(probabilities: Any) -> float:
+def entropy(probabilities: ArrayLike) -> float:
     return float(entr(probabilities).sum())
 
 
@@ -35,11 +36,11 @@ def log_n_tags(n_types: int) -> float:
     return math.log(2 * int(n_types) + 1)
 
 
-def check_rate(name: str, value: Any) -> None:
+def check_rate(name: str, value: float) -> None:
     check_number(name, value, at_least=0, at_most=1)
 
 
-def check_count(name: str, value: Any, at_least: int = 1) -> None:
+def check_count(name: str, value: int, at_least: int = 1) -> None:
     check_number(name, value, at_least=at_least, integer=True)
 
 
@@ -105,7 +106,7 @@ def counting_form(n_remaining: float, n_concepts: float, *, log: bool = False) -
     return reduction_score(math.log(n_remaining), math.log(n_concepts))
 
 
-def kl_form(*, gold: Any, prior: Any, informed_prior: Any) -> float:
+def kl_form(*, gold: ArrayLike, prior: ArrayLike, informed_prior: ArrayLike) -> float:
     """Score a signal that moves the prior: S² = 1 − KL(π*‖π̃₀) / KL(π*‖π₀) (appendix A.1).
 
     Parameters
@@ -143,7 +144,7 @@ def kl_form(*, gold: Any, prior: Any, informed_prior: Any) -> float:
     return reduction_score(after, before)
 
 
-def entropy_form(*, prior: Any, informed_prior: Any) -> float:
+def entropy_form(*, prior: ArrayLike, informed_prior: ArrayLike) -> float:
     """Score a signal without knowing the truth: S² = 1 − H(π̃₀) / H(π₀) (appendix A.3).
 
     This form rewards certainty, right or wrong; only :func:`kl_form` can tell the two apart.

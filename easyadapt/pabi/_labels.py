@@ -2,9 +2,9 @@
 
 import math
 import warnings
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from easyadapt.pabi._forms import (
     ROUNDING,
@@ -143,7 +143,7 @@ def detection_labels(outside_rate: float, n_types: int) -> float:
     return reduction_score((1 - outside_rate) * math.log(n_types), log_n_tags(n_types))
 
 
-def coarse_labels(group_rates: Any, group_sizes: Any, n_labels: int) -> float:
+def coarse_labels(group_rates: ArrayLike, group_sizes: ArrayLike, n_labels: int) -> float:
     """Score labels that name a group of fine labels: S² = 1 − Σ p_g ln|g| / ln L (appendix A.6).
 
     Parameters
@@ -188,7 +188,7 @@ def coarse_labels(group_rates: Any, group_sizes: Any, n_labels: int) -> float:
     return reduction_score(float(rates @ np.log(sizes)) / max(rates.sum(), 1), math.log(n_labels))
 
 
-def mutual_information(joint: Any) -> float:
+def mutual_information(joint: ArrayLike) -> float:
     """Score any auxiliary label Ỹ of the label Y: S² = I(Y; Ỹ) / H(Y) (appendix A.6).
 
     Unlike :func:`detection_labels` and :func:`coarse_labels`, this gives no credit for what the

@@ -1,9 +1,8 @@
 """What an estimator takes."""
 
 import inspect
-from typing import Any
 
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction import FeatureHasher
 from sklearn.feature_extraction.text import HashingVectorizer
@@ -26,7 +25,7 @@ from easyadapt._core.meta._parts import (
 )
 
 
-def takes_weights(estimator: Any) -> bool:
+def takes_weights(estimator: BaseEstimator) -> bool:
     """Whether ``fit_model`` can weigh its rows."""
     last = final_step(estimator)
     if isinstance(last, FrozenEstimator):
@@ -39,18 +38,18 @@ def takes_weights(estimator: Any) -> bool:
     return passes_them_on and all(map(takes_weights, predictors_in(last)))
 
 
-def takes_keywords(estimator: Any) -> bool:
+def takes_keywords(estimator: BaseEstimator) -> bool:
     parameters = inspect.signature(estimator.fit).parameters.values()
     return any(parameter.kind == parameter.VAR_KEYWORD for parameter in parameters)
 
 
-def takes_unlabeled(estimator: Any) -> bool:
+def takes_unlabeled(estimator: BaseEstimator) -> bool:
     """Whether ``fit_model`` may be given rows whose label is missing."""
     last = final_step(estimator)
     return takes_domains(last) and not is_search(last)
 
 
-def takes_sparse(estimator: Any) -> bool:
+def takes_sparse(estimator: BaseEstimator) -> bool:
     """Whether every step takes a sparse matrix."""
     return all(
         all(map(takes_sparse, members))
@@ -60,7 +59,7 @@ def takes_sparse(estimator: Any) -> bool:
     )
 
 
-def takes_nan(estimator: Any) -> bool:
+def takes_nan(estimator: BaseEstimator) -> bool:
     """Whether NaN gets as far as an imputer, or through to the end."""
     for step in fitted_steps(estimator):
         if members := _passes_rows_to(step):
@@ -72,11 +71,11 @@ def takes_nan(estimator: Any) -> bool:
     return True
 
 
-def is_imputer(step: Any) -> bool:
+def is_imputer(step: BaseEstimator) -> bool:
     return hasattr(step, "missing_values") and hasattr(step, "transform")
 
 
-def takes_categories(estimator: Any) -> bool:
+def takes_categories(estimator: BaseEstimator) -> bool:
     """Whether it reads the category columns of a data frame as such, as boosted trees do."""
     return all(
         getattr(entrance, "categorical_features", None) is not None  # scikit-learn
@@ -86,7 +85,7 @@ def takes_categories(estimator: Any) -> bool:
     )
 
 
-def takes_text(estimator: Any) -> bool:
+def takes_text(estimator: BaseEstimator) -> bool:
     """Whether it reads one text (or one dict) per row, not a table."""
     return any(
         (_input_tag(entrance, "string") or _input_tag(entrance, "dict"))
@@ -95,13 +94,13 @@ def takes_text(estimator: Any) -> bool:
     )
 
 
-def declare_input(tags: Tags, learner: Any) -> None:
+def declare_input(tags: Tags, learner: BaseEstimator) -> None:
     """Make a wrapper's tags say that it takes what its learner takes."""
     tags.input_tags.sparse, tags.input_tags.allow_nan = takes_sparse(learner), takes_nan(learner)
     tags.input_tags.positive_only = _input_tag(learner, "positive_only")
 
 
-def needs_labels(transformer: Any, *, declared: bool = False) -> bool:
+def needs_labels(transformer: BaseEstimator, *, declared: bool = False) -> bool:
     """Whether a part of it learns from ``y``, as ``SelectKBest`` does.
 
     A ``fit`` whose ``y`` has no default is taken to, unless the need must be ``declared``.
@@ -117,7 +116,7 @@ def needs_labels(transformer: Any, *, declared: bool = False) -> bool:
     return False
 
 
-def needs_fitting(transformer: Any) -> bool:
+def needs_fitting(transformer: BaseEstimator) -> bool:
     if isinstance(transformer, Pipeline | FeatureUnion):  # they answer for one part alone
         return any(map(needs_fitting, members_of(transformer)))
     if isinstance(transformer, HashingVectorizer | FeatureHasher):
@@ -130,18 +129,18 @@ def needs_fitting(transformer: Any) -> bool:
     return False
 
 
-def _input_tag(estimator: Any, name: str) -> bool:
+def _input_tag(estimator: BaseEstimator, name: str) -> bool:
     return is_estimator(estimator) and getattr(get_tags(estimator).input_tags, name)
 
 
-def _passes_rows_to(step: Any) -> list[Any]:
+def _passes_rows_to(step: BaseEstimator) -> list[BaseEstimator]:
     """The members that get a step's rows as they came."""
     if isinstance(step, FeatureUnion):
         return members_of(step)
     return predictors_in(step) if hasattr(step, "predict") and not reads_domains(step) else []
 
 
-def entrances(estimator: Any) -> list[Any]:
+def entrances(estimator: BaseEstimator) -> list[BaseEstimator]:
     """The parts that are the first to read ``X``."""
     first = fitted_steps(estimator)[:1]
     members = _passes_rows_to(first[0]) if first else []

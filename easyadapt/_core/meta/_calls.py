@@ -5,7 +5,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn import config_context
+from sklearn.base import BaseEstimator
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import (
@@ -63,13 +65,13 @@ _DISPATCHERS = (
 
 
 def fit_model(
-    estimator: Any,
+    estimator: BaseEstimator,
     X: Any,
-    y: Any,
+    y: ArrayLike,
     *,
-    sample_domain: Any = None,
-    sample_weight: Any = None,
-    chosen: Any = None,
+    sample_domain: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    chosen: ArrayLike | None = None,
 ) -> Any:
     """Fit in place. Domains and ``chosen`` go to each part that takes them, weights to learners."""
     last = final_step(estimator)
@@ -108,7 +110,7 @@ def fit_model(
     return estimator
 
 
-def call_model(estimator: Any, method: str, X: Any, sample_domain: Any = None) -> Any:
+def call_model(estimator: BaseEstimator, method: str, X: Any, sample_domain: Any = None) -> Any:
     """Call a prediction method or ``transform``; domains go to each part that takes them."""
     if sample_domain is None or not takes_domains(estimator):
         return getattr(estimator, method)(X)
@@ -124,7 +126,7 @@ def call_model(estimator: Any, method: str, X: Any, sample_domain: Any = None) -
 
 
 def call_for_classes(
-    model: Any, method: str, X: Any, classes: np.ndarray, sample_domain: Any = None
+    model: BaseEstimator, method: str, X: Any, classes: np.ndarray, sample_domain: Any = None
 ) -> np.ndarray:
     """``call_model``, with a column for each of ``classes`` even if the model saw only some."""
     if method == "predict" or len(model.classes_) == len(classes):
@@ -145,23 +147,23 @@ def call_for_classes(
     return scores[:, 1] if method == "decision_function" and len(classes) == 2 else scores
 
 
-def _splitter_takes(holder: Any, name: str) -> bool:
+def _splitter_takes(holder: BaseEstimator, name: str) -> bool:
     cv: Any = getattr(holder, "cv", None)
     return hasattr(cv, "get_n_splits") and takes(cv.split, name)
 
 
-def _weightless_part(estimator: Any) -> str:
+def _weightless_part(estimator: BaseEstimator) -> str:
     lacking = [part for part in predictors_in(estimator) if not takes_weights(part)]
     return _weightless_part(final_step(lacking[0])) if lacking else type(estimator).__name__
 
 
-def _is_wanted(estimator: Any, name: str) -> bool:
+def _is_wanted(estimator: BaseEstimator, name: str) -> bool:
     if name == "sample_weight":
         return not isinstance(estimator, FrozenEstimator)
     return any(takes(part.fit, name) for part in parts_of(estimator, frozen=False))
 
 
-def _keys(estimator: Any, name: str) -> list[str]:
+def _keys(estimator: BaseEstimator, name: str) -> list[str]:
     """The keywords of ``fit`` that carry some metadata to where it is used, with routing off."""
     if isinstance(estimator, Pipeline):
         steps = estimator.steps[-1:] if name == "sample_weight" else estimator.steps
@@ -178,12 +180,12 @@ def _keys(estimator: Any, name: str) -> list[str]:
     return [name] if name == "sample_weight" or not _is_from_sklearn(estimator) else []
 
 
-def _is_from_sklearn(estimator: Any) -> bool:
+def _is_from_sklearn(estimator: BaseEstimator) -> bool:
     """Its meta-estimators refuse most keywords unless routing is on."""
     return type(estimator).__module__.startswith("sklearn.")
 
 
-def _needs_stand_ins(estimator: Any, metadata: dict[str, Any]) -> bool:
+def _needs_stand_ins(estimator: BaseEstimator, metadata: dict[str, Any]) -> bool:
     if not isinstance(estimator, _DISPATCHERS) or getattr(estimator, "passthrough", False):
         return False
     if _splitter_takes(estimator, "sample_domain"):
@@ -194,7 +196,7 @@ def _needs_stand_ins(estimator: Any, metadata: dict[str, Any]) -> bool:
     return "sample_weight" in metadata and bool(members) and all(map(takes_weights, members))
 
 
-def _needs_routing(estimator: Any) -> bool:
+def _needs_routing(estimator: BaseEstimator) -> bool:
     """Whether only metadata routing reaches the parts that read domains."""
     if isinstance(estimator, Pipeline):
         return sum(map(_needs_routing, steps_of(estimator))) > 0  # ask all: any may refuse
@@ -219,7 +221,7 @@ def _needs_routing(estimator: Any) -> bool:
     )
 
 
-def _fit_on_row_numbers(holder: Any, X: Any, y: Any, metadata: dict[str, Any]) -> None:
+def _fit_on_row_numbers(holder: BaseEstimator, X: Any, y: Any, metadata: dict[str, Any]) -> None:
     """Fit a meta-estimator on the numbers of the labelled rows, which its members look up."""
     n_rows, task = count_rows(X), task_of(holder)
     marker = getattr(convention_of(holder), "unlabeled_label", None)
@@ -238,13 +240,13 @@ def _fit_on_row_numbers(holder: Any, X: Any, y: Any, metadata: dict[str, Any]) -
         if cv is None or isinstance(cv, int):  # unshuffled folds would hold out whole domains
             order = _interleave(codes[labeled])
 
-    def learn(member: Any, rows: Any, y: Any) -> None:
+    def learn(member: BaseEstimator, rows: Any, y: ArrayLike) -> None:
         rows = np.ravel(rows).astype(np.intp)
         if len(unlabeled) and takes_unlabeled(member):
             rows, y = np.r_[rows, unlabeled], np.r_[np.asarray(y, object), [None] * len(unlabeled)]
         fit_model(member, take_rows(X, rows), y, **{k: v[rows] for k, v in per_row.items()})
 
-    def respond(member: Any, method: str, rows: Any) -> Any:
+    def respond(member: BaseEstimator, method: str, rows: Any) -> Any:
         rows, domains = np.ravel(rows).astype(np.intp), per_row.get("sample_domain")
         return call_model(
             member, method, take_rows(X, rows), None if domains is None else domains[rows]

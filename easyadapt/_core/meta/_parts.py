@@ -1,10 +1,10 @@
 """What an estimator holds."""
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import KFold
 from sklearn.pipeline import Pipeline
@@ -14,16 +14,16 @@ from sklearn.preprocessing import TargetEncoder
 _FITTED_MEMBERS = ("best_estimator_", "estimators_", "estimator_", "regressor_", "transformers_")
 
 
-def is_estimator(thing: Any) -> bool:
+def is_estimator(thing: object) -> bool:
     """Whether it is an instance that scikit-learn can ask for its tags."""
     return hasattr(thing, "__sklearn_tags__") and not isinstance(thing, type)
 
 
-def task_of(estimator: Any) -> str:
+def task_of(estimator: BaseEstimator) -> str:
     return "classification" if is_classifier(estimator) else "regression"
 
 
-def check_predictor(name: str, estimator: Any) -> None:
+def check_predictor(name: str, estimator: BaseEstimator) -> None:
     last = final_step(estimator)
     if not (is_estimator(last) and (is_classifier(last) or is_regressor(last))):
         raise ValueError(
@@ -32,21 +32,21 @@ def check_predictor(name: str, estimator: Any) -> None:
         )
 
 
-def is_search(estimator: Any) -> bool:
+def is_search(estimator: BaseEstimator) -> bool:
     return all(
         name in getattr(estimator, "__dict__", ())
         for name in ("estimator", "cv", "refit", "error_score")
     )
 
 
-def steps_of(estimator: Any) -> list[Any]:
+def steps_of(estimator: BaseEstimator) -> list[BaseEstimator]:
     """The active steps of a (nested) Pipeline; anything else is its own single step."""
     if isinstance(estimator, Pipeline):
         return [part for _, step in estimator.steps for part in steps_of(step)]
     return [] if estimator is None or estimator == "passthrough" else [estimator]
 
 
-def fitted_steps(estimator: Any) -> list[Any]:
+def fitted_steps(estimator: BaseEstimator) -> list[BaseEstimator]:
     """Like ``steps_of``, with frozen models and fitted searches replaced by what they hold."""
     steps = []
     for step in steps_of(estimator):
@@ -59,14 +59,14 @@ def fitted_steps(estimator: Any) -> list[Any]:
     return steps
 
 
-def final_step(estimator: Any) -> Any:
+def final_step(estimator: BaseEstimator) -> BaseEstimator:
     """The estimator itself, or the last step of a (nested) Pipeline."""
     while isinstance(estimator, Pipeline):
         estimator = estimator[-1]
     return estimator
 
 
-def members_of(estimator: Any) -> list[Any]:
+def members_of(estimator: BaseEstimator) -> list[BaseEstimator]:
     """The estimators directly inside another; the fitted ones, if it has been fitted."""
     state = getattr(estimator, "__dict__", {})
     if "calibrated_classifiers_" in state:
@@ -77,7 +77,7 @@ def members_of(estimator: Any) -> list[Any]:
     return (given and list(_estimators_in(fitted))) or given
 
 
-def parts_of(estimator: Any, *, frozen: bool = True) -> Iterator[Any]:
+def parts_of(estimator: BaseEstimator, *, frozen: bool = True) -> Iterator[BaseEstimator]:
     """The estimator and all inside it. Leave out the ``frozen`` parts before changing any."""
     if frozen or not isinstance(estimator, FrozenEstimator):
         yield estimator
@@ -85,7 +85,7 @@ def parts_of(estimator: Any, *, frozen: bool = True) -> Iterator[Any]:
             yield from parts_of(member, frozen=frozen)
 
 
-def searched_values(estimator: Any) -> dict[str, list[Any]]:
+def searched_values(estimator: BaseEstimator) -> dict[str, list[Any]]:
     """The values that a search lists for each parameter, by the last part of its name."""
     state, found = getattr(estimator, "__dict__", {}), {}  # type: ignore[var-annotated]
     grids = state.get("param_grid") or state.get("param_distributions") or []
@@ -96,7 +96,7 @@ def searched_values(estimator: Any) -> dict[str, list[Any]]:
     return found
 
 
-def _estimators_in(value: Any) -> Iterator[Any]:
+def _estimators_in(value: Any) -> Iterator[BaseEstimator]:
     if isinstance(value, list | tuple):
         for item in value:
             yield from _estimators_in(item)
@@ -104,39 +104,39 @@ def _estimators_in(value: Any) -> Iterator[Any]:
         yield value
 
 
-def takes(method: Any, argument: str) -> bool:
+def takes(method: Callable[..., Any], argument: str) -> bool:
     return argument in inspect.signature(method).parameters
 
 
-def reads_domains(estimator: Any) -> bool:
+def reads_domains(estimator: BaseEstimator) -> bool:
     """Whether the estimator itself, not a part of it, follows the data convention."""
     return hasattr(estimator, "fit") and takes(estimator.fit, "sample_domain")
 
 
-def convention_of(estimator: Any) -> Any:
+def convention_of(estimator: BaseEstimator) -> Any:
     """The first part of an estimator that reads domains, frozen or not; else ``None``."""
     return next(filter(reads_domains, parts_of(estimator)), None)
 
 
-def takes_domains(estimator: Any) -> bool:
+def takes_domains(estimator: BaseEstimator) -> bool:
     """Whether any part of the estimator follows the data convention."""
     return convention_of(estimator) is not None
 
 
-def predictors_in(estimator: Any) -> list[Any]:
+def predictors_in(estimator: BaseEstimator) -> list[BaseEstimator]:
     """The members of a meta-estimator that it hands its own rows to."""
     fed_scores = getattr(estimator, "__dict__", {}).get("final_estimator")  # of a stack
     members = members_of(estimator)
     return [member for member in members if hasattr(member, "predict") and member is not fed_scores]
 
 
-def find_settings(estimator: Any, name: str) -> dict[str, Any]:
+def find_settings(estimator: BaseEstimator, name: str) -> dict[str, Any]:
     """The values of a parameter in an estimator and its unfrozen parts, by ``set_params`` key."""
     parameters = estimator.get_params()
     return {key: value for key, value in parameters.items() if key.rpartition("__")[2] == name}
 
 
-def configured(estimator: Any, seed: int, target: Any = None) -> Any:
+def configured(estimator: BaseEstimator, seed: int, target: Any = None) -> BaseEstimator:
     """A clone with every ``random_state`` that is ``None`` fixed.
 
     Given a ``target``, its parts are also set up for rows whose domain column is gone.

@@ -10,7 +10,8 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, clone
 from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import FeatureUnion, Pipeline
@@ -26,10 +27,12 @@ _RESPONSES = ("predict", "predict_proba", "predict_log_proba", "decision_functio
 class StandIn:
     """Passes for ``member``, but leaves its fitting and its responses to two functions."""
 
-    def __init__(self, member: Any, respond: Callable[..., Any], learn: Any = None) -> None:
+    def __init__(
+        self, member: BaseEstimator, respond: Callable[..., Any], learn: Any = None
+    ) -> None:
         self._member, self._respond, self._learn = member, respond, learn
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "StandIn":
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> "StandIn":
         self._learn(self._member, X, y)
         return self
 
@@ -76,10 +79,12 @@ class _FrozenStep(StandIn):
 
 
 @contextmanager
-def frozen_steps_taking_domains(estimator: Any, respond: Callable[..., Any]) -> Iterator[None]:
+def frozen_steps_taking_domains(
+    estimator: BaseEstimator, respond: Callable[..., Any]
+) -> Iterator[None]:
     """For the length of a fit, give stand-ins to the frozen transformers that need domains."""
 
-    def replace(step: Any) -> Any:
+    def replace(step: BaseEstimator) -> Any:
         is_frozen = isinstance(step, FrozenEstimator) and hasattr(step, "transform")
         return _FrozenStep(step, respond) if is_frozen and takes_domains(step) else step
 
@@ -97,7 +102,9 @@ def frozen_steps_taking_domains(estimator: Any, respond: Callable[..., Any]) -> 
         swap(parts_of(estimator, frozen=False), _restore)  # the clones that were fitted
 
 
-def with_stand_ins(holder: Any, members: list[Any], respond: Any, learn: Any = None) -> Any:
+def with_stand_ins(
+    holder: BaseEstimator, members: list[Any], respond: Any, learn: Any = None
+) -> Any:
     """A shallow copy of a meta-estimator in which these members have stand-ins."""
 
     def replace(value: Any) -> Any:
@@ -110,7 +117,7 @@ def with_stand_ins(holder: Any, members: list[Any], respond: Any, learn: Any = N
     return _copy_with(holder, replace)
 
 
-def without_stand_ins(holder: Any) -> Any:
+def without_stand_ins(holder: BaseEstimator) -> BaseEstimator:
     return _copy_with(holder, _restore)
 
 
@@ -119,7 +126,7 @@ def _restore(value: Any) -> Any:
     return inner._member if isinstance(inner, StandIn) else value
 
 
-def _copy_with(holder: Any, change: Callable[[Any], Any]) -> Any:
+def _copy_with(holder: BaseEstimator, change: Callable[[Any], Any]) -> BaseEstimator:
     def visit(value: Any) -> Any:
         if type(value) in (list, tuple):
             return type(value)(map(visit, value))

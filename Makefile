@@ -14,7 +14,7 @@ test: $(VENV)/has-test
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q $(PYTEST_FLAGS)
 
 # Apart, since it installs PyTorch and downloads a model.
-test-encoders: $(VENV)/has-test $(VENV)/has-encoders
+test-encoders: $(VENV)/has-test,encoders
 	EASYADAPT_TEST_ENCODERS=1 $(BIN)/python -m pytest -q tests/features/test_encoder.py
 
 lint: $(VENV)/has-test $(VENV)/has-dev

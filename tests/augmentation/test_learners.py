@@ -248,7 +248,8 @@ def test_settings_that_cannot_be_followed_are_refused():
         ("lightgbm", {"min_data_per_group": 5}, "pandas"),
     ],
 )
-@pytest.mark.filterwarnings("error::UserWarning")
+# LightGBM 4.6 invents names for an array's columns, and then misses them.
+@pytest.mark.filterwarnings("error::UserWarning", "ignore:.*LGBMRegressor was fitted with feature")
 def test_categories_stay_categories(library, setting, frame):
     def table(plans):
         if frame == "polars":

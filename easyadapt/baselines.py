@@ -27,8 +27,7 @@ from easyadapt._core import (
     pick_classes,
     take_rows,
 )
-from easyadapt._core.meta import call_for_classes, fit_model, is_estimator
-from easyadapt._numbered import fit_classifier
+from easyadapt._core.meta import call_for_classes, fit_classifier, fit_model, is_estimator
 
 __all__ = ["LinInt", "Pooled", "Pred", "SourceOnly", "TargetOnly", "Weighted"]
 

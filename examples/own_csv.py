@@ -15,14 +15,14 @@ import unicodedata
 from pathlib import Path
 
 import pandas as pd
+from babel.numbers import NumberFormatError, parse_decimal
 
 import easyadapt
 from easyadapt.datasets import make_reviews
 from easyadapt.model_selection import compare_methods
 
-#: Digits with any marks for thousands and decimals, and a sign as accountants write it too.
-NUMBER = r"[(+-]?(?=[.,]?\d)\d*(?:[.,' ]\d{3})*(?:[.,]\d*)?(?:e[+-]?\d+)?[)-]?"
-NO_LABEL = {"na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}
+#: A locale for each decimal mark, by which Babel reads the numbers.
+LOCALES = {".": "en", ",": "de"}
 MOST_NUMBERED_CLASSES = 20
 
 
@@ -84,37 +84,49 @@ def read_table(path: Path, encoding: str) -> tuple[pd.DataFrame, str]:
     return table, separator
 
 
-def tidy(column: pd.Series, decimal: str | None) -> pd.Series:
-    """Spell numbers as Python does, and each name in its commonest way."""
-    folded = column.map(fold)
-    numbers = folded[folded.str.fullmatch(NUMBER)]
-    if 2 * len(numbers) <= (column != "").sum():
-        commonest_last = column.value_counts().sort_index().sort_values(kind="stable").index
-        spelling = {fold(name).removesuffix("."): name for name in commonest_last}
-        return folded.str.removesuffix(".").map(spelling | {"": ""})
-    thousands = {None: "[ ']", ".": "[ ',]", ",": "[ '.]"}[decimal]
-    numbers = numbers.str.replace(rf"(?<=\d){thousands}(?=\d{{3}}(?!\d))", "", regex=True)
-    for row in numbers.index[numbers.str.contains(r"\." if decimal == "," else r",|\..*\.")][:1]:
+def read_number(text: str, decimal: str) -> str | None:
+    """The number as Python writes it; None if the text is none with this decimal mark."""
+    text = fold(text).replace(" ", "").replace("'", "").removeprefix("+")
+    text = f"-{text.strip('()-')}" if text.endswith((")", "-")) else text  # as accountants write
+    try:
+        number = parse_decimal(text, LOCALES[decimal], strict=True)
+    except NumberFormatError:
+        return None
+    return f"{number.normalize():f}" if number.is_finite() else None
+
+
+def read_numbers(table: pd.DataFrame, decimal: str | None) -> tuple[pd.DataFrame, str]:
+    """Rewrite the columns of numbers, all by one decimal mark, and return that too.
+
+    A column may hold only "1.560" and the like, so the mark is found from the whole file.
+    """
+    readings = {mark: table.map(read_number, decimal=mark) for mark in LOCALES}
+    point, comma = (reading.notna() for reading in readings.values())
+    numeric = 2 * (point | comma).sum() > (table != "").sum()
+    only = {".": point & ~comma & numeric, ",": comma & ~point & numeric}
+    shown = [mark for mark in LOCALES if only[mark].any(axis=None)]
+    mark = decimal or max(LOCALES, key=lambda mark: only[mark].sum().sum())
+    doubtful = only["," if mark == "." else "."]
+    if not (decimal or shown):
+        doubtful = point & comma & numeric & (readings["."] != readings[","])
+    for row, name in doubtful.stack()[lambda cells: cells].index[:1]:
         raise ValueError(
-            f"Row {row} has {column[row]!r} under {column.name!r}. If the file has decimal commas, "
-            "pass --decimal ','; if it has decimal points, --decimal '.'."
+            f"Row {row} has {table.loc[row, name]!r} under {name!r}. If the file has decimal "
+            "commas, pass --decimal ','; if it has decimal points, --decimal '.'."
         )
-    numbers = numbers.str.replace(",", ".").str.replace(r"^\(?([^()]+)[)-]$", r"-\1", regex=True)
-    return numbers.str.replace(r"(?<=\d)\.0*$", "", regex=True).combine_first(column)
+    is_code = table.apply(lambda column: column.str.fullmatch(r"0\d+"))
+    return table.mask(readings[mark].notna() & numeric & ~is_code, readings[mark]), mark
 
 
 def prepare(table: pd.DataFrame, options: argparse.Namespace) -> tuple:
-    """The features, labels and customers of the usable rows, and the new customer."""
+    """The usable rows' features, labels and customers; the new customer; and the decimal mark."""
     others = [name for name in table if name not in ("customer", "label", "")]
     features = options.features or (["text"] if "text" in others else others)
     if not features or not set(features) <= set(others):
         raise ValueError(f"It needs columns to learn from, and --features must be among {others}.")
-    X = table[features].apply(tidy, decimal=options.decimal)
-    y, customers = tidy(table["label"], options.decimal), tidy(table["customer"], options.decimal)
+    X, decimal = read_numbers(table[[*features, "label"]], options.decimal)
+    y, customers = X.pop("label"), table["customer"]
     blank = y == ""
-    for row, value in y[y.map(fold).isin(NO_LABEL)][:1].items():
-        if customers[y == value].nunique() == 1:
-            raise ValueError(f"Row {row} has the label {value!r}. Leave it empty, or rename it.")
     with_blanks = {fold(name): name for name in customers[blank]}
     if not with_blanks:
         raise ValueError("No label is blank, so there is nothing to fill in.")
@@ -126,13 +138,13 @@ def prepare(table: pd.DataFrame, options: argparse.Namespace) -> tuple:
         for row in is_number.index[~is_number][:1]:
             raise ValueError(f"Row {row} has the label {y[row]!r} among numbers. Correct it.")
         y = y.astype(float)
-    used = ~blank | (customers == customer)  # other customers' blank rows teach nothing
-    return X[used], y[used], customers[used], customer
+    used = ~blank | (customers.map(fold) == fold(customer))  # others' blank rows teach nothing
+    return X[used], y[used], customers[used], customer, decimal
 
 
 def fill_in(table: pd.DataFrame, options: argparse.Namespace) -> pd.DataFrame:
     """Compare the methods on the customer's own labels, then predict its blank ones."""
-    X, y, customers, customer = prepare(table, options)
+    X, y, customers, customer, decimal = prepare(table, options)
     family = "AutoAdapt" if list(X) == ["text"] else "EnsembleAdapt"
     kind = "Regressor" if y.dtype == float else "Classifier"
     model = getattr(easyadapt, family + kind)(target_domain=customer)
@@ -142,7 +154,7 @@ def fill_in(table: pd.DataFrame, options: argparse.Namespace) -> pd.DataFrame:
     rows = y.index[y.isna()]
     predicted = model.fit(X, y, sample_domain=customers).predict(X.loc[rows])
     if kind == "Regressor":
-        predicted = [f"{value:.10g}".replace(".", options.decimal or ".") for value in predicted]
+        predicted = [f"{value:.10g}".replace(".", decimal) for value in predicted]
     filled = table.assign(label_is_predicted=table.index.isin(rows))
     filled.loc[rows, "label"] = predicted
     print(f"\nFilled in {len(rows):,} labels of {customer!r}.")
@@ -163,7 +175,7 @@ def main() -> None:
     parser.add_argument("--customer", help="the new customer (default: the one with blank labels)")
     parser.add_argument("--features", nargs="+", type=fold, help="the columns to learn from")
     parser.add_argument("--encoding", default="utf-8", help="such as cp1252 (default: utf-8)")
-    parser.add_argument("--decimal", choices=".,", help="needed if numbers hold commas")
+    parser.add_argument("--decimal", choices=".,", help="needed if the numbers do not show it")
     parser.add_argument("--output", type=Path, help="a new file (default: <path>_filled.csv)")
     options = parser.parse_args()
     path = options.path

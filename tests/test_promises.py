@@ -1,29 +1,17 @@
-"""Programs and stored models outlive releases. Run this file to pin what is new."""
+"""Programs outlive releases, and the package keeps its layers. Run this file to pin new names."""
 
 import ast
 import importlib
 import inspect
 import json
-import pickle
 import subprocess
 import sys
 from pathlib import Path
 
-import joblib
-import pytest
-import sklearn
-from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.base import BaseEstimator, clone
-from sklearn.linear_model import LogisticRegression, Ridge
-
 import easyadapt
-from easyadapt import baselines
-from easyadapt.datasets import make_shifted_domains
 
 FIXTURES = Path(__file__).parent / "fixtures"
 SIGNATURES = FIXTURES / "signatures.json"
-SAVED = FIXTURES / f"scikit-learn-{sklearn.__version__}"
-SAVED_TEXT = SAVED / "text" / "model.joblib"
 SUBMODULES = [
     "baselines",
     "bootstrap",
@@ -35,28 +23,6 @@ SUBMODULES = [
     "model_selection",
     "pabi",
 ]
-ESTIMATORS = {
-    type(estimator).__name__: estimator
-    for estimator in [
-        easyadapt.EasyAdapt(add_constant=True),
-        easyadapt.EasyAdaptPlusPlus(),
-        easyadapt.EasyAdaptClassifier(),
-        easyadapt.EasyAdaptRegressor(),
-        easyadapt.CoRegularizedClassifier("log_loss"),
-        easyadapt.CoRegularizedRegressor(),
-        easyadapt.AutoAdaptClassifier(),
-        easyadapt.AutoAdaptRegressor(),
-        easyadapt.EnsembleAdaptClassifier(),
-        easyadapt.EnsembleAdaptRegressor(),
-        easyadapt.CWBPPClassifier(LogisticRegression()),
-        *(
-            getattr(baselines, name)(learner)
-            for name, learner in zip(
-                baselines.__all__, [LogisticRegression(), Ridge()] * 3, strict=True
-            )
-        ),
-    ]
-}
 
 
 def public_objects():
@@ -87,25 +53,6 @@ def current_signatures():
     return found
 
 
-def fit(name, n_rows=60):
-    estimator = clone(ESTIMATORS[name])
-    X, y, domain = make_shifted_domains(
-        n_source=n_rows,
-        n_target=30,
-        n_unlabeled=0 if hasattr(estimator, "transform") else n_rows,
-        n_features=3,
-        task="regression" if sklearn.base.is_regressor(estimator) else "classification",
-        random_state=0,
-    )
-    return estimator.fit(X, y, sample_domain=domain), X[::10], domain[::10]
-
-
-def responses(model, X, domain):
-    methods = ["transform", "predict", "predict_proba", "decision_function"]
-    found = {m: getattr(model, m)(X, sample_domain=domain) for m in methods if hasattr(model, m)}
-    return found | {a: getattr(model, a) for a in ("coef_", "domain_coef_") if hasattr(model, a)}
-
-
 def test_public_signatures_only_grow():
     pinned, current = json.loads(SIGNATURES.read_text()), current_signatures()
     assert current.keys() - pinned.keys() == set(), "new names: run this file to pin them"
@@ -114,41 +61,6 @@ def test_public_signatures_only_grow():
         assert current[name][: len(positional)] == positional, name
         assert set(old) <= set(current[name]), name
         assert all("=" in parameter for parameter in set(current[name]) - set(old)), name
-
-
-def test_every_estimator_has_a_saved_model():
-    classes = [
-        c for _, c in public_objects() if inspect.isclass(c) and issubclass(c, BaseEstimator)
-    ]
-    assert {c.__name__ for c in classes} - {
-        "SentenceEncoder"
-    } == ESTIMATORS.keys()  # it learns nothing
-
-
-@pytest.mark.parametrize("name", ESTIMATORS)
-def test_a_model_saved_by_its_first_release_predicts_as_it_did(name):
-    if not SAVED.is_dir():
-        pytest.skip(f"no models were saved under {SAVED.name}; run this file to add them")
-    saved = joblib.load(SAVED / f"{name}.joblib")
-    now = responses(saved["model"], saved["X"], saved["sample_domain"])
-    for method, expected in saved["responses"].items():
-        assert_allclose(now[method], expected, rtol=1e-9, atol=1e-12)
-
-
-@pytest.mark.parametrize("name", [name for name in ESTIMATORS if "Ensemble" not in name])
-def test_a_model_round_trips_and_keeps_no_rows(name):
-    model, *rows = fit(name, n_rows=2000)
-    stored = pickle.dumps(model)
-    assert len(stored) < 6000  # 2,000 rows take 48,000 bytes, and one number for each 16,000
-    for method, expected in responses(model, *rows).items():
-        assert_array_equal(responses(pickle.loads(stored), *rows)[method], expected)
-
-
-def test_a_saved_model_of_raw_text_predicts_as_it_did():
-    if not SAVED.is_dir():
-        pytest.skip(f"no models were saved under {SAVED.name}; run this file to add them")
-    saved = joblib.load(SAVED_TEXT)
-    assert_allclose(saved["model"].predict_proba(saved["X"]), saved["proba"], rtol=1e-9)
 
 
 def test_importing_the_package_loads_nothing_optional():
@@ -177,8 +89,9 @@ def imports():
 
 def test_imports_point_one_way():
     layers = [
+        "_stored",
         "_core",
-        "_solver",
+        "_resampling _solver",
         "augmentation baselines bootstrap linear bounds pabi _features datasets",
         "auto distributed",
         "model_selection labeling",
@@ -195,7 +108,8 @@ def test_a_package_uses_only_what_its_siblings_export():
         if library == "easyadapt" and parts[0] != own:
             owner = easyadapt
             for depth, part in enumerate(parts):
-                assert depth == 0 or part in owner.__all__, f"{own}/{file} imports {parts}"
+                exported = getattr(owner, "__all__", [n for n in vars(owner) if n[0] != "_"])
+                assert depth == 0 or part in exported, f"{own}/{file} imports {parts}"
                 if depth < len(parts) - 1:
                     owner = importlib.import_module(f"{owner.__name__}.{part}")
 
@@ -213,27 +127,13 @@ def test_records_are_frozen_dataclasses():
             ):
                 text = ast.unparse(part)
                 assert text != "NamedTuple", node.name
-                assert not text.startswith("dataclass") or "frozen=True" in text, node.name
+                is_member = "_members" in path.parts  # an estimator, which fit changes
+                assert is_member or not text.startswith("dataclass") or "frozen=True" in text
 
 
 if __name__ == "__main__":
-    SAVED_TEXT.parent.mkdir(parents=True, exist_ok=True)
     signatures = current_signatures()
     for key, old in (json.loads(SIGNATURES.read_text()) if SIGNATURES.exists() else {}).items():
         signatures[key] = old + [p for p in signatures.get(key, []) if p not in old]
     lines = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in sorted(signatures.items())]
     SIGNATURES.write_text("{\n" + ",\n".join(lines) + "\n}\n")
-    for name in ESTIMATORS:
-        if not (SAVED / f"{name}.joblib").exists():
-            model, X, domain = fit(name)
-            saved = {"model": model, "X": X, "sample_domain": domain}
-            joblib.dump(
-                saved | {"responses": responses(model, X, domain)}, SAVED / f"{name}.joblib"
-            )
-    if not SAVED_TEXT.exists():
-        texts = ["Café OK!", "café 12", "猫が好き", "NO 34 😀", "good cafe", "no, no"] * 2
-        model = easyadapt.AutoAdaptClassifier()
-        model.fit(texts, [1, 1, 1, 0, 1, 0] * 2, sample_domain=[1] * 6 + [-1] * 6)
-        texts = ["CAFE 56 😀", "猫", "", "no " * 300, *texts[:6]]
-        saved = {"model": model, "X": texts, "proba": model.predict_proba(texts)}
-        joblib.dump(saved, SAVED_TEXT)

@@ -1,5 +1,7 @@
 """The data convention: who is source, target and unlabelled, and what all estimators share."""
 
+# ruff: noqa: F401
+
 from easyadapt._core import meta
 from easyadapt._core._base import DomainEstimator, DomainReader
 from easyadapt._core._calibration import Calibration, calibrate, log_loss, per_class
@@ -19,6 +21,7 @@ from easyadapt._core._columns import (
     Domain,
     as_domain,
     factorize_domains,
+    find_columns,
     is_missing,
     names_an_identifier,
     read_chosen,
@@ -30,10 +33,12 @@ from easyadapt._core._containers import (
     category_columns,
     column_names,
     count_rows,
+    declared_levels,
     is_frame,
     split_column,
     stack_rows,
     take_rows,
+    without_saved_index,
 )
 from easyadapt._core._domains import (
     SOURCE,
@@ -50,6 +55,7 @@ from easyadapt._core._folds import deal_folds
 from easyadapt._core._labels import (
     as_label_column,
     check_comparable,
+    choose_positive,
     find_labeled,
     read_classes,
     read_labels,
@@ -67,7 +73,7 @@ from easyadapt._core._memory import (
     check_model_size,
     memory_left,
 )
-from easyadapt._core._migration import restore_state
+from easyadapt._core._names import fold_text, is_gap_word, verbatim
 from easyadapt._core._objective import (
     check_shared_parameters,
     check_some_weight,
@@ -82,86 +88,3 @@ from easyadapt._core._repeats import deal_folds_with_copies, find_copies, find_e
 from easyadapt._core._report import Report, choose_decimals, printable
 from easyadapt._core._shares import match_class_shares, most_confident
 from easyadapt._core._stacking import stack_domains
-
-__all__ = [
-    "MAX_ARRAY_BYTES",
-    "SOURCE",
-    "TARGET",
-    "Calibration",
-    "Domain",
-    "DomainEstimator",
-    "DomainReader",
-    "Layout",
-    "LinearModel",
-    "Report",
-    "Rows",
-    "as_array",
-    "as_domain",
-    "as_floats",
-    "as_label_column",
-    "as_rows",
-    "calibrate",
-    "category_columns",
-    "check_array_size",
-    "check_comparable",
-    "check_flag",
-    "check_length",
-    "check_memory",
-    "check_model_size",
-    "check_n_jobs",
-    "check_number",
-    "check_numeric",
-    "check_option",
-    "check_sample_weight",
-    "check_shared_parameters",
-    "check_some_weight",
-    "choose_decimals",
-    "class_totals",
-    "column_names",
-    "count_rows",
-    "deal_folds",
-    "deal_folds_with_copies",
-    "encode_domains",
-    "factorize_domains",
-    "find_copies",
-    "find_domains",
-    "find_equal_rows",
-    "find_labeled",
-    "fit_on_partly_labeled",
-    "input_for",
-    "is_frame",
-    "is_missing",
-    "labeled_map",
-    "lay_out",
-    "list_values",
-    "log_loss",
-    "make_rng",
-    "match_class_shares",
-    "mean_outcome",
-    "memory_left",
-    "meta",
-    "most_confident",
-    "names_an_identifier",
-    "normalize_one_vs_rest",
-    "per_class",
-    "pick_classes",
-    "positive_classes",
-    "printable",
-    "read_batch",
-    "read_chosen",
-    "read_classes",
-    "read_domain_scales",
-    "read_labels",
-    "read_rows",
-    "restore_state",
-    "score_rows",
-    "split_column",
-    "split_domain_column",
-    "stack_domains",
-    "stack_rows",
-    "take_rows",
-    "transform_rows",
-    "unlabeled_map",
-    "weigh_classes",
-    "weigh_rows",
-]

@@ -20,6 +20,7 @@ from easyadapt._core._containers import (
     frame_library,
     is_frame,
     split_column,
+    without_saved_index,
 )
 from easyadapt._core._domains import (
     REGRESSOR,
@@ -30,8 +31,7 @@ from easyadapt._core._domains import (
     read_batch,
     read_rows,
 )
-from easyadapt._core._labels import check_comparable, read_classes, read_labels
-from easyadapt._core._migration import restore_state
+from easyadapt._core._labels import check_comparable, check_no_gap_code, read_classes, read_labels
 from easyadapt._core._preprocessing import (
     check_same_output,
     describe_columns,
@@ -40,12 +40,13 @@ from easyadapt._core._preprocessing import (
     transform_rows,
 )
 from easyadapt._core.meta import needs_fitting, task_of
+from easyadapt._stored import Stored
 
 _DOMAINS = {"sample_domain": True}
 _DOMAINS_AND_WEIGHTS = {"sample_domain": True, "sample_weight": True}
 
 
-class DomainReader(BaseEstimator):
+class DomainReader(Stored, BaseEstimator):
     """Separates ``X`` from its domain column, and checks later inputs against the first."""
 
     __metadata_request__fit: ClassVar = _DOMAINS
@@ -59,8 +60,6 @@ class DomainReader(BaseEstimator):
 
     _numbered_columns: list[Any] | None = None  # names that scikit-learn does not keep
     _frame_library: str | None = None  # set if the features were one column of a frame
-
-    __setstate__ = restore_state
 
     @contextmanager
     def _unfitted_on_failure(self) -> Iterator[None]:
@@ -78,7 +77,7 @@ class DomainReader(BaseEstimator):
 
     def _split_first_input(self, X: Any, sample_domain: Any) -> tuple[Any, Any]:
         check_option("handle_unknown", self.handle_unknown, ("error", "shared"))
-        X = as_rows(X)
+        X = without_saved_index(as_rows(X))
         self.__dict__.pop("n_features_in_", None)  # texts have no columns to overwrite it with
         validate_data(self, _for_validation(X), skip_check_array=True)
         self._numbered_columns = None if _has_only_names(X) else column_names(X)
@@ -90,7 +89,8 @@ class DomainReader(BaseEstimator):
         return X, sample_domain
 
     def _split_later_input(self, X: Any, sample_domain: Any) -> tuple[Any, Any]:
-        X, position = as_rows(X), self._domain_position
+        X = without_saved_index(as_rows(X), keep=getattr(self, "feature_names_in_", ()))
+        position = self._domain_position
         if not hasattr(self, "n_features_in_"):
             return _as_flat(X), sample_domain
         seen = self._numbered_columns or list(getattr(self, "feature_names_in_", ()))
@@ -298,7 +298,12 @@ class DomainEstimator(DomainReader):
         self, predicted: np.ndarray, y: Any, sample_weight: Any, unlabeled_label: Any
     ) -> float:
         labeled, labels = read_labels(
-            y, len(predicted), task_of(self), unlabeled_label, multi_label=self._is_multilabel
+            y,
+            len(predicted),
+            task_of(self),
+            unlabeled_label,
+            multi_label=self._is_multilabel,
+            classes=getattr(self, "classes_", ()),
         )
         if not labeled.any():
             raise ValueError("Every label in y is missing, so there is nothing to score.")
@@ -317,6 +322,8 @@ class DomainEstimator(DomainReader):
             )
         if is_classifier(self) and not self._is_multilabel:
             check_comparable(labels, self.classes_)
+        elif not is_classifier(self):
+            check_no_gap_code(labels)
         metric = accuracy_score if is_classifier(self) else r2_score
         return float(metric(labels, predicted[labeled], sample_weight=weights))
 

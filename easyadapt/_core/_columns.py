@@ -9,6 +9,7 @@ import numpy as np
 
 from easyadapt._core._checks import check_length, check_number, list_values
 from easyadapt._core._containers import as_array, as_rows, column_names, split_column
+from easyadapt._core._names import Verbatim, as_names, fold_text, join_spellings
 
 Domain = str | int
 
@@ -20,7 +21,8 @@ def split_domain_column(X: Any, column: str | int | None, sample_domain: Any) ->
     X = as_array(X) if isinstance(X, list) else as_rows(X)
     X, values = split_column(X, locate_domain_column(X, column))
     if sample_domain is not None:
-        given, found = (factorize_domains(d, len(values)) for d in (sample_domain, values))
+        found = factorize_domains(values, len(values))
+        given = factorize_domains(sample_domain, len(values), known=found[0])
         if not np.array_equal(np.array(given[0])[given[1]], np.array(found[0])[found[1]]):
             raise ValueError(
                 f"sample_domain disagrees with domain_column={column!r}. Give only one of them."
@@ -45,11 +47,17 @@ def locate_domain_column(X: Any, column: str | int) -> int:
     return column % shape[1]
 
 
-def factorize_domains(sample_domain: Any, n_rows: int) -> tuple[list[Domain], np.ndarray]:
-    """Return the domain names in order of appearance, and each row's position among them."""
-    values = as_array(sample_domain)
+def factorize_domains(
+    sample_domain: Any, n_rows: int, known: Any = ()
+) -> tuple[list[Domain], np.ndarray]:
+    """Return the domain names in order of appearance, and each row's position among them.
+
+    Spellings that differ in case or spacing are one name, spelt as in ``known`` if it is there.
+    """
+    values = as_names(sample_domain)
     if values.ndim == 0:
-        return [as_domain(values.item(), "sample_domain")], np.zeros(n_rows, dtype=np.intp)
+        name = as_domain(values.item(), "sample_domain")
+        return join_spellings([name], [1], known), np.zeros(n_rows, dtype=np.intp)
     if values.ndim != 1:
         raise ValueError(f"sample_domain must be one-dimensional; got shape {values.shape}.")
     check_length("sample_domain", len(values), n_rows)
@@ -67,14 +75,18 @@ def factorize_domains(sample_domain: Any, n_rows: int) -> tuple[list[Domain], np
         raise ValueError(
             f"sample_domain mixes strings and integers ({list_values(names)}). Use one kind."
         )
-    return names, np.repeat(np.array(run_codes, dtype=np.intp), np.diff(starts, append=n_rows))
+    codes = np.repeat(np.array(run_codes, dtype=np.intp), np.diff(starts, append=n_rows))
+    joined: dict[Domain, int] = {}
+    names = join_spellings(names, np.bincount(codes), known)
+    positions = np.array([joined.setdefault(name, len(joined)) for name in names], dtype=np.intp)
+    return list(joined), positions[codes]
 
 
 def as_domain(value: Any, argument: str) -> Domain:
     if is_missing(value) or (isinstance(value, str) and not value.strip()):
         raise ValueError(f"{argument} has a missing value ({value!r}). Every row needs a domain.")
     if isinstance(value, str):
-        return str(value)
+        return value if isinstance(value, Verbatim) else str(value)
     if isinstance(value, Real) and not isinstance(value, bool) and float(value).is_integer():
         return int(value)  # type: ignore[call-overload]
     raise ValueError(f"{argument} must hold strings or integers; found {value!r}.")
@@ -108,17 +120,20 @@ def is_missing(value: Any) -> bool:
 
 def names_an_identifier(name: Any) -> bool:
     """Whether a column is called like ``user_id``, or like an index that a CSV file has kept."""
-    return bool(re.search(r"(^|[\W_])(?i:id|key|index)$|[a-z]I[dD]$|^Unnamed: \d+$|^$", str(name)))
+    return bool(
+        re.search(
+            r"(^|[\W_])(?i:id|key|index)$|[a-z]I[dD]$|^(Unnamed: \d+|__index_level_\d+__|)$",
+            str(name),
+        )
+    )
 
 
-def fold_text(text: str) -> str:
-    """The same for texts that differ only in case or spacing."""
-    return " ".join(text.casefold().split())
+def find_columns(names: list[Any], wanted: list[str]) -> list[int | None]:
+    """The position of each wanted column, whose header may differ in case or spacing."""
 
+    def fold(name: str) -> str:
+        return fold_text(name.replace("_", " "))
 
-def find_lookalikes(names: list[Any]) -> list[Any]:
-    """Those of some distinct names that differ from another only in case or spacing."""
-    spellings: dict[str, list[Any]] = {}
-    for name in names:
-        spellings.setdefault(fold_text(str(name)), []).append(name)
-    return [name for group in spellings.values() if len(group) > 1 for name in group]
+    exact = {str(name): position for position, name in enumerate(names)}
+    others = {fold(name): exact[name] for name in sorted(exact.keys() - wanted)}
+    return [exact[name] if name in exact else others.get(fold(name)) for name in wanted]

@@ -1,6 +1,7 @@
 """Row and column access that is the same for lists, arrays, sparse matrices and data frames."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -27,6 +28,30 @@ def category_columns(X: Any) -> list[int]:
     """The positions of a frame's columns whose type says that they hold categories."""
     kinds = nw.from_native(X, eager_only=True).schema.values() if is_frame(X) else ()
     return [place for place, kind in enumerate(kinds) if kind in (nw.Categorical, nw.Enum)]
+
+
+def declared_levels(column: Any) -> tuple[Any, ...] | None:
+    """The levels of an ordered categorical column, none of an unordered one, and else None."""
+    if hasattr(column, "categories"):  # pandas' Categorical, which is no Series
+        return tuple(column.categories) if column.ordered else ()
+    if not _is_series(column := _chunked(column)):
+        return None
+    series = nw.from_native(column, series_only=True)
+    if series.dtype not in (nw.Categorical, nw.Enum):
+        return None
+    if hasattr(getattr(column, "dtype", None), "pyarrow_dtype"):  # pandas gives these no `cat`
+        return declared_levels(dependencies.get_pyarrow().array(column))
+    # Older polars calls any category ordered, by where its levels first appear.
+    is_polars = series.implementation.is_polars()
+    is_ordered = series.dtype == nw.Enum if is_polars else nw.is_ordered_categorical(series)
+    return tuple(series.cat.get_categories().to_list()) if is_ordered else ()
+
+
+def without_saved_index(X: Any, keep: Collection[Any] = ()) -> Any:
+    """Drop the columns in which Arrow and Parquet keep a pandas frame's unnamed index."""
+    saved = [name for name in column_names(X) if re.fullmatch(r"__index_level_\d+__", str(name))]
+    saved = [name for name in saved if name not in keep]
+    return nw.from_native(X).drop(saved).to_native() if saved else X
 
 
 def as_array(values: Any) -> np.ndarray:
@@ -69,11 +94,21 @@ def as_rows(X: Any, name: str = "X") -> Any:
 
 
 def _chunked(X: Any) -> Any:
-    """Of Arrow's containers, narwhals knows only the chunked ones."""
+    """Of Arrow's containers, narwhals knows only the chunked ones; and views cannot give rows."""
     arrow = dependencies.get_pyarrow()
-    if arrow and isinstance(X, arrow.RecordBatch):
-        return arrow.Table.from_batches([X])
-    return arrow.chunked_array([X]) if arrow and isinstance(X, arrow.Array) else X
+    if arrow is None:
+        return X
+    if isinstance(X, arrow.RecordBatch):
+        X = arrow.Table.from_batches([X])
+    elif isinstance(X, arrow.Array):
+        X = arrow.chunked_array([X])
+    if isinstance(X, arrow.ChunkedArray) and "string_view" in str(X.type):
+        is_dictionary = arrow.types.is_dictionary(X.type)
+        plain = arrow.chunked_array([X.to_pylist()], arrow.large_string())
+        return plain.dictionary_encode() if is_dictionary else plain
+    if isinstance(X, arrow.Table) and "string_view" in str(X.schema.types):
+        return arrow.table(list(map(_chunked, X.columns)), names=X.column_names)
+    return X
 
 
 def _check_sparse_structure(X: Any, name: str) -> None:
@@ -151,7 +186,7 @@ def as_one_column(values: Any, name: Any, library: str | None) -> Any:
 
 def stack_rows(parts: dict[str, Any]) -> Any:
     """Stack named blocks of rows, refusing blocks whose columns would not line up."""
-    parts = {name: part for name, part in parts.items() if count_rows(part)}
+    parts = {name: without_saved_index(X) for name, X in parts.items() if count_rows(X)}
     if not parts:
         raise ValueError("There are no rows to stack.")
     _check_same_columns(parts)
@@ -174,7 +209,10 @@ def stack_rows(parts: dict[str, Any]) -> Any:
 
 
 def _stack_frames(blocks: list[Any]) -> Any:
-    """Stack frames of one library, widening types and joining the levels of categories."""
+    """Stack frames of one library, widening types and joining the levels of categories.
+
+    Outside pandas, a column whose types have no common one is written as text.
+    """
     library = nw.get_native_namespace(blocks[0])
     if dependencies.is_pandas_like_dataframe(blocks[0]):
         stacked = library.concat(blocks, ignore_index=True)
@@ -183,23 +221,43 @@ def _stack_frames(blocks: list[Any]) -> Any:
                 stacked.isetitem(place, _as_category(stacked.iloc[:, place], kinds))
         return stacked
     frames = [nw.from_native(block, eager_only=True) for block in blocks]
-    schemas = [frame.schema for frame in frames]
-    uneven = [
-        name
-        for name, kind in schemas[0].items()
-        if any(schema[name] in (nw.Categorical, nw.Enum) for schema in schemas)
-        and any(schema[name] != kind for schema in schemas)
-    ]
-    as_text = [nw.col(name).cast(nw.String) for name in uneven]
-    blocks = [frame.with_columns(as_text).to_native() for frame in frames]
+    categories = []
+    for name in frames[0].columns:
+        kinds = [frame.schema[name] for frame in frames if frame[name].null_count() < len(frame)]
+        if any(kind in (nw.Categorical, nw.Enum) for kind in (f.schema[name] for f in frames)):
+            if all(frame.schema[name] == frames[0].schema[name] for frame in frames):
+                continue
+            categories.append(name)
+        elif _have_common_type(kinds):
+            kind = kinds[0] if kinds and kinds[0] not in (nw.Unknown, nw.Object) else None
+            frames = [
+                frame.with_columns(nw.lit(None, kind).alias(name))
+                if kind and frame[name].null_count() == len(frame) and frame.schema[name] != kind
+                else frame
+                for frame in frames
+            ]
+            continue
+        frames = [frame.with_columns(_as_text(frame[name])) for frame in frames]
+    blocks = [frame.to_native() for frame in frames]
     if not dependencies.is_pyarrow_table(blocks[0]):
         stacked = library.concat(blocks, how="vertical_relaxed")
-        return stacked.cast(dict.fromkeys(uneven, library.Categorical))
+        return stacked.cast(dict.fromkeys(categories, library.Categorical))
     stacked = library.concat_tables(blocks, promote_options="permissive")
-    for name in uneven:
+    for name in categories:
         place = stacked.column_names.index(name)
         stacked = stacked.set_column(place, name, stacked[name].dictionary_encode())
     return stacked
+
+
+def _have_common_type(kinds: list[Any]) -> bool:
+    zones = {getattr(kind, "time_zone", None) for kind in kinds}
+    is_one_type = len(set(map(type, kinds))) < 2 and len(zones) < 2
+    return is_one_type or all(kind.is_numeric() for kind in kinds)
+
+
+def _as_text(column: nw.Series) -> nw.Series:
+    texts = [None if value is None or value != value else str(value) for value in column.to_list()]
+    return nw.new_series(column.name, texts, nw.String, backend=column.implementation)
 
 
 def _as_category(column: Any, kinds: Sequence[Any]) -> Any:

@@ -17,14 +17,18 @@ from easyadapt._core._columns import (
     Domain,
     as_domain,
     factorize_domains,
-    find_lookalikes,
     read_chosen,
 )
 from easyadapt._core._labels import (
+    as_label_column,
+    check_are_classes,
     check_classes,
+    check_no_gap_code,
+    check_no_gap_word,
     look_like_quantities,
     read_labels,
 )
+from easyadapt._core._names import Verbatim, fold_text, join_spellings
 
 REGRESSOR = "a regressor, such as AutoAdaptRegressor"
 SOURCE, TARGET = "source", "target"
@@ -32,8 +36,6 @@ SOURCE, TARGET = "source", "target"
 UNKNOWN = -1
 #: Beyond this many domains, having fewer than two rows in each marks a column of row ids.
 _MAX_SINGLE_ROW_DOMAINS = 20
-#: What markers of a missing label turn into when a column is cast to text or left undeclared.
-_MISSING_LOOKALIKES = (-1, "-1", "nan", "None", "<NA>")
 
 
 @dataclass(frozen=True)
@@ -135,8 +137,18 @@ def read_rows(
     chosen = read_chosen(chosen, n_rows) & labeled
     rows = Rows(domains, target, codes, labeled, labels, weights, classes, chosen)
     _check_unlabeled_are_target(rows, counts)
-    if warn and classes is not None and not rows.is_multilabel:
-        _warn_about_classes(rows, classes, regressor, counts)
+    if classes is None:
+        check_no_gap_code(labels)
+        check_no_gap_code(rows.labels_of(rows.labeled_target))
+    elif not rows.is_multilabel:
+        sizes = np.bincount(
+            np.searchsorted(classes, labels), counts if counts is None else counts[labeled]
+        )
+        check_are_classes(classes, sizes, regressor)
+        if not isinstance(as_label_column(y)[labeled.argmax()], Verbatim):
+            check_no_gap_word(classes, np.unique(rows.labels_of(labeled & ~rows.is_target)))
+        if warn:
+            _warn_about_classes(rows, classes, sizes, regressor)
     return rows
 
 
@@ -158,8 +170,11 @@ def read_batch(
     advice = "Declare all of them with domains= on the first call."
     codes = encode_domains(sample_domain, n_rows, domains, target, advice=advice)
     task = "regression" if classes is None else "classification"
-    labeled, labels = read_labels(y, n_rows, task, unlabeled_label)
-    if classes is not None:
+    known = () if classes is None else classes
+    labeled, labels = read_labels(y, n_rows, task, unlabeled_label, classes=known)
+    if classes is None:
+        check_no_gap_code(labels)
+    else:
         undeclared = set(np.unique(labels).tolist()) - set(classes.tolist())
         if undeclared:
             raise ValueError(
@@ -189,7 +204,8 @@ def find_domains(
         if warn:
             warn_no_domains()
         sample_domain = TARGET if target_domain is None else target_domain
-    names, inverse = factorize_domains(sample_domain, n_rows)
+    known = [target_domain] if isinstance(target_domain, str) else ()
+    names, inverse = factorize_domains(sample_domain, n_rows, known)
     n_rows = n_rows if counts is None else int(counts.sum())
     if len(names) > max(_MAX_SINGLE_ROW_DOMAINS, n_rows / 2):
         raise ValueError(
@@ -198,8 +214,12 @@ def find_domains(
             "rows each. Pass the column that says where each row came from."
         )
     domains, target = order_domains(names, target_domain)
-    if warn:
-        _warn_about_domains(names, target)
+    if warn and target is not None and target not in names:
+        warnings.warn(
+            f"The target domain {target!r} has no rows; the domains seen are "
+            f"{list_values(names)}. If the target is among them, name it with target_domain=.",
+            stacklevel=3,
+        )
     return domains, target, _positions(names, domains)[inverse]
 
 
@@ -207,19 +227,20 @@ def order_domains(names: Any, target_domain: Domain | None) -> tuple[np.ndarray,
     """Pick the target among some domain names, and put it after the sorted sources."""
     if np.ndim(names) != 1:
         raise ValueError(f"domains must be a list of domain names; got {names!r}.")
-    names, _ = factorize_domains(names, len(names))
+    known = [target_domain] if isinstance(target_domain, str) else ()
+    names, _ = factorize_domains(names, len(names), known)
     target: Domain | None
     if target_domain is not None:
         if np.ndim(target_domain) != 0:
             raise ValueError(f"target_domain must be one domain name; got {target_domain!r}.")
         target = as_domain(target_domain, "target_domain")
-        if any(type(name) is not type(target) for name in names):
+        if any(isinstance(name, str) != isinstance(target, str) for name in names):
             raise ValueError(
                 f"target_domain={target!r} is not of the same type as the domains "
                 f"({list_values(names)}). Name one of those."
             )
-    elif TARGET in names or SOURCE in names:
-        target = TARGET
+    elif {SOURCE, TARGET} & (spellings := {fold_text(str(n)): str(n) for n in names}).keys():
+        target = TARGET if TARGET in names else spellings.get(TARGET, TARGET)
     else:
         negative = [name for name in names if isinstance(name, int) and name < 0]
         target = negative[0] if len(negative) == 1 else None
@@ -240,7 +261,7 @@ def encode_domains(
         if target is None:
             raise ValueError(no_target_message("A call without sample_domain", domains))
         return np.full(n_rows, len(domains) - 1, dtype=np.intp)
-    names, inverse = factorize_domains(sample_domain, n_rows)
+    names, inverse = factorize_domains(sample_domain, n_rows, known=domains)
     codes = _positions(names, domains)
     if handle_unknown == "error" and (codes == UNKNOWN).any():
         unknown = [name for name, code in zip(names, codes, strict=True) if code == UNKNOWN]
@@ -257,6 +278,8 @@ def read_domain_scales(domain_scale: Any, domains: np.ndarray) -> np.ndarray:
         check_number("domain_scale", domain_scale, at_least=0)
         return np.full(len(domains), float(domain_scale))
     names = domains.tolist()
+    spelt = join_spellings(list(domain_scale), [1] * len(domain_scale), domains)
+    domain_scale = dict(zip(spelt, domain_scale.values(), strict=True))
     for name, scale in domain_scale.items():
         check_number(f"domain_scale[{name!r}]", scale, at_least=0)
         if name not in names:
@@ -288,21 +311,6 @@ def _positions(names: list[Domain], domains: np.ndarray) -> np.ndarray:
     return np.array([position.get(name, UNKNOWN) for name in names], dtype=np.intp)
 
 
-def _warn_about_domains(names: list[Domain], target: Domain | None) -> None:
-    if target is not None and target not in names:
-        warnings.warn(
-            f"The target domain {target!r} has no rows; the domains seen are "
-            f"{list_values(names)}. If the target is among them, name it with target_domain=.",
-            stacklevel=4,
-        )
-    if lookalikes := find_lookalikes(names):
-        warnings.warn(
-            f"The domains {list_values(lookalikes)} differ only in case or spacing and are kept "
-            "apart. If they are one domain, spell them alike.",
-            stacklevel=4,
-        )
-
-
 # Roles
 
 
@@ -321,8 +329,6 @@ def _check_unlabeled_are_target(
         fix = f"No domain is marked as the target: name it with {name_it}."
     elif is_whole and not rows.is_target.any():
         fix = f"The target is {rows.target!r}, which no row belongs to: name it with {name_it}."
-    elif find_lookalikes([rows.target, names[0]]):
-        fix = f"If {names[0]!r} is the target {rows.target!r}, spell them alike."
     else:
         fix = (
             f"The target is {rows.target!r}; if it should be another, set target_domain=. Else "
@@ -335,37 +341,15 @@ def _check_unlabeled_are_target(
     )
 
 
-def _warn_about_classes(
-    rows: Rows, classes: np.ndarray, regressor: str, counts: np.ndarray | None
-) -> None:
-    if counts is not None:
-        counts = counts[rows.labeled]
-    if look_like_quantities(classes, np.bincount(np.searchsorted(classes, rows.y), counts)):
+def _warn_about_classes(rows: Rows, classes: np.ndarray, sizes: np.ndarray, regressor: str) -> None:
+    of_target = rows.labels_of(rows.labeled_target)
+    if look_like_quantities(classes, sizes):
         warnings.warn(
             f"y holds {len(classes)} different numbers, many of them once, and each becomes a "
             f"class. To predict a quantity such as a price, use {regressor}.",
             stacklevel=4,
         )
-        return
-    if classes.dtype.kind == "U" and (alike := find_lookalikes(classes.tolist())):
-        warnings.warn(
-            f"The labels {list_values(alike)} differ only in case or spacing and are kept apart. "
-            "If they are one class, spell them alike.",
-            stacklevel=4,
-        )
-    in_target = rows.is_target[rows.labeled]
-    if not in_target.any():
-        return
-    source_classes = np.unique(rows.y[~in_target]).tolist()
-    for marker in _MISSING_LOOKALIKES:
-        if len(classes) > 2 and marker in classes.tolist() and marker not in source_classes:
-            warnings.warn(
-                f"The label {marker!r} occurs on target rows only and is treated as a class. If "
-                f"it marks unlabelled rows, set unlabeled_label={marker!r}.",
-                stacklevel=4,
-            )
-    lacking = np.setdiff1d(classes, rows.y[in_target])
-    if len(lacking):
+    elif len(of_target) and len(lacking := np.setdiff1d(classes, of_target)):
         warnings.warn(
             f"The labelled target rows lack the classes {list_values(lacking)}, which are learnt "
             "from the sources alone. Check that all domains spell their labels alike.",

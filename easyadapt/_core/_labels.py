@@ -1,5 +1,6 @@
 """Reading ``y``: which rows have a label, and what the labels are."""
 
+from collections import Counter
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -11,15 +12,28 @@ from sklearn.utils.validation import column_or_1d
 from easyadapt._core._checks import check_length, list_values
 from easyadapt._core._columns import is_missing
 from easyadapt._core._containers import as_array
+from easyadapt._core._names import (
+    CERTAIN_GAP_WORDS,
+    Verbatim,
+    as_names,
+    fold_text,
+    is_gap_word,
+    join_spellings,
+)
 
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
+#: Pairs of classes of which everyone takes the second for the positive one.
+_NEGATIVE_AND_POSITIVE = [
+    *(("0", "1"), ("-1", "1"), ("-1", "+1"), ("false", "true"), ("no", "yes"), ("n", "y")),
+    *(("negative", "positive"), ("neg", "pos")),
+]
 
 
 def find_labeled(y: Any, unlabeled_label: Any = None) -> np.ndarray:
     """Mark the entries of ``y`` that hold a label."""
     values = as_array(y)
     if values.dtype == object:
-        missing = np.frompyfunc(is_missing, 1, 1)(values).astype(bool)
+        missing = np.fromiter(map(is_missing, values.flat), bool).reshape(values.shape)
     else:
         missing = values != values
     if not is_missing(unlabeled_label):
@@ -28,15 +42,29 @@ def find_labeled(y: Any, unlabeled_label: Any = None) -> np.ndarray:
                 f"unlabeled_label must be one string or number; got {unlabeled_label!r}."
             )
         # NumPy and CSV readers turn the -1 of ["a", "b", -1] into "-1".
-        present = values[~missing].astype(object)
-        missing[~missing] = (present == unlabeled_label) | (present == str(unlabeled_label))
+        present, marker = values[~missing].astype(object), fold_text(str(unlabeled_label))
+        is_marker = present == unlabeled_label
+        if values.dtype.kind in "OU":
+            texts = {x for x in present.tolist() if type(x) is str}
+            for spelling in {str(unlabeled_label), *(x for x in texts if fold_text(x) == marker)}:
+                is_marker |= present == spelling
+        missing[~missing] = is_marker
     return ~missing
 
 
 def read_labels(
-    y: Any, n_rows: int, task: str, unlabeled_label: Any = None, *, multi_label: bool = False
+    y: Any,
+    n_rows: int,
+    task: str,
+    unlabeled_label: Any = None,
+    *,
+    multi_label: bool = False,
+    classes: Any = (),
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the mask of labelled rows, and their labels as numbers, booleans or strings."""
+    """Return the mask of labelled rows, and their labels as numbers, booleans or strings.
+
+    Spellings that differ in case or spacing are one label, spelt as in ``classes`` if it is there.
+    """
     values = as_label_column(y, multi_label=multi_label and task == "classification")
     check_length("y", len(values), n_rows)
     labeled = find_labeled(values, unlabeled_label)
@@ -47,8 +75,17 @@ def read_labels(
         raise ValueError("Input y contains infinity. Use NaN to mark an unlabelled row.")
     if task == "regression":
         if labels.dtype.kind == "U":
-            raise ValueError(f"Regression needs numbers in y; found {list_values(labels[:1])}.")
+            word = min(labels.tolist(), key=lambda label: any(map(str.isdigit, label)))
+            raise ValueError(
+                f"Regression needs numbers in y; found the text {word!r}. Convert y to numbers, "
+                "with NaN on unlabelled rows."
+            )
         return labeled, labels.astype(np.float64)
+    if labels.dtype.kind == "U":
+        texts = [x if isinstance(x, Verbatim) else str(x) for x in values[labeled].tolist()]
+        counts = Counter(texts)
+        joined = join_spellings(list(counts), counts.values(), classes)
+        labels = np.array(list(map(dict(zip(counts, joined, strict=True)).get, texts)))
     if labels.dtype.kind == "f":
         if ((labels != np.round(labels)) | (np.abs(labels) >= 2.0**63)).any():
             raise ValueError(
@@ -103,7 +140,7 @@ def as_label_column(y: Any, *, multi_label: bool = False) -> np.ndarray:
         if not multi_label or y.shape[-1] == 1:
             raise ValueError("y must be a dense column of labels, not a sparse matrix.")
         y = y.toarray()
-    values = as_array(y)
+    values = as_names(y)
     if values.dtype == object and any(isinstance(item, _COLLECTIONS) for item in values.flat):
         raise ValueError(
             "Unknown label type: y holds lists or sets. For several labels per row, make a 0/1 "
@@ -154,6 +191,40 @@ def check_comparable(labels: np.ndarray, classes: Any) -> None:
             f"y holds {list_values(labels[:1])}, but the classes are {list_values(classes)}. "
             "Use strings in both, or numbers in both."
         )
+    if labels.dtype.kind == "U":
+        check_no_gap_word(np.union1d(labels, np.asarray(classes, str)), known=classes)
+
+
+def check_no_gap_word(classes: np.ndarray, of_sources: Any = (), known: Any = ()) -> None:
+    """Refuse a class, other than the ``known`` ones, that marks a missing label."""
+    for label in np.setdiff1d(classes, np.asarray(known, classes.dtype)).tolist():
+        word = fold_text(str(label))
+        # Among "EU" and "APAC", "NA" is a region.
+        is_code = label == "NA" and all(str(c).isupper() and c != "NO" for c in classes.tolist())
+        is_new = len(of_sources) and label not in of_sources and len(classes) > 2
+        is_marker = is_gap_word(word) or (word == "-1" and not str(classes[1]).startswith("-"))
+        if (word in CERTAIN_GAP_WORDS and not is_code) or (is_marker and is_new):
+            rename = "an ordered categorical dtype" if isinstance(label, str) else "other numbers"
+            raise ValueError(
+                f"The label {label!r} looks like a mark for a missing label. If so, set "
+                f"unlabeled_label={label!r}, or make it None. If it is a class, give y {rename}."
+            )
+
+
+def check_are_classes(classes: np.ndarray, sizes: np.ndarray, regressor: str) -> None:
+    """Refuse row ids and quantities, of which most occur once."""
+    n_alone = np.count_nonzero(sizes == 1)
+    if look_like_quantities(classes, sizes) and 2 * n_alone > len(classes):
+        raise ValueError(
+            f"y holds {len(classes)} different numbers, most of them once, so they look like row "
+            f"ids or a quantity. To predict a quantity such as a price, use {regressor}. If they "
+            "are classes, give them as strings."
+        )
+    if n_alone > max(100, sizes.sum() / 2):
+        raise ValueError(
+            f"y holds {len(classes)} different labels in {sizes.sum():.0f} rows, which looks like "
+            "a column of row ids. Pass the column of classes, or merge the rare ones."
+        )
 
 
 def look_like_quantities(classes: np.ndarray, sizes: np.ndarray) -> bool:
@@ -161,3 +232,26 @@ def look_like_quantities(classes: np.ndarray, sizes: np.ndarray) -> bool:
     if classes.dtype.kind not in "iuf" or len(classes) <= 20 or np.mean(sizes == 1) < 0.1:
         return False
     return len(classes) > 100 or float(classes[-1]) - float(classes[0]) > 2 * len(classes)
+
+
+def check_no_gap_code(outcomes: np.ndarray) -> None:
+    """Refuse an outcome such as 999999 or -999 that lies far beyond all the others."""
+    for code in {outcomes.min(), outcomes.max()} if len(outcomes) > 10 else ():
+        others = outcomes[outcomes != code]
+        is_nines = abs(code) >= 99 and set(f"{abs(code):.10g}") <= {"9", "."}
+        if not is_nines or len(np.unique(others)) < 2 or len(others) < 10:
+            continue
+        if np.abs(others - code).min() > 5 * np.ptp(others):
+            raise ValueError(
+                f"y holds {code:.10g}, while its other values lie from {others.min():.6g} to "
+                f"{others.max():.6g}. If it marks a missing outcome, make it NaN or set "
+                f"unlabeled_label={code:.10g}. If it is real, model the logarithm of y."
+            )
+
+
+def choose_positive(classes: np.ndarray, shares: np.ndarray) -> int:
+    """Which of two classes F1 and its kin are about: "yes" or 1, or else the rarer one."""
+    words = tuple(fold_text(str(label)).removesuffix(".0") for label in classes.tolist())
+    if words[::-1] in _NEGATIVE_AND_POSITIVE:
+        return 0
+    return int(words in _NEGATIVE_AND_POSITIVE or shares[1] <= shares[0])

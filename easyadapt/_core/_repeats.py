@@ -8,9 +8,10 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
-from easyadapt._core._columns import fold_text, is_missing, names_an_identifier
+from easyadapt._core._columns import is_missing, names_an_identifier
 from easyadapt._core._containers import as_array, column_names, is_frame
 from easyadapt._core._folds import deal_folds
+from easyadapt._core._names import fold_text
 
 #: A row that chance alone would repeat this often in the table is no copy.
 _CHANCE_REPEATS = 0.05

@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from easyadapt._stored import Stored
+
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
-class Report:
+class Report(Stored):
     """A result that has a title, a table and some sentences."""
 
     def _title(self) -> str:

@@ -9,6 +9,7 @@ from easyadapt._core._checks import check_length
 from easyadapt._core._containers import as_rows, column_names, count_rows, is_frame, stack_rows
 from easyadapt._core._domains import SOURCE, TARGET
 from easyadapt._core._labels import as_label_column, find_labeled
+from easyadapt._core._names import Verbatim, fold_text
 
 _LARGEST_EXACT_FLOAT_INTEGER = 2**53
 
@@ -54,7 +55,7 @@ def stack_domains(
     """
     pairs = dict(source) if isinstance(source, Mapping) else {SOURCE: source}
     for name in pairs:
-        if not isinstance(name, str) or name == TARGET:
+        if not isinstance(name, str) or fold_text(name) == TARGET:
             raise ValueError(f"A source's name must be a string other than 'target'; got {name!r}.")
     if target is not None:
         pairs[TARGET] = target
@@ -98,7 +99,7 @@ def _stack_labels(parts: list[np.ndarray]) -> np.ndarray:
             "The labels mix strings and numbers. Use one kind in all domains, and give rows "
             "without a label as unlabeled=."
         )
-    if labeled.all():
+    if labeled.all() and not any(isinstance(label, Verbatim) for label in labels):
         return np.array(labels).reshape(y.shape)
     y[~labeled] = None
     if True in is_text:

@@ -18,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 from easyadapt._features._fingerprint import fingerprint
 from easyadapt._features._strings import read_texts
 from easyadapt._features._vector_store import UnusableCacheError, VectorStore, alike, memory_of
+from easyadapt._stored import Stored
 
 #: A model is recognised by its vector for this text.
 _PROBE = "Order 66 arrived late; the café was lovely!"
@@ -29,7 +30,7 @@ _MOST_CHARACTERS = 50_000
 _BATCH_CHARACTERS, _BATCH_CHARACTERS_ON_GPU = 3000, 60_000
 
 
-class SentenceEncoder(TransformerMixin, BaseEstimator):
+class SentenceEncoder(Stored, TransformerMixin, BaseEstimator):
     """Turn texts into the vectors of a pretrained model.
 
     ``encoder="name"`` on a self-tuning estimator stands for ``SentenceEncoder("name")``. Build
@@ -85,10 +86,6 @@ class SentenceEncoder(TransformerMixin, BaseEstimator):
         self.cache = cache
         self.device = device
         self.verbose = verbose
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        added = {"revision": None, "_max_tokens": None, "_fitted_object": _if_plain(state["model"])}
-        super().__setstate__(added | state)
 
     def __sklearn_clone__(self) -> "SentenceEncoder":
         return type(self)(**self.get_params(deep=False))  # a pretrained model is never changed

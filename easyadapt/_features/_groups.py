@@ -1,17 +1,23 @@
 """Each column of a table as a few named groups of rows, for a reader to compare."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.stats import binom
 from sklearn.feature_extraction.text import CountVectorizer
 
-from easyadapt._features._cells import Cells, array_cells, frame_cells
-from easyadapt._features._kinds import Levels, Reader, choose_readers
-from easyadapt._features._table import as_table
+from easyadapt._core import without_saved_index
+from easyadapt._features._cells import Cells, make_cells, without_refusals
+from easyadapt._features._columns import choose_readers
+from easyadapt._features._levels import name_levels
+from easyadapt._features._numbers import parse_number
+from easyadapt._features._table_features import as_table, raw_columns
+from easyadapt._features._vectors import read_vectors
 
 _N_RANGES, _N_LEVELS, _N_WORDS = 10, 20, 100
 
@@ -26,39 +32,76 @@ class ColumnGroups:
     members: sparse.csr_matrix
 
 
-def group_columns(X: Any) -> Iterator[ColumnGroups]:
+def group_columns(X: Any, domains: np.ndarray, in_target: np.ndarray) -> list[ColumnGroups]:
     """Identifiers and constant columns are skipped."""
-    X, names = as_table(X)
-    X = X.tocsc() if sparse.issparse(X) else X
-    for position in range(X.shape[1]):
-        if names is not None:
-            name, (cells,) = str(names[position]), frame_cells(X, [names[position]])
+    X, names = as_table(without_saved_index(X))
+    titles = [f"x{i}" for i in range(X.shape[1])] if names is None else [*map(str, names)]
+    found: list[ColumnGroups] = []
+    with without_refusals():
+        for raw in raw_columns(X, names, list(range(len(titles))), titles, domains):
+            vectors = None
+            with suppress(ValueError):  # lengths that differ show as a change of words
+                vectors = read_vectors(raw.name, raw.values)
+            if vectors is None:
+                found += _group(raw.cells(), in_target)
+            for i, values in enumerate(() if vectors is None else vectors.T):
+                found += _group(make_cells(f"{raw.name}[{i}]", values, domains), in_target)
+    return found
+
+
+def _group(cells: Cells, in_target: np.ndarray) -> Iterator[ColumnGroups]:
+    kind, readers = choose_readers(cells)
+    if kind == "text":
+        yield ColumnGroups(cells.name, kind, *_by_word(cells))
+    elif kind != "identifier":
+        if kind == "category":
+            labels, groups = _by_level(cells, in_target)
         else:
-            values = X[:, [position]].toarray()[:, 0] if sparse.issparse(X) else X[:, position]
-            name, cells = f"x{position}", array_cells(values)
-        kind, readers = choose_readers(name, cells)
-        if kind == "text":
-            yield ColumnGroups(name, kind, *_by_word(cells))
-        elif kind != "identifier":
-            labels, codes = _by_value(name, kind, readers[-1 if kind == "category" else 0], cells)
-            if np.ptp(codes):
-                marks = np.ones(len(codes)), (np.arange(len(codes)), codes)
-                members = sparse.csr_matrix(marks, shape=(len(codes), len(labels)))
-                yield ColumnGroups(name, kind, labels, members)
+            labels, groups = _by_value(cells, readers[0].read(cells)[cells.name])
+        # Gaps come first, so that they are what is named when one domain lacks the column.
+        marks = np.ones(len(groups)), (np.arange(len(groups)), groups + 1)
+        members = sparse.csr_matrix(marks, shape=(len(groups), 1 + len(labels)))
+        if np.ptp(groups):
+            yield ColumnGroups(cells.name, kind, ["(missing)", *labels], members)
 
 
-def _by_value(name: str, kind: str, reader: Reader, cells: Cells) -> tuple[list[str], np.ndarray]:
-    values = reader.read(name, cells)[name]
-    gaps = np.isnan(values)
-    if isinstance(reader, Levels):
-        labels = [*reader.levels[:_N_LEVELS], "(other)"]
-        codes = np.minimum(values[~gaps], len(labels) - 1).astype(int)
-    else:
-        labels, codes = _by_range(values[~gaps], kind == "date")
-    # Gaps come first, so that they are what is named when one domain lacks the column.
-    everything = np.zeros(len(values), dtype=int)
-    everything[~gaps] = 1 + codes
-    return ["(missing)", *labels], everything
+def _by_level(cells: Cells, in_target: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """The commonest levels, the rarer ones that a small target mostly has to itself, and the rest."""
+    names, groups = cells.map(name_levels(cells).get), np.full(len(in_target), -1)
+    is_filled = names.astype(bool)
+    levels, codes, sizes = np.unique(names[is_filled], return_inverse=True, return_counts=True)
+    commonest = np.argsort(-sizes, kind="stable")[:_N_LEVELS]
+    group_of = np.full(len(levels), len(commonest))
+    group_of[commonest] = np.arange(len(commonest))
+    # Among many rare levels some are the target's by chance, so together they must be far more.
+    share, is_rare = in_target[is_filled].mean(), group_of == len(commonest)
+    most = np.floor(sizes * (1 + share) / 2)
+    is_own = is_rare & (np.bincount(codes, in_target[is_filled]) > most)
+    chance = is_rare * binom.sf(most, sizes, share)
+    if sizes @ is_own > sizes @ chance + 5 * np.sqrt(sizes**2 @ (chance * (1 - chance)) + 1):
+        group_of[is_own] += 1
+    groups[is_filled] = group_of[codes]
+    own = levels[is_own][0] if is_own.sum() == 1 else "(the target's own levels)"
+    return [*levels[commonest], "(other)", own], groups
+
+
+def _by_value(cells: Cells, values: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """Ranges of the numbers or dates, and each other unit that the column has."""
+    are_dates, is_read = values.dtype.kind == "M", values == values
+    values = (values - np.datetime64(0, "D")) / np.timedelta64(1, "D") if are_dates else values
+    groups = np.full(len(values), -1)
+    labels, groups[is_read] = _by_range(values[is_read], are_dates) if is_read.any() else ([], -1)
+    if cells.values.dtype == object:
+        units = np.where(is_read, None, cells.map(_name_unit))
+        for unit in sorted(set(filter(None, units)))[:_N_LEVELS]:
+            groups[units == unit] = len(labels)
+            labels.append(unit)
+    return labels, groups
+
+
+def _name_unit(value: Any) -> str | None:
+    unit = parse_number(value)[2]
+    return f"in {unit}" if unit else None
 
 
 def _by_range(values: np.ndarray, are_dates: bool) -> tuple[list[str], np.ndarray]:

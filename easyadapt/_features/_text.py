@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from easyadapt._core import check_array_size
 from easyadapt._features._encoder import SentenceEncoder, check_vectors
 from easyadapt._features._strings import read_texts
+from easyadapt._stored import Stored
 
 WORDS, CHARACTERS, SHAPES, VECTORS = "words", "characters", "shapes", "vectors"
 
@@ -37,12 +38,10 @@ _BLOCK_SIZES = {WORDS: 0.35, CHARACTERS: 0.65, SHAPES: 0.07}
 _IDF_POWER, _LENGTH_POWER = 0.75, 0.6
 #: However long a text, its block is no longer than this many typical ones.
 _LONGEST = 2.0
-#: From this many texts on, a term must be in two of them.
-_MANY_TEXTS = 500
 
 
 # Not wrapped for set_output: what it gives may be sparse, which a frame cannot take.
-class TextFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+class TextFeatures(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """TF-IDF of words, character n-grams and word shapes, and an encoder's centred vectors.
 
     Attributes
@@ -82,9 +81,7 @@ class TextFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         for name in (WORDS, CHARACTERS, SHAPES) if is_short else (WORDS,):
             counts, terms = _COUNTERS[name](texts, None)
             n_texts = np.bincount(counts.indices, minlength=len(terms))
-            kept = np.flatnonzero(
-                n_texts >= min(1 + (len(texts) >= _MANY_TEXTS), n_texts.max(initial=0))
-            )
+            kept = np.flatnonzero(n_texts > 1)  # a saved model must not give one row's words away
             if len(kept):
                 self.terms_[name] = {terms[column]: i for i, column in enumerate(kept.tolist())}
                 self.idf_[name] = (1 + np.log((1 + len(texts)) / (1 + n_texts[kept]))) ** _IDF_POWER
@@ -108,7 +105,7 @@ class TextFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         self.blocks_ = {
             name: slice(*ends) for name, ends in zip(blocks, pairwise(edges), strict=True)
         }
-        return _join(list(blocks.values()))
+        return _join(list(blocks.values()), len(texts))
 
     def transform(self, X: Any) -> Any:
         """Return the features as a CSR matrix."""
@@ -120,7 +117,7 @@ class TextFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         ]
         if self.encoder_ is not None:
             blocks.append((self._encode(texts) - self.center_) / self.spread_)
-        return _join(blocks)
+        return _join(blocks, len(texts))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return names such as ``"words__very good"``, ``"characters__goo"``, ``"vectors__7"``."""
@@ -130,7 +127,7 @@ class TextFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
             for name, block in self.blocks_.items()
             for term in self.terms_.get(name, range(block.stop - block.start))
         ]
-        return np.array(names, dtype=object)
+        return np.array(names or ["constant"], dtype=object)
 
     def _weigh(self, name: str, counts: Any, texts: list[str]) -> Any:
         """Rows are scaled by the length of their text, which is blind to the vocabulary.
@@ -230,8 +227,9 @@ def _count(rows: Any, terms: dict[str, int] | None) -> tuple[Any, list[str]]:
     return counts, list(found)
 
 
-def _join(blocks: list[Any]) -> Any:
-    return sparse.hstack([sparse.csr_matrix(block) for block in blocks], format="csr")
+def _join(blocks: list[Any], n_rows: int) -> Any:
+    """Texts that share nothing still get one column, since no model fits on none."""
+    return sparse.hstack([sparse.csr_matrix(block) for block in blocks or [(n_rows, 1)]], "csr")
 
 
 _COUNTERS = {WORDS: _count_words, CHARACTERS: _count_characters, SHAPES: _count_shapes}

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from easyadapt._core import DomainReader, count_rows, list_values, take_rows
-from easyadapt._core.meta import call_model, parts_of, takes_unlabeled
-from easyadapt._numbered import fit_classifier
+from easyadapt._core.meta import call_model, fit_classifier, parts_of, takes_unlabeled
 
 _CONVENTION_DEFAULTS = {"target_domain": None, "unlabeled_label": None, "handle_unknown": "error"}
 

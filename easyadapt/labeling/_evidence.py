@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import beta, binom
 
+from easyadapt._stored import stored_as
+
 #: The tests start at this share of the rows, or once one could pass with so many mistakes.
 #: Earlier, a single unlucky row would end them; later, a small sure share would go unnoticed.
 _FIRST_SHARE, _MISTAKES_AT_THE_START = 0.15, 20
@@ -12,6 +14,7 @@ _FIRST_SHARE, _MISTAKES_AT_THE_START = 0.15, 20
 _GOOD_ODDS = 0.7
 
 
+@stored_as("evidence")
 @dataclass(frozen=True)
 class Evidence:
     """The rows at or above each threshold, for each probability that occurs, from the highest."""

@@ -11,6 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
+from easyadapt._stored import stored_as
+
 _MAX_GROUPS = 50
 
 
@@ -26,6 +28,7 @@ def deal_groups(
     return groups[copies]
 
 
+@stored_as("scores")
 @dataclass(frozen=True)
 class Scores:
     """One method's score on each fold, and the mean score without each group of test rows."""
@@ -48,6 +51,7 @@ class Scores:
         return Scores(self.folds - other.folds, self.replicates - other.replicates)
 
 
+@stored_as("noise")
 @dataclass(frozen=True)
 class Noise:
     """Turns scores into intervals, given how the rows were split."""

@@ -20,10 +20,10 @@ from easyadapt._core import (
     meta,
     read_chosen,
     read_labels,
-    restore_state,
     split_domain_column,
     take_rows,
 )
+from easyadapt._stored import Stored
 from easyadapt.model_selection._metrics import Predictions, UndefinedScore
 from easyadapt.model_selection._validation import take_domains
 
@@ -67,9 +67,7 @@ def make_domain_scorer(scoring: Any = None, *, target_only: bool = False) -> Cal
     return _DomainScorer(scoring, target_only)
 
 
-class _DomainScorer:
-    __setstate__ = restore_state
-
+class _DomainScorer(Stored):
     def __init__(self, scoring: Any, target_only: bool) -> None:
         self.scoring = scoring
         self.target_only = target_only

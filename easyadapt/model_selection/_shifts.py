@@ -170,7 +170,7 @@ def column_shifts(
             f"column_shifts needs rows of a source and of the target, but the domains are "
             f"{list_values(domains)}. Give sample_domain or domain_column, and target_domain."
         )
-    grouped = list(group_columns(X))
+    grouped = group_columns(X, codes, in_target)
     if not grouped:
         raise ValueError("Every column of X is constant or an identifier, so none can be compared.")
     shifts = [_compare(groups, in_target, _FALSE_ALARM_RATE / len(grouped)) for groups in grouped]

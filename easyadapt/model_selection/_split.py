@@ -18,14 +18,14 @@ from easyadapt._core import (
     find_copies,
     make_rng,
     read_rows,
-    restore_state,
     split_domain_column,
 )
+from easyadapt._stored import Stored
 
 Split = tuple[np.ndarray, np.ndarray]
 
 
-class TargetKFold(BaseCrossValidator):
+class TargetKFold(Stored, BaseCrossValidator):
     """K folds of the labelled target rows; source, unlabelled and chosen rows train in each.
 
     Folds are stratified for classification, also when a class has fewer rows than there are
@@ -67,7 +67,6 @@ class TargetKFold(BaseCrossValidator):
     """
 
     __metadata_request__split: ClassVar = {"sample_domain": True, "chosen": True}
-    __setstate__ = restore_state
 
     def __init__(
         self,

@@ -13,7 +13,6 @@ from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
-from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
 from easyadapt import EasyAdaptClassifier, stack_domains
@@ -115,9 +114,9 @@ def test_minus_one_is_an_ordinary_class():
 
 
 @pytest.mark.parametrize("y", [[0, 1, 0, 1, -1, -1], np.array(["a", "b", "a", "b", -1, -1])])
-def test_warns_when_minus_one_looks_like_a_marker(y):
-    with pytest.warns(UserWarning, match="unlabeled_label="):
-        assert len(fit(X6, y, DOMAIN6).classes_) == 3
+def test_minus_one_is_refused_where_it_looks_like_a_marker(y):
+    with pytest.raises(ValueError, match="unlabeled_label="):
+        fit(X6, y, DOMAIN6)
     assert len(fit(X6, y, DOMAIN6, unlabeled_label=-1).classes_) == 2
 
 
@@ -258,10 +257,9 @@ def test_fit_changes_none_of_its_inputs(make_problem):
 @pytest.mark.parametrize(
     ("domain", "settings", "advice"),
     [
-        (DOMAIN6, {"target_domain": "Target"}, "target_domain='target'"),
+        (DOMAIN6, {"target_domain": "targets"}, "target_domain='target'"),
         (["source"] * 2 + ["tagret"] * 4, {}, "target_domain='tagret'"),
         (["dvd"] * 2 + ["books"] * 4, {}, "target_domain='books'"),
-        ([*DOMAIN6[:5], "Target "], {}, "spell them alike"),
     ],
 )
 def test_a_misnamed_target_is_blamed_and_not_its_unlabelled_rows(domain, settings, advice):
@@ -269,16 +267,3 @@ def test_a_misnamed_target_is_blamed_and_not_its_unlabelled_rows(domain, setting
         warnings.simplefilter("ignore")
         fit(X6, [0, 1, 0, 1, None, None], domain, **settings)
     assert "drop" not in str(error.value)
-
-
-def test_labels_that_differ_in_case_or_spacing_get_a_warning():
-    with pytest.warns(UserWarning, match="labels 'Yes', 'yes ' differ only in case or spacing"):
-        assert len(fit(X6, ["no", "Yes", "no", "Yes", "yes ", "no"], DOMAIN6).classes_) == 3
-
-
-def test_prices_given_to_a_classifier_get_a_warning_before_the_fit_and_codes_do_not():
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(120, 2))
-    with pytest.raises(UserWarning, match="such as a price, use EasyAdaptRegressor"):
-        fit(X * np.inf, 1000 * rng.integers(100, 400, 120), "target")
-    assert len(fit(X, np.arange(120) % 77, "target", estimator=GaussianNB()).classes_) == 77

@@ -1,7 +1,5 @@
 import io
 import pickle
-from datetime import date, datetime, time, timedelta
-from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -14,8 +12,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import Ridge
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from easyadapt._features._cells import parse_date, parse_number
-from easyadapt._features._table import TableFeatures
+from easyadapt._features import TableFeatures
 
 N = 120
 FORMS = ["trees", "linear"]
@@ -134,23 +131,6 @@ def test_written_dates_equal_parsed_ones(pattern):
     assert_allclose(TableFeatures().fit_transform(written), TableFeatures().fit_transform(days))
 
 
-def test_single_values():
-    numbers = {
-        "1,234.5": 1234.5,
-        "-$3": -3,
-        "45%": 45,
-        ".5": 0.5,
-        "1E3": 1000,
-        "TRUE": 1,
-        "\u22121.5": -1.5,
-    }
-    numbers |= {Decimal("2.5"): 2.5, timedelta(minutes=2): 120, time(1, 30): 5400}
-    assert {value: parse_number(value) for value in numbers} == numbers
-    assert [parse_number(word) for word in ["1,23", "-", "$", "1_0", "e5", "1.2.3"]] == [None] * 6
-    assert parse_date(date(2020, 2, 3)) == parse_date("2020-02-03") == datetime(2020, 2, 3)
-    assert [parse_date(word) for word in ["2020-13-01", "1.2.3", "10-14", "2020.5"]] == [None] * 4
-
-
 def test_a_word_among_numbers_is_a_level_in_fit_and_an_error_later():
     values = [*range(40), "refused", "refused", "<5", "<5", "?"]
     features = TableFeatures("linear").fit(pd.DataFrame({"x": values}))
@@ -164,7 +144,7 @@ def test_a_word_among_numbers_is_a_level_in_fit_and_an_error_later():
 def test_codes_match_across_dtypes_and_unseen_ones_are_rare():
     features = TableFeatures("linear").fit(pd.DataFrame({"zip": ["02139", "10001"] * 5}))
     encoded = named(features, pd.DataFrame({"zip": [2139.0, 10001, 99999]}))
-    assert_array_equal(encoded[["zip=2139", "zip=10001"]], [[1, 0], [0, 1], [0, 0]])
+    assert_array_equal(encoded[["zip=02139", "zip=10001"]], [[1, 0], [0, 1], [0, 0]])
 
 
 def test_an_ordered_category_keeps_its_order():

@@ -13,7 +13,7 @@ TEXTS = ["the cat sat", None, "The dog sat down", "", "a cat and a dog"]
 
 
 def terms_of(text, block):
-    names = TextFeatures().fit([text]).get_feature_names_out()
+    names = TextFeatures().fit([text, text]).get_feature_names_out()
     return {name.removeprefix(f"{block}__") for name in names if name.startswith(block)}
 
 

@@ -1,4 +1,5 @@
 import argparse
+import ast
 import runpy
 import sys
 from pathlib import Path
@@ -56,9 +57,7 @@ def test_a_table_with_decimal_commas_is_filled_in_its_own_format(tmp_path, monke
     table.assign(Label=np.r_[truth[:80], [np.nan] * 20]).to_csv(path, index=False, **form)
     with pytest.raises(SystemExit, match="--encoding cp1252"):
         run(monkeypatch, path)
-    with pytest.raises(SystemExit, match="--decimal ','"):
-        run(monkeypatch, path, "--encoding", "cp1252")
-    run(monkeypatch, path, "--encoding", "cp1252", "--decimal", ",")
+    run(monkeypatch, path, "--encoding", "cp1252")
     filled = pd.read_csv(tmp_path / "sales_filled.csv", **form)
     assert np.abs(filled["label"] - truth)[80:].mean() < 0.3
 
@@ -67,8 +66,9 @@ def read(tmp_path, text, decimal=None):
     (tmp_path / "file.csv").write_text(text, "utf-8")
     table, _ = EXAMPLE["read_table"](tmp_path / "file.csv", "utf-8")
     options = argparse.Namespace(features=None, customer=None, decimal=decimal)
-    X, y, customers, customer = EXAMPLE["prepare"](table, options)
-    return X.to_numpy().tolist(), y.fillna("?").tolist(), customers.tolist(), customer
+    X, y, customers, customer, _ = EXAMPLE["prepare"](table, options)
+    cells = X.to_numpy().tolist(), y.fillna("?").tolist(), customers.tolist(), customer
+    return ast.literal_eval(repr(cells).lower())  # the estimators join spellings by themselves
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,7 @@ def read(tmp_path, text, decimal=None):
         (CLEAN.replace("kitchen,\n", "kitchen"), None),
         (CLEAN.replace("-2", "(2)"), None),
         (CLEAN.replace("1500.5", '"1,500.5"'), "."),
-        (CLEAN.replace(",", ";").replace("1500.5", "1.500,5"), ","),
+        (CLEAN.replace(",", ";").replace("1500.5", "1.500,5"), None),
     ],
 )
 def test_ordinary_ways_to_save_a_file_read_alike(tmp_path, text, decimal):
@@ -107,9 +107,29 @@ def test_ordinary_ways_to_save_a_file_read_alike(tmp_path, text, decimal):
         (CLEAN.replace("1500.5", '"1500,5"'), ".", "Row 2 has '1500,5'"),
         (CLEAN, ",", "Row 2 has '1500.5'"),
         (CLEAN + "1510.5,,,\n", None, "Row 7 has no customer"),
-        (CLEAN + "6,pro,kitchen,N/A\n", None, "Row 7 has the label 'N/A'"),
     ],
 )
 def test_a_doubtful_file_is_refused_with_its_cause(tmp_path, text, decimal, message):
     with pytest.raises(ValueError, match=message):
         read(tmp_path, text, decimal)
+
+
+def test_a_real_table_gives_one_result_saved_the_american_and_the_german_way(
+    tmp_path, monkeypatch, data_home
+):
+    table = pd.read_csv(data_home / "suite" / "bike.csv").iloc[::60]
+    table = table.rename(columns={"domain": "customer"})
+    table["label"] = (7.5 * table["label"]).where(np.arange(len(table)) % 3 > 0) + 0.25
+    table = table[table["label"].notna() | (table["customer"] == "y2012")]
+    days, filled = pd.Timestamp("2011-01-01") + pd.to_timedelta(table.index, "h"), []
+    for name, sep, marks, day in ("us", ",", ",.", "%m/%d/%y"), ("de", ";", ".,", "%d.%m.%Y"):
+        cells = table.assign(day=days.strftime(day))
+        for column in table.select_dtypes(float):
+            written = table[column].map("{:,.2f}".format, na_action="ignore")
+            cells[column] = written.str.translate(str.maketrans(",.", marks))
+        cells.to_csv(tmp_path / f"{name}.csv", sep=sep, index=False)
+        run(monkeypatch, tmp_path / f"{name}.csv")
+        form = {"sep": sep, "thousands": marks[0], "decimal": marks[1]}
+        filled.append(pd.read_csv(tmp_path / f"{name}_filled.csv", **form)["label"])
+    assert filled[0].notna().all()
+    assert filled[0].tolist() == filled[1].tolist()

@@ -1,5 +1,7 @@
 """The one place that looks inside other estimators: what they hold, and what they take."""
 
+# ruff: noqa: F401
+
 from easyadapt._core.meta._abilities import (
     declare_input,
     entrances,
@@ -15,6 +17,7 @@ from easyadapt._core.meta._abilities import (
 )
 from easyadapt._core.meta._calls import call_for_classes, call_model, fit_model
 from easyadapt._core.meta._logistic import inverse_l2_penalty, logistic_regression
+from easyadapt._core.meta._numbered import fit_classifier
 from easyadapt._core.meta._parts import (
     check_predictor,
     configured,
@@ -32,37 +35,3 @@ from easyadapt._core.meta._parts import (
     task_of,
 )
 from easyadapt._core.meta._stand_ins import StandIn
-
-__all__ = [
-    "StandIn",
-    "call_for_classes",
-    "call_model",
-    "check_predictor",
-    "configured",
-    "convention_of",
-    "declare_input",
-    "entrances",
-    "final_step",
-    "find_settings",
-    "fit_model",
-    "fitted_steps",
-    "inverse_l2_penalty",
-    "is_estimator",
-    "is_imputer",
-    "logistic_regression",
-    "needs_fitting",
-    "needs_labels",
-    "parts_of",
-    "reads_domains",
-    "searched_values",
-    "steps_of",
-    "takes",
-    "takes_categories",
-    "takes_domains",
-    "takes_nan",
-    "takes_sparse",
-    "takes_text",
-    "takes_unlabeled",
-    "takes_weights",
-    "task_of",
-]

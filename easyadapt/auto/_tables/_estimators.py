@@ -56,7 +56,7 @@ class _EnsembleAdapt(SelfTuning):
 
     def _plan(self, X: Any, rows: Rows) -> Plan:
         self._features = TableFeatures(encoder=self.encoder)
-        table, self.column_kinds_ = self._features.fit_encode(X), self._features.kinds_
+        table, self.column_kinds_ = self._features.fit_encode(X, rows.codes), self._features.kinds_
         if self.encoder is not None and "text" not in self.column_kinds_.values():
             warnings.warn(
                 "The encoder is unused, since no column was read as free text: see column_kinds_.",
@@ -73,7 +73,7 @@ class _EnsembleAdapt(SelfTuning):
     def _part_scores(self, X: Any, sample_domain: Any) -> np.ndarray:
         """Each part's own scores, of shape (parts, rows, outputs)."""
         X, codes = self._read_new_rows(X, sample_domain)
-        table, scores = self._features.encode(X), []
+        table, scores = self._features.encode(X, codes), []
         for rows in gen_batches(len(codes), _BATCH_SIZE):
             batch = self._shared.read(table.take(rows), codes[rows])
             scores.append([model.scores(batch) for _, model in self._parts])

@@ -24,6 +24,7 @@ _READ_AS = {
     "category": "as categories",
     "date": "as dates",
     "text": "as free text",
+    "vector": "as vectors",
     "identifier": "ignored as identifiers",
     "constant": "ignored as constant",
 }

@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 
-from easyadapt._core import find_labeled
-from easyadapt._core.meta import call_model, find_settings, fit_model
-
-__all__ = ["fit_classifier"]
+from easyadapt._core._labels import find_labeled
+from easyadapt._core.meta._calls import call_model, fit_model
+from easyadapt._core.meta._parts import find_settings
 
 
 class NumberedClassifier(ClassifierMixin, BaseEstimator):

@@ -1,11 +1,13 @@
 """From a table as it was read to numbers, in one form for trees and one for linear models."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from operator import matmul
 from os import PathLike
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -18,17 +20,16 @@ from easyadapt._core import (
     check_array_size,
     check_option,
     column_names,
+    find_columns,
     is_frame,
     list_values,
+    without_saved_index,
 )
-from easyadapt._features._cells import Cells, array_cells, frame_cells
-from easyadapt._features._kinds import Levels, Reader, choose_readers
+from easyadapt._features._cells import column_values
+from easyadapt._features._encoding import Column, Encoded, RawColumn
 from easyadapt._features._text import TextFeatures, share_encoder
+from easyadapt._stored import Stored
 
-#: Boosting takes 255 levels at most; all rarer ones share the last code.
-_LAST_TREE_CODE = 254
-#: A category with more levels than this is one-hot encoded sparsely.
-_MOST_DENSE_LEVELS = 64
 _MOST_DENSE_COLUMNS_OF_SPARSE = 256
 _N_COMPONENTS, _ROWS_FOR_COMPONENTS = 24, 5000
 
@@ -61,50 +62,8 @@ class EncodedTable:
         return sparse.hstack([sparse.csr_matrix(self.narrow), self.wide], "csr", dtype=float)
 
 
-@dataclass(frozen=True)
-class _Feature:
-    """One array that a reader gave: a number with its scale, or a category with its levels."""
-
-    name: str
-    column: int
-    has_gaps: bool
-    center: float = 0.0
-    scale: float = 1.0
-    levels: tuple[str, ...] | None = None
-
-    def for_trees(self, values: np.ndarray) -> np.ndarray:
-        if self.levels is not None:
-            return np.minimum(values, _LAST_TREE_CODE)
-        with np.errstate(over="ignore"):
-            z = (values - self.center) / self.scale
-        # Linear within three deviations and logarithmic beyond, which keeps the order.
-        tail = np.log1p(np.maximum(np.abs(z) - 3, 0))
-        return np.clip(z, -3, 3) + np.sign(z) * np.minimum(tail, 20)
-
-    def for_linear(self, values: np.ndarray) -> Any:
-        gaps = np.isnan(values)
-        if self.levels is None:
-            z = np.where(gaps, 0, np.clip(self.for_trees(values), -6, 6))
-            return np.column_stack([z, gaps] if self.has_gaps else [z])
-        n_levels = len(self.levels)
-        rows = np.flatnonzero((values < n_levels) | (gaps & self.has_gaps))
-        codes = np.where(gaps, n_levels, values)[rows].astype(int)
-        shape = (len(values), n_levels + self.has_gaps)
-        marks = sparse.csr_matrix((np.ones(len(rows), np.float32), (rows, codes)), shape=shape)
-        return marks if self.is_wide else marks.toarray()
-
-    @property
-    def is_wide(self) -> bool:
-        return len(self.levels or ()) > _MOST_DENSE_LEVELS
-
-    @property
-    def linear_names(self) -> list[str]:
-        names = [self.name] if self.levels is None else [f"{self.name}={v}" for v in self.levels]
-        return names + [f"{self.name} (missing)"] * self.has_gaps
-
-
 # Not wrapped for set_output: what it gives may be sparse, which a frame cannot take.
-class TableFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+class TableFeatures(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Turn a table, as it was read, into numbers.
 
     It takes pandas, polars and Arrow frames, arrays of any dtype and sparse matrices. Each
@@ -124,7 +83,8 @@ class TableFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
     Attributes
     ----------
     kinds_ : dict
-        For each column's name: "number", "category", "date", "text", "identifier" or "constant".
+        For each column's name: "number", "category", "date", "text", "vector", "identifier" or
+        "constant".
     matches_by_name_ : bool
         Whether fit saw a frame.
     categorical_ : ndarray of bool
@@ -151,8 +111,8 @@ class TableFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
     def _in_form(self, table: EncodedTable) -> Any:
         return table.trees if self.form == "trees" else table.linear()
 
-    def fit_encode(self, X: Any) -> EncodedTable:
-        """Fit, and return every form of ``X``."""
+    def fit_encode(self, X: Any, domains: np.ndarray | None = None) -> EncodedTable:
+        """Fit, and return every form of ``X``. Each of the ``domains`` may write it its own way."""
         check_option("form", self.form, ("trees", "linear"))
         can_encode = hasattr(self.encoder, "encode") or hasattr(self.encoder, "transform")
         if not (can_encode or isinstance(self.encoder, PathLike | None)):
@@ -160,7 +120,7 @@ class TableFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
                 "encoder must be a sentence-transformers model's name or folder, an object with "
                 f"encode(list_of_str), or a transformer; got {self.encoder!r}."
             )
-        X, names = as_table(X)
+        X, names = as_table(without_saved_index(X))
         self.n_features_in_, self.matches_by_name_ = X.shape[1], names is not None
         self.__dict__.pop("feature_names_in_", None)
         if names and all(isinstance(name, str) for name in names):
@@ -168,68 +128,47 @@ class TableFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
         self._names = [f"x{i}" for i in range(X.shape[1])] if names is None else [*map(str, names)]
         self._dense, self._sparse_scale = _split_sparse_columns(X)
         self.kinds_ = dict.fromkeys(self._names, "number")
-        self._readers: dict[int, tuple[Reader, ...]] = {}
-        self._features: dict[tuple[int, int, str], _Feature] = {}
-        self._texts: dict[int, TextFeatures] = {}
-        arrays: list[np.ndarray] = []
-        blocks = []
-        for column, cells in self._cells(X, names).items():
-            name, n_before = self._names[column], len(arrays)
-            self.kinds_[name], self._readers[column] = choose_readers(name, cells)
-            for key, values in self._read(column, cells).items():
-                if feature := _describe(key[2], column, self._readers[column][key[1]], values):
-                    self._features[key] = feature
-                    arrays.append(values)
-            if self.kinds_[name] == "text":
-                self._texts[column] = TextFeatures(encoder=self.encoder)
-                blocks.append(self._texts[column].fit_transform(cells.map(str)))
-            elif len(arrays) == n_before and len(cells.counts()) < 2:
-                self.kinds_[name] = "constant"
-        blocks += self._sparse_rest(X)
+        self._columns, encoded = [], []
+        for raw in self._raw_columns(X, names, domains):
+            column, self.kinds_[raw.name], own = Column.fit(raw, self.encoder)
+            self._columns.append(column)
+            encoded.append(own)
+        blocks = [words for _, words in encoded if words is not None] + self._sparse_rest(X)
         self._components = [_main_components(block) for block in blocks]
         n_others = sum(components.shape[1] for components in self._components)
-        is_code = [feature.levels is not None for feature in self._features.values()]
+        is_code = [f.levels is not None for column in self._columns for f in column.features]
         self.categorical_ = np.array(is_code + [False] * n_others or [False])
-        return self._assemble(arrays, blocks, X.shape[0])
+        return self._assemble(encoded, X)
 
-    def encode(self, X: Any) -> EncodedTable:
+    def encode(self, X: Any, domains: np.ndarray | None = None) -> EncodedTable:
         """Return every form of ``X``."""
         check_is_fitted(self)
         X, names = as_table(X)
-        arrays, blocks = [], []
-        for column, cells in self._cells(X, names).items():
-            arrays += [v for key, v in self._read(column, cells).items() if key in self._features]
-            if column in self._texts:
-                blocks.append(self._texts[column].transform(cells.map(str)))
-        return self._assemble(arrays, blocks + self._sparse_rest(X), X.shape[0])
+        pairs = zip(self._columns, self._raw_columns(X, names, domains), strict=True)
+        return self._assemble([column.encode(raw) for column, raw in pairs], X)
 
-    def _cells(self, X: Any, names: list[Any] | None) -> dict[int, Cells]:
+    @property
+    def texts(self) -> dict[str, TextFeatures]:
+        """The fitted features of each column of free text."""
+        pairs = zip(self._dense, self._columns, strict=True)
+        return {self._names[at]: column.text for at, column in pairs if column.text}
+
+    def _raw_columns(self, X: Any, names: list[Any] | None, domains: Any) -> Iterator[RawColumn]:
         if names is not None and self.matches_by_name_:
-            given = {str(name): name for name in names}
-            if missing := [name for name in self._names if name not in given]:
+            positions = find_columns(names, self._names)
+            if missing := [n for n, at in zip(self._names, positions, strict=True) if at is None]:
                 raise ValueError(
                     f"X lacks the columns {list_values(missing)}, which fit saw. Add them, empty "
                     "if their values are unknown."
                 )
-            return dict(enumerate(frame_cells(X, [given[name] for name in self._names])))
-        if X.shape[1] != self.n_features_in_:
+        elif X.shape[1] == self.n_features_in_:
+            positions = self._dense.tolist()
+        else:
             raise ValueError(
                 f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input."
             )
-        if names is not None:
-            cells = frame_cells(X, [names[column] for column in self._dense])
-        else:
-            dense = X[:, self._dense].toarray() if sparse.issparse(X) else X[:, self._dense]
-            cells = [array_cells(values) for values in dense.T]
-        return dict(zip(self._dense.tolist(), cells, strict=True))
-
-    def _read(self, column: int, cells: Cells) -> dict[tuple[int, int, str], np.ndarray]:
-        return {
-            (column, position, name): values
-            for position, reader in enumerate(self._readers[column])
-            for name, values in reader.read(self._names[column], cells).items()
-        }
+        return raw_columns(X, names, positions, [self._names[at] for at in self._dense], domains)
 
     def _sparse_rest(self, X: Any) -> list[sparse.csr_matrix]:
         """The emptier columns of a wide sparse matrix, which are treated as words are."""
@@ -240,15 +179,16 @@ class TableFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
         rest.data = np.clip(np.nan_to_num(rest.data), -6, 6)
         return [rest]
 
-    def _assemble(self, arrays: list[np.ndarray], blocks: list[Any], n_rows: int) -> EncodedTable:
-        features = list(self._features.values())
-        n_narrow = sum(len(feature.linear_names) for feature in features if not feature.is_wide)
+    def _assemble(self, encoded: list[Encoded], X: Any) -> EncodedTable:
+        features, n_rows = [pair for pairs, _ in encoded for pair in pairs], X.shape[0]
+        blocks = [words for _, words in encoded if words is not None] + self._sparse_rest(X)
+        n_narrow = sum(len(feature.linear_names) for feature, _ in features if not feature.is_wide)
         check_array_size("The encoded table", 4 * n_rows * n_narrow, "Use fewer rows or columns.")
         # A table of constants still gets one column, since no model fits on none.
         trees = np.zeros((n_rows, len(self.categorical_)), np.float32)
         narrow, start = np.zeros((n_rows, max(n_narrow, 1)), np.float32), 0
         wide = [sparse.csr_matrix((n_rows, 0))]
-        for position, (feature, values) in enumerate(zip(features, arrays, strict=True)):
+        for position, (feature, values) in enumerate(features):
             trees[:, position], part = feature.for_trees(values), feature.for_linear(values)
             if feature.is_wide:
                 wide.append(part)
@@ -262,9 +202,8 @@ class TableFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self)
-        features = list(self._features.values())
-        blocks = [self._names[column] for column in self._texts]
-        blocks += ["sparse columns"] * (self._sparse_scale is not None)
+        features = [feature for column in self._columns for feature in column.features]
+        blocks = [*self.texts, *["sparse columns"] * (self._sparse_scale is not None)]
         if self.form == "trees":
             names = [feature.name for feature in features]
             for block, axes in zip(blocks, self._components, strict=True):
@@ -272,8 +211,8 @@ class TableFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
             return np.array(names or ["constant"], dtype=object)
         names = [n for f in features if not f.is_wide for n in f.linear_names] or ["constant"]
         names += [name for feature in features if feature.is_wide for name in feature.linear_names]
-        for column, text in self._texts.items():
-            names += [f"{self._names[column]}: {name}" for name in text.get_feature_names_out()]
+        for column, text in self.texts.items():
+            names += [f"{column}: {name}" for name in text.get_feature_names_out()]
         names += self._names * (self._sparse_scale is not None)
         return np.array(names, dtype=object)
 
@@ -301,6 +240,22 @@ def as_table(X: Any) -> tuple[Any, list[Any] | None]:
     return check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False), None
 
 
+def raw_columns(
+    X: Any, names: list[Any] | None, positions: list[Any], titles: list[str], domains: Any
+) -> Iterator[RawColumn]:
+    """The columns at some positions of what ``as_table`` returned, under these titles."""
+    domains = np.zeros(X.shape[0], dtype=np.intp) if domains is None else domains
+    frame = None if names is None else nw.from_native(X, eager_only=True)
+    X = X.tocsc() if sparse.issparse(X) else X
+    for position, title in zip(positions, titles, strict=True):
+        order = None
+        if names is not None and frame is not None:
+            values, order = column_values(frame, names[position])
+        else:
+            values = X[:, [position]].toarray()[:, 0] if sparse.issparse(X) else X[:, position]
+        yield RawColumn(title, values, domains, order)
+
+
 def _split_sparse_columns(X: Any) -> tuple[np.ndarray, np.ndarray | None]:
     """The columns to read one by one, and a factor for each of the rest (zero for the former)."""
     if not sparse.issparse(X) or X.shape[1] <= _MOST_DENSE_COLUMNS_OF_SPARSE:
@@ -312,31 +267,6 @@ def _split_sparse_columns(X: Any) -> tuple[np.ndarray, np.ndarray | None]:
     scale = 1 / np.maximum(largest, 1)
     scale[dense] = 0
     return dense, scale
-
-
-def _describe(name: str, column: int, reader: Reader, values: np.ndarray) -> _Feature | None:
-    """How to encode these values, or None if they are all the same."""
-    known = values[~np.isnan(values)]
-    has_gaps = len(known) < len(values)
-    if not len(known) or (known.min() == known.max() and not has_gaps):
-        return None
-    if isinstance(reader, Levels):
-        return _Feature(name, column, has_gaps, levels=reader.levels)
-    return _Feature(name, column, has_gaps, *_center_and_scale(np.clip(known, -1e150, 1e150)))
-
-
-def _center_and_scale(values: np.ndarray) -> tuple[float, float]:
-    """The median, and a standard deviation that heavy tails and wild values do not inflate."""
-    ordered = np.sort(values)
-    n_outer = -(-len(values) // 200) if len(values) > 4 else 0
-    low, high = ordered[n_outer], ordered[-1 - n_outer]
-    first, center, third = ordered[(len(values) * np.array([0.25, 0.5, 0.75])).astype(int)]
-    if low == high or np.isin(ordered, (ordered[0], ordered[-1])).all():
-        # Two values, or nearly one: scaled like an indicator.
-        steps = np.abs(ordered[ordered != center] - center)
-        return float(center), float(np.median(steps)) if len(steps) else 1.0
-    scale = (high - low) * np.std((np.clip(ordered, low, high) - center) / (high - low))
-    return float(center), float(min(scale, 1.5 * (third - first)) if third > first else scale)
 
 
 def _main_components(block: sparse.csr_matrix) -> np.ndarray:

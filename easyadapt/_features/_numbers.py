@@ -1,0 +1,211 @@
+"""Numbers as people write them: with either decimal mark, a sign, a currency or a unit."""
+
+import re
+import unicodedata
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import time, timedelta
+from decimal import Decimal
+from functools import lru_cache
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from babel.numbers import NumberFormatError, is_currency, parse_decimal
+from dateutil import parser
+
+from easyadapt._core import list_values
+from easyadapt._features._cells import Cells
+from easyadapt._features._notation import (
+    StrayWords,
+    apply_notations,
+    choose_notations,
+    is_ambiguous,
+)
+from easyadapt._stored import stored_as
+
+#: Parts a numeral from what stands around it. Babel reads the numeral.
+_AROUND = re.compile(r"(\D*?)([.,]?\d(?:[\d.,' ]*\d)?(?:e[+-]?\d+)?)(?:[.,]-+|\.)?(\D*?[23]?\)?)")
+_DURATION = re.compile(r"(?:(-?\d+) days?,? ?\+?)?(\d+):(\d\d)(?::(\d\d(?:\.\d+)?))?")
+_SPELT_OUT = {"true": 1.0, "false": 0.0}
+_SPELT_OUT |= {
+    sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")
+}
+#: The locales that stand for a decimal point, and for a decimal comma.
+_NOTATIONS = (("en", "en_IN"), ("de",))
+_SAME_DIGITS = str.maketrans("023456789", "1" * 9)
+_NO_NUMBER = (np.nan, np.nan, "")
+#: Fewer numbers than this before a word, as in "3 or more", do not make it a unit.
+_FEWEST_WITH_A_UNIT = 3
+#: With more endings, or fewer values, these are codes such as seats or sizes, not measurements.
+_MOST_UNITS, _FEWEST_MEASUREMENTS = 4, 30
+_ADVICE = "Write all its numbers in one way, or convert the column to numbers."
+
+
+@stored_as("numbers")
+@dataclass(frozen=True)
+class Numbers:
+    """Numbers in one unit, booleans, and durations in seconds."""
+
+    unit: str = ""
+    notations: np.ndarray | None = None
+    strays: StrayWords | None = StrayWords()  # None if the values are also read as levels
+
+    @classmethod
+    def find(cls, cells: Cells) -> "tuple[Numbers, np.ndarray]":
+        """The reader, and a mask of the rows that hold no number."""
+        readings, units = _read_values(cells)
+        usual = _choose_units(cells, readings, units)
+        readings[:, ~_matches(usual, units, readings)] = np.nan
+        notations, is_valid = (
+            choose_notations(cells, readings, _group_thousands),
+            readings == readings,
+        )
+        if notations.all() and is_ambiguous(readings).any() and (is_valid[0] == is_valid[1]).all():
+            notations[:, 1] = False  # nothing speaks against "1,200" being twelve hundred
+        return cls(usual[0], notations), ~is_valid.any(axis=0)[cells.index]
+
+    def read(self, cells: Cells) -> dict[str, np.ndarray]:
+        if cells.values.dtype == float:
+            numbers = bare = cells.values[cells.index]
+        else:
+            cells = cells.as_objects()
+            readings, units = _read_values(cells)
+            accepted = [self.unit]
+            if not self.unit and self.strays and not self.strays.any_at_all:
+                accepted += filter(_is_currency, set(units) - {""})  # amounts often lack theirs
+            readings[:, ~_matches(accepted, units, readings)] = np.nan
+            notations = np.ones((1, 2), dtype=bool) if self.notations is None else self.notations
+            tie_break = _prefer_point if notations.all() else _group_thousands
+            picks = apply_notations(cells, readings, notations, tie_break, _ADVICE)
+            numbers = readings[picks, cells.index]
+            bare = numbers[(units == "")[cells.index]]
+            if self.strays is not None:
+                held = f"numbers in {self.unit!r}" if self.unit else "numbers"
+                self.strays.check(cells, np.isnan(numbers), held)
+        if self.unit == "%" and 0 < np.nanmax(np.abs(bare), initial=0) <= 1:
+            cells.refuse(
+                "held percentages in fit, but now holds numbers up to 1, which may be fractions. "
+                "Write them with a percent sign."
+            )
+        return {cells.name: numbers}
+
+
+def parse_number(value: Any) -> tuple[float, float, str]:
+    """The value with a decimal point and with a decimal comma, or NaN for either; and its unit."""
+    if isinstance(value, str | time):
+        return _parse_text(unicodedata.normalize("NFKC", str(value)).casefold())
+    if isinstance(value, timedelta):
+        value = value.total_seconds()
+    if not isinstance(value, Real | Decimal):
+        return _NO_NUMBER
+    number = float(Decimal(value) if isinstance(value, int) else value)  # which cannot overflow
+    return number, number, ""
+
+
+def _parse_text(text: str) -> tuple[float, float, str]:
+    text = text.replace("\N{MINUS SIGN}", "-").replace("\N{EN DASH}", "-").replace("’", "'")
+    if (number := _SPELT_OUT.get(text, _seconds(text))) is not None:
+        return number, number, ""
+    parts = _AROUND.fullmatch(text) if len(text) < 60 else None
+    if parts is None or (around := _sign_and_unit(parts[1], parts[3])) is None:
+        return _NO_NUMBER
+    numeral, (sign, unit) = parts[2], around
+    if numeral.isdecimal():
+        return sign * float(numeral), sign * float(numeral), unit
+    # Checking the groups of digits is slow, and depends only on where the marks stand.
+    is_valid = _valid_notations(numeral[0] + numeral[1:].translate(_SAME_DIGITS))
+    bare = numeral.replace(" ", "").replace("'", "")
+    point, comma = (
+        sign * float(parse_decimal(bare, locales[0])) if valid else np.nan
+        for locales, valid in zip(_NOTATIONS, is_valid, strict=True)
+    )
+    return point, comma, unit
+
+
+@lru_cache(maxsize=4096)
+def _valid_notations(numeral: str) -> list[bool]:
+    def is_valid(locale: str) -> bool:
+        grouped = re.sub("[ ']", "." if locale == "de" else ",", numeral)
+        with suppress(NumberFormatError):
+            return parse_decimal(grouped, locale, strict=True).is_finite()
+        return False
+
+    return [any(map(is_valid, locales)) for locales in _NOTATIONS]
+
+
+@lru_cache(maxsize=4096)
+def _sign_and_unit(before: str, after: str) -> tuple[int, str] | None:
+    """None if what stands around the numeral makes it a name, as in "room 5" or "2nd"."""
+    is_negative = "-" in before or after.endswith("-") or ("(" in before and ")" in after)
+    before, after = before.strip("+-(). "), after.strip("-(). ")
+    is_word = after[:1].isalpha() and len(after) <= 12 and after not in ("st", "nd", "rd", "th")
+    is_unit = not after or is_word or after[0] in '%‰°"/' or _is_currency(after)
+    if not is_unit or (before not in ("", "%") and not _is_currency(before)):
+        return None
+    unit = (before + after).replace(" ", "")
+    return -1 if is_negative else 1, unit.removesuffix("s") if len(unit) > 2 else unit
+
+
+@lru_cache(maxsize=4096)
+def _is_currency(text: str) -> bool:
+    has_symbol = len(text) < 4 and any(unicodedata.category(char) == "Sc" for char in text)
+    return has_symbol or text in ("kr", "fr", "rs", "rp") or is_currency(text.upper())
+
+
+def _seconds(text: str) -> float | None:
+    """A duration as pandas writes it, or a time of day."""
+    if ":" not in text:
+        return None
+    if text.endswith(("am", "pm")) and len(text) < 12:
+        with suppress(ValueError, OverflowError):
+            text = str(parser.parse(text).time())
+    parts = _DURATION.fullmatch(text)
+    return parts and float(np.dot([float(x or 0) for x in parts.groups()], [86400, 3600, 60, 1]))
+
+
+def _read_values(cells: Cells) -> tuple[np.ndarray, np.ndarray]:
+    *readings, units = zip(*map(parse_number, cells.values), strict=True)
+    return np.array(readings), np.array(units, dtype=object)
+
+
+def _matches(accepted: list[str], units: np.ndarray, readings: np.ndarray) -> np.ndarray:
+    """A bare number is taken to be in the column's unit, and zero is the same in any."""
+    return np.isin(units, np.array(["", *accepted], dtype=object)) | (readings[0] == 0)
+
+
+def _choose_units(cells: Cells, readings: np.ndarray, units: np.ndarray) -> list[str]:
+    """The one unit that the column has throughout. Measurements in several are refused."""
+    has_size = np.nan_to_num(np.fmax.reduce(np.abs(readings))) > 0
+    n_values = Counter(units[has_size])
+    usual = [unit for unit, n in n_values.most_common() if n >= _FEWEST_WITH_A_UNIT]
+    currencies = [unit for unit in n_values if unit and _is_currency(unit)]
+    if len(currencies) == 1 and set(usual) <= {"", *currencies}:
+        return currencies
+    if len(usual) == 1 or len(n_values) == 1:
+        return usual or list(n_values)
+    is_declared = cells.order is not None
+    if not 0 < len(usual) <= _MOST_UNITS or n_values.total() < _FEWEST_MEASUREMENTS or is_declared:
+        return [""]
+    examples = [cells.values[has_size & (units == unit)][0] for unit in usual]
+    cells.refuse(
+        f"holds numbers in different units ({list_values(examples)}). Convert them to one unit, "
+        "or give the column a categorical dtype if these are codes."
+    )
+    return sorted(usual)  # bare numbers first, since they would pass for any unit
+
+
+def _group_thousands(options: np.ndarray, values: np.ndarray, readings: np.ndarray) -> np.ndarray:
+    """Beside "840", the marks in "1.560" and "1,560" part thousands, or it would have decimals."""
+    sizes = np.abs(readings[:, is_ambiguous(readings[options])])
+    hundreds = values[(readings[0] == readings[1]) & (np.abs(readings[0]) >= 100)]
+    if not sizes.size or sum(isinstance(value, str) for value in hundreds) < 3:
+        return options
+    is_larger = (sizes == sizes.max(axis=0)).all(axis=1)
+    return is_larger if is_larger.any() else options
+
+
+def _prefer_point(options: np.ndarray, values: np.ndarray, readings: np.ndarray) -> np.ndarray:
+    options = _group_thousands(options, values, readings)
+    return np.array([True, False]) if options.all() else options

@@ -1,0 +1,6 @@
+"""Saving and loading: the format number, and the migrations. Nothing else knows of the past."""
+
+# ruff: noqa: F401
+
+from easyadapt._stored import _old_readers
+from easyadapt._stored._format import FORMAT, Stored, stored_as

@@ -1,0 +1,169 @@
+"""One of everything that users save. Any release can run this file, which uses public names only.
+
+python stored_things.py saved.joblib
+"""
+
+import sys
+import warnings
+
+import joblib
+import numpy as np
+import pandas as pd
+from sklearn.base import is_regressor
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression, Ridge, SGDRegressor
+from sklearn.model_selection import GridSearchCV
+
+import easyadapt as ea
+from easyadapt import baselines, bounds, datasets, model_selection, pabi
+
+METHODS = ("transform", "predict", "predict_proba", "decision_function", "predict_interval")
+
+
+class Letters:
+    def encode(self, texts):
+        return [[text.count(letter) for letter in "aeiou"] for text in texts]
+
+
+def numbers(task="classification", n_unlabeled=10):
+    sizes = {"n_source": 40, "n_target": 20, "n_unlabeled": n_unlabeled, "n_features": 3}
+    return datasets.make_shifted_domains(**sizes, task=task, random_state=0)
+
+
+def texts(n_rows=60):
+    rng, words = np.random.default_rng(0), ["Café", "OK!", "猫が好き", "no", "34", "😀", "good"]
+    X = [" ".join(rng.choice(words, 4)) for _ in range(n_rows)]
+    tags = np.array([["no" in text, "good" in text] for text in X], dtype=float)
+    return X, tags, np.repeat(["source", "target"], n_rows // 2)
+
+
+def table():
+    """Columns of every kind, some of them spelt in ways that a later release reads otherwise."""
+    rng, n = np.random.default_rng(0), 140
+    amount, site = rng.uniform(0, 100, n), np.repeat(["north", "south", "new"], [50, 50, 40])
+    days = pd.Timestamp("2023-01-01") + pd.to_timedelta(amount * 80, "h")
+    X = pd.DataFrame(
+        {
+            "amount": np.where(rng.random(n) < 0.1, np.nan, amount),
+            "price": [f"{x:.1f}".replace(".", ",") if x > 70 else f"${x:.1f}" for x in amount],
+            "plan": ["FREE", *rng.choice(["free", "Pro", "pro", None], n - 1)],
+            "size": pd.Categorical(rng.choice(["s", "m"], n), ["s", "m", "l"], ordered=True),
+            "zip": rng.choice(["02139", "10001", "1.1", "1.10"], n),
+            "written": days.strftime("%d/%m/%Y"),
+            "short": days.strftime("%d/%m/%y"),
+            "zoned": days.tz_localize("UTC").tz_convert("Asia/Tokyo"),
+            "pair": [[round(x), 0.5] for x in amount],
+            "note": texts(n)[0],
+            "row_id": np.arange(n),
+            "site": site,
+        }
+    )
+    return X, np.exp(amount / 30 + (site == "new") + 0.2 * rng.normal(size=n))
+
+
+def fit_models():
+    """Each model with rows to ask it about."""
+    models = [
+        ea.EasyAdapt(add_constant=True),
+        ea.EasyAdaptPlusPlus(),
+        ea.EasyAdaptClassifier(),
+        ea.EasyAdaptRegressor(),
+        ea.CoRegularizedClassifier("log_loss"),
+        ea.CoRegularizedRegressor(),
+        ea.AutoAdaptClassifier(),
+        ea.AutoAdaptRegressor(),
+        ea.CWBPPClassifier(LogisticRegression()),
+    ]
+    learners = [LogisticRegression(), Ridge()] * 3
+    models += [getattr(baselines, n)(m) for n, m in zip(baselines.__all__, learners, strict=True)]
+    for model in models:
+        task = "regression" if is_regressor(model) else "classification"
+        X, y, domain = numbers(task, 0 if hasattr(model, "transform") else 10)
+        yield type(model).__name__, model.fit(X, y, sample_domain=domain), X
+
+    X, y, domain = numbers()
+    scoring, cv = model_selection.make_domain_scorer(), model_selection.TargetKFold(2)
+    search = GridSearchCV(ea.CoRegularizedClassifier(), {"C": [0.1, 1]}, cv=cv, scoring=scoring)
+    yield "search", search.fit(X, y, sample_domain=domain, groups=domain), X
+    stream = ea.EasyAdaptRegressor(SGDRegressor(random_state=0))
+    yield "stream", stream.partial_fit(X, X[:, 0] + 5, sample_domain=domain), X
+    sites = ea.EasyAdaptRegressor(Ridge()).fit(X, X[:, 0], sample_domain=np.arange(70) % 10 - 1)
+    yield "sites", sites, X
+    X, tags, domain = texts()
+    words = ea.CoRegularizedClassifier(preprocessor=TfidfVectorizer())
+    yield "vectoriser", words.fit(X, tags[:, 0], sample_domain=domain), X
+    if hasattr(ea, "EnsembleAdaptRegressor"):
+        yield from fit_models_of_raw_data()
+
+
+def fit_models_of_raw_data():
+    X, tags, domain = texts()
+    new = ["CAFE 56 😀", "", "no " * 300, *X]
+    model = ea.AutoAdaptClassifier(encoder=Letters(), scoring="f1")
+    yield "encoder", model.fit(X, tags[:, 0], sample_domain=domain), new
+    yield "several labels", ea.AutoAdaptClassifier().fit(X, tags, sample_domain=domain), new
+    (X, y), roles = table(), {"domain_column": "site", "target_domain": "new"}
+    model = ea.EnsembleAdaptRegressor(encoder=Letters(), **roles)
+    yield "EnsembleAdaptRegressor", model.fit(X, y), X
+    classes = np.digitize(y, [3, 12])
+    yield "EnsembleAdaptClassifier", ea.EnsembleAdaptClassifier(**roles).fit(X, classes), X
+    X, y, domain = numbers()
+    yield (
+        "few rows",
+        ea.EnsembleAdaptClassifier().fit(X[25:45], y[25:45], sample_domain=domain[25:45]),
+        X,
+    )
+
+
+def make_records():
+    X, y, domain = numbers()
+    learner, few = LogisticRegression(), {"methods": ["pooled", "EA"], "cv": 2}
+    assumed = {"divergence": 0.2, "eta_source": 0, "nu_source": 0.1, "nu_target": 0.1}
+    native = ea.CoRegularizedClassifier("log_loss").fit(X, y, sample_domain=domain)
+    yield "comparison", model_selection.compare_methods(learner, X, y, domain, **few)
+    yield (
+        "curve",
+        model_selection.target_learning_curve(learner, X, y, domain, n_labels=[4, 8], **few),
+    )
+    yield "ranking", pabi.rank_sources(learner, X, y, domain, n_resamples=20)
+    yield "bounds", bounds.model_bounds(native, X, y, domain, **assumed)
+    if hasattr(model_selection, "column_shifts"):
+        from easyadapt.labeling import review_threshold
+
+        yield "shifts", model_selection.column_shifts(X, domain)
+        yield "review", review_threshold(native, X, y, domain, accuracy=0.6, confidence=0.7)
+
+
+def ask(model, X):
+    """All that a model says of these rows, and of itself."""
+    found = {
+        name: getattr(model, name) for name in ("coef_", "domain_coef_") if hasattr(model, name)
+    }
+    for method in filter(lambda method: hasattr(model, method), METHODS):
+        of_target = method == "predict_interval" and hasattr(X, "site")
+        found[method] = getattr(model, method)(X[X["site"] == "new"] if of_target else X)
+    return found
+
+
+def read(record):
+    parts = list(record) if hasattr(record, "__len__") else [record]
+    return [
+        {name: x for name, x in vars(part).items() if isinstance(x, float) and name[0] != "_"}
+        for part in parts
+    ]
+
+
+def make_everything():
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return {
+            "models": {name: (model, X, ask(model, X)) for name, model, X in fit_models()},
+            "records": {name: (record, read(record)) for name, record in make_records()},
+            "copies": ea.duplicate_unlabeled(*numbers()),
+        }
+
+
+if __name__ == "__main__":
+    import stored_things  # under this name, so that another process finds the encoder
+
+    joblib.dump(stored_things.make_everything(), sys.argv[1])

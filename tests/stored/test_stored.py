@@ -1,0 +1,139 @@
+"""What any release saved opens whole.
+
+The files are saved by the earlier releases themselves, taken from the git history, so they exist
+for whichever scikit-learn is installed.
+"""
+
+import inspect
+import io
+import os
+import pickle
+import pickletools
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+import skops.io
+from numpy.testing import assert_allclose
+from sklearn.base import BaseEstimator, clone
+
+import easyadapt as ea
+from easyadapt import _stored, baselines
+
+sys.path.append(str(HERE := Path(__file__).parent))
+import stored_things  # noqa: E402
+
+RELEASES = {"format 1": "dd3afce", "format 2": "64db6c9"}
+
+
+@pytest.fixture(scope="module")
+def present():
+    return stored_things.make_everything()
+
+
+@pytest.fixture(scope="module", params=RELEASES)
+def old_file(request, tmp_path_factory):
+    folder, commit = tmp_path_factory.mktemp("release"), RELEASES[request.param]
+    command = ["git", "archive", commit, "easyadapt"]
+    archive = subprocess.run(command, cwd=HERE.parents[1], capture_output=True)
+    if archive.returncode:
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop(f"needs the git history, for the release {commit}")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(folder, filter="data")
+    environment = os.environ | {"PYTHONPATH": str(folder)}
+    script = HERE / "stored_things.py"
+    subprocess.run([sys.executable, script, "saved"], cwd=folder, env=environment, check=True)
+    assert b"_format" not in (folder / "saved").read_bytes(), "the present release saved this"
+    return folder / "saved"
+
+
+def check(saved):
+    for name, (model, X, expected) in saved["models"].items():
+        now = stored_things.ask(model, X)
+        for method, answer in expected.items():
+            assert_allclose(now[method], answer, rtol=1e-9, atol=1e-9, err_msg=f"{name}, {method}")
+    for name, (record, numbers) in saved["records"].items():
+        assert any(map(str.isdigit, str(record))), name
+        for now, then in zip(stored_things.read(record), numbers, strict=True):
+            assert {key: now[key] for key in then} == pytest.approx(then, nan_ok=True), name
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_an_earlier_releases_file_answers_as_it_did_and_can_be_saved_again(old_file):
+    if old_file.read_bytes().count(b"EnsembleAdapt") == 0:  # format 1 had no intervals
+        with pytest.raises(ValueError, match="Fit it again"):
+            joblib.load(old_file)["models"]["AutoAdaptRegressor"][0].predict_interval([[0, 0, 0]])
+    saved = joblib.load(old_file)
+    check(saved)
+    check(pickle.loads(pickle.dumps(saved)))
+
+
+def test_an_earlier_releases_file_opens_before_the_package_is_imported(old_file):
+    script = "import sys, joblib; print(len(joblib.load(sys.argv[1])['models']))"
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, [HERE, HERE.parents[1]]))}
+    assert int(subprocess.check_output([sys.executable, "-c", script, old_file], env=environment))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_an_earlier_releases_models_can_be_used_further(old_file):
+    saved, (X, y, domain) = joblib.load(old_file), stored_things.numbers()
+    for model, _, _ in saved["models"].values():
+        assert repr(model) == repr(clone(model))  # with every parameter added since
+    search = saved["models"]["search"][0]
+    assert clone(search).fit(X, y, sample_domain=domain, groups=domain).best_score_ > 0.5
+    stream, _, before = saved["models"]["stream"]
+    stream.partial_fit(X, X[:, 0] + 5, sample_domain="target")
+    errors = [np.abs(own - X[:, 0] - 5).mean() for own in (stream.predict(X), before["predict"])]
+    assert errors[0] < errors[1]
+    X, y, domain = saved["copies"]
+    assert not ea.EasyAdaptPlusPlus().fit_transform(X, y, sample_domain=domain)[-1, :3].any()
+
+
+def test_every_estimator_is_among_the_things_saved(present):
+    public = [getattr(m, name) for m in (ea, baselines) for name in m.__all__]
+    estimators = {c.__name__ for c in public if inspect.isclass(c) and issubclass(c, BaseEstimator)}
+    assert estimators - present["models"].keys() == {"SentenceEncoder"}  # it is inside others
+
+
+def test_a_file_of_today_answers_alike_and_names_no_private_class(present):
+    check(pickle.loads(pickle.dumps(present)))
+    operations = pickletools.genops(pickle.dumps(present, protocol=2))
+    named = {
+        text.split()[1] for op, text, _ in operations if op.name == "GLOBAL" and "easyadapt" in text
+    }
+    modules = [
+        sys.modules[f"easyadapt{m}"]
+        for m in ("", ".baselines", ".bounds", ".labeling", ".model_selection", ".pabi")
+    ]
+    public = {name for module in modules for name in module.__all__}
+    assert named - public == {"TextFeatures", "TableFeatures", "_DomainScorer", "CopyMarker"}
+
+
+def test_self_tuning_models_survive_skops(present):
+    for name, (model, X, expected) in present["models"].items():
+        if type(model).__module__.startswith("easyadapt.auto"):
+            stored = skops.io.dumps(model)
+            loaded = skops.io.loads(stored, trusted=skops.io.get_untrusted_types(data=stored))
+            check({"models": {name: (loaded, X, expected)}, "records": {}})
+
+
+@pytest.mark.parametrize(("kind", "name"), [("models", "few rows"), ("records", "review")])
+def test_a_file_of_a_newer_format_is_refused(present, kind, name, monkeypatch):
+    with monkeypatch.context() as later:
+        later.setattr(_stored._format, "FORMAT", _stored.FORMAT + 1)
+        stored = pickle.dumps(present[kind][name][0])
+    with pytest.raises(ValueError, match="newer easyadapt.*Upgrade"):
+        pickle.loads(stored)
+
+
+def test_a_linear_model_keeps_no_rows():
+    sizes = {"n_source": 2000, "n_target": 30, "n_unlabeled": 2000, "n_features": 3}
+    X, y, domain = ea.datasets.make_shifted_domains(**sizes, random_state=0)
+    for model in ea.AutoAdaptClassifier(), ea.CoRegularizedClassifier(), ea.EasyAdaptClassifier():
+        # 2,000 rows take 48,000 bytes, and one number for each 16,000.
+        assert len(pickle.dumps(model.fit(X, y, sample_domain=domain))) < 6000

@@ -25,6 +25,7 @@ from benchmarks._common import (
 )
 from benchmarks._protocols import Split, score_methods, twelve_pairs_split
 from easyadapt import AutoAdaptClassifier, AutoAdaptRegressor, stack_domains
+from easyadapt._core.meta import logistic_regression
 from easyadapt.baselines import Pooled, SourceOnly, TargetOnly
 from easyadapt.datasets import fetch_office_caltech, fetch_schools, fetch_wine_quality
 from easyadapt.model_selection import TargetKFold
@@ -109,11 +110,11 @@ ALL_SCHOOLS = "All 139 schools, no target (R²)"
 
 def tuned(baseline: Any, learner: Any, cv: Any) -> GridSearchCV:
     if isinstance(learner, Ridge):
-        grid = {"estimator__alpha": np.logspace(-1, 4, 6)}
+        grid: dict[str, Any] = {"estimator__alpha": np.logspace(-1, 4, 6)}
+    elif isinstance(learner, LinearSVC):
+        grid = {"estimator__C": np.logspace(-2, 2, 5)}
     else:
-        grid = {
-            "estimator__C": np.logspace(-2, 2, 5) / (1 if isinstance(learner, LinearSVC) else 100)
-        }
+        grid = {"estimator": [logistic_regression(C, max_iter=300) for C in np.logspace(-4, 0, 5)]}
     return GridSearchCV(baseline(learner), grid, cv=cv, error_score="raise")
 
 

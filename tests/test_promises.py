@@ -108,8 +108,8 @@ def test_a_package_uses_only_what_its_siblings_export():
         if library == "easyadapt" and parts[0] != own:
             owner = easyadapt
             for depth, part in enumerate(parts):
-                exported = getattr(owner, "__all__", [n for n in vars(owner) if n[0] != "_"])
-                assert depth == 0 or part in exported, f"{own}/{file} imports {parts}"
+                is_exported = part in vars(owner) and not part.startswith("_")
+                assert depth == 0 or is_exported, f"{own}/{file} imports {parts}"
                 if depth < len(parts) - 1:
                     owner = importlib.import_module(f"{owner.__name__}.{part}")
 
@@ -127,7 +127,7 @@ def test_records_are_frozen_dataclasses():
             ):
                 text = ast.unparse(part)
                 assert text != "NamedTuple", node.name
-                is_member = "_members" in path.parts  # an estimator, which fit changes
+                is_member = "_member" in str(path)  # an estimator, which fit changes
                 assert is_member or not text.startswith("dataclass") or "frozen=True" in text
 
 

@@ -4,7 +4,7 @@ import argparse
 import importlib
 import sys
 
-PARTS = ("tables", "text", "labeling", "speed", "picture")
+PARTS = ("tables", "text", "labeling", "related", "speed", "picture")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

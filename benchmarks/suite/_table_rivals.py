@@ -14,11 +14,12 @@ from sklearn.ensemble import (
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from benchmarks.suite._tasks import Split
 from easyadapt import EnsembleAdaptClassifier, EnsembleAdaptRegressor
+from easyadapt._core.meta import logistic_regression
 
 RIVALS, OURS = ("boosting", "forest", "linear"), "EnsembleAdapt"
 
@@ -44,8 +45,8 @@ def make_rival(name: str, regression: bool, seed: int) -> Any:
     if regression:
         return make_pipeline(columns, RidgeCV(np.logspace(-2, 4, 13)))
     search = GridSearchCV(
-        LogisticRegression(max_iter=500),
-        {"C": np.logspace(-2, 1, 4)},
+        Pipeline([("model", LogisticRegression())]),
+        {"model": [logistic_regression(C, max_iter=500) for C in np.logspace(-2, 1, 4)]},
         scoring="neg_log_loss",
         cv=StratifiedKFold(3, shuffle=True, random_state=seed),
     )

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import Pipeline, make_pipeline, make_union
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
+
+from easyadapt._core.meta import logistic_regression
 
 _HEAD_CS = (0.001, 0.003, 0.01, 0.03, 0.1, 1)
 
@@ -43,7 +44,7 @@ def embedding_head(
 ) -> Any:
     """The predictions of logistic regression, with the C and the rows that do best on the test."""
     predictions = [
-        make_pipeline(StandardScaler(), LogisticRegression(C=C, max_iter=300))
+        make_pipeline(StandardScaler(), logistic_regression(C, max_iter=300))
         .fit(vectors[rows], y[rows])
         .predict(test)
         for C in _HEAD_CS

@@ -29,8 +29,8 @@ from easyadapt._features import TableFeatures
 from easyadapt.datasets import make_reviews, make_shifted_domains
 from easyadapt.datasets._download import find_data_home
 from easyadapt.labeling import suggest_labels
+from easyadapt.labeling._held_out import HeldOut, read_for
 from easyadapt.labeling._record import make_record
-from easyadapt.labeling._review import gather_evidence
 
 AMAZON_PAIRS = (
     ("books", "dvd"),
@@ -130,17 +130,17 @@ def report_labels(results: pd.DataFrame) -> pd.DataFrame:
 
 def judge_thresholds(model: Any, train: tuple, X_test: Any, y_test: np.ndarray) -> Result:
     """``review_threshold`` for each accuracy, from one set of folds, and what came of it."""
-    evidence, n_labels, *_ = gather_evidence(model, *train)
+    held_out = HeldOut.predict(model, train[0], read_for("review_threshold", model, *train))
     model.fit(*train[:2], sample_domain=train[2])
     top, is_right = model.predict_proba(X_test).max(axis=1), model.predict(X_test) == y_test
     running = np.cumsum(is_right[np.argsort(-top)]) / np.arange(1, len(top) + 1)
     lines = []
     for accuracy in ACCURACIES:
-        review = make_record(evidence, accuracy, CONFIDENCE, n_labels)
+        review = make_record(held_out, accuracy, CONFIDENCE)
         acted = top >= review.threshold
         lines.append(
             {
-                "labels": n_labels,
+                "labels": review.n_labels,
                 "accuracy": accuracy,
                 "promised": review.coverage > 0,
                 "broken": is_right[acted].sum() < accuracy * acted.sum(),

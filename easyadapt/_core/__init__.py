@@ -4,7 +4,6 @@
 
 from easyadapt._core import meta
 from easyadapt._core._base import DomainEstimator, DomainReader
-from easyadapt._core._calibration import Calibration, calibrate, log_loss, per_class
 from easyadapt._core._checks import (
     as_floats,
     check_flag,
@@ -16,15 +15,20 @@ from easyadapt._core._checks import (
     check_sample_weight,
     list_values,
     make_rng,
+    refuse,
+    without_refusals,
 )
 from easyadapt._core._columns import (
     Domain,
     as_domain,
+    check_no_domain_column,
     factorize_domains,
     find_columns,
     is_missing,
     names_an_identifier,
     read_chosen,
+    read_groups,
+    read_times,
     split_domain_column,
 )
 from easyadapt._core._containers import (
@@ -43,19 +47,16 @@ from easyadapt._core._containers import (
 from easyadapt._core._domains import (
     SOURCE,
     TARGET,
-    Rows,
     encode_domains,
     find_domains,
-    read_batch,
     read_domain_scales,
-    read_rows,
 )
 from easyadapt._core._feature_maps import Layout, labeled_map, lay_out, unlabeled_map
-from easyadapt._core._folds import deal_folds
 from easyadapt._core._labels import (
     as_label_column,
     check_comparable,
     choose_positive,
+    find_class,
     find_labeled,
     read_classes,
     read_labels,
@@ -84,7 +85,7 @@ from easyadapt._core._objective import (
     weigh_rows,
 )
 from easyadapt._core._preprocessing import fit_on_partly_labeled, input_for, transform_rows
-from easyadapt._core._repeats import deal_folds_with_copies, find_copies, find_equal_rows
 from easyadapt._core._report import Report, choose_decimals, printable
+from easyadapt._core._rows import Rows, read_batch, read_rows, read_stacked
 from easyadapt._core._shares import match_class_shares, most_confident
 from easyadapt._core._stacking import stack_domains

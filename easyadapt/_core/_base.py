@@ -22,15 +22,7 @@ from easyadapt._core._containers import (
     split_column,
     without_saved_index,
 )
-from easyadapt._core._domains import (
-    REGRESSOR,
-    Rows,
-    encode_domains,
-    find_domains,
-    order_domains,
-    read_batch,
-    read_rows,
-)
+from easyadapt._core._domains import encode_domains, find_domains, order_domains
 from easyadapt._core._labels import check_comparable, check_no_gap_code, read_classes, read_labels
 from easyadapt._core._preprocessing import (
     check_same_output,
@@ -39,6 +31,7 @@ from easyadapt._core._preprocessing import (
     fit_transformer,
     transform_rows,
 )
+from easyadapt._core._rows import REGRESSOR, Rows, read_batch, read_rows
 from easyadapt._core.meta import needs_fitting, task_of
 from easyadapt._stored import Stored
 
@@ -147,6 +140,7 @@ class DomainEstimator(DomainReader):
     __metadata_request__predict_log_proba: ClassVar = _DOMAINS
 
     preprocessor: Any
+    _takes_rows_as_y = True  # see `read_rows`
     _is_multilabel = False
     _label_names: tuple[Any, ...] = ()  # if several labels came as a frame
     _preprocessed: Any = None  # the names or the number of the columns that the preprocessor made
@@ -165,9 +159,14 @@ class DomainEstimator(DomainReader):
         return REGRESSOR
 
     def _read_training_set(
-        self, X: Any, y: Any, sample_domain: Any, sample_weight: Any, chosen: Any = None
+        self, X: Any, y: Any, sample_domain: Any, sample_weight: Any
     ) -> tuple[Any, Rows]:
-        """Return the features and each row's role; set ``domains_``, ``classes_`` and the like."""
+        """Return the features and each row's role."""
+        X, rows = self._read_rows(X, y, sample_domain, sample_weight=sample_weight)
+        return self._check_features(self._fit_preprocessor(X, rows)), rows
+
+    def _read_rows(self, X: Any, y: Any, sample_domain: Any, **per_row: Any) -> tuple[Any, Rows]:
+        """Return ``X`` without its domain column; set ``domains_``, ``classes_`` and the like."""
         X, sample_domain = self._split_first_input(X, sample_domain)
         rows = read_rows(
             count_rows(X),
@@ -176,18 +175,16 @@ class DomainEstimator(DomainReader):
             task=task_of(self),
             target_domain=self.target_domain,
             unlabeled_label=self.unlabeled_label,
-            sample_weight=sample_weight,
-            chosen=chosen,
             regressor=self._name_regressor(),
             multi_label=is_classifier(self) and get_tags(self).classifier_tags.multi_label,
+            **per_row,
         )
-        X = self._fit_preprocessor(X, rows)
         self.domains_, self.target_domain_ = rows.domains, rows.target
         if rows.classes is not None:
             self.classes_, self._is_multilabel = rows.classes, rows.is_multilabel
         if rows.is_multilabel:
             self._label_names = tuple(column_names(y))
-        return self._check_features(X), rows
+        return X, rows
 
     def _read_batch(
         self,

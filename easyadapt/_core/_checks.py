@@ -1,6 +1,8 @@
 """Checks of arguments that several modules share. Each failure is a ``ValueError``."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from numbers import Integral, Real
 from typing import Any
 
@@ -9,6 +11,28 @@ from scipy import sparse
 from sklearn.utils.validation import check_array
 
 from easyadapt._core._containers import as_array
+
+_IS_STRICT = ContextVar("is_strict", default=True)
+
+
+@contextmanager
+def without_refusals() -> Iterator[None]:
+    """Read doubtful cells in the likeliest way, and unreadable ones as gaps.
+
+    This is for describing a table, and for held-out rows: a stray word is no fault of the table
+    just because one fold holds its only row.
+    """
+    token = _IS_STRICT.set(False)
+    try:
+        yield
+    finally:
+        _IS_STRICT.reset(token)
+
+
+def refuse(message: str) -> None:
+    """Raise the error about a cell, except within ``without_refusals``."""
+    if _IS_STRICT.get():
+        raise ValueError(message)
 
 
 def check_number(

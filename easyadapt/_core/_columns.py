@@ -1,11 +1,13 @@
-"""Reading domain names out of a column, whatever holds it. No roles are decided here."""
+"""Reading domains, groups and times out of a column, whatever holds it. No roles are decided."""
 
 import re
 import sys
+from datetime import date, datetime, timezone
 from numbers import Real
 from typing import Any
 
 import numpy as np
+from dateutil.parser import isoparse
 
 from easyadapt._core._checks import check_length, check_number, list_values
 from easyadapt._core._containers import as_array, as_rows, column_names, split_column
@@ -45,6 +47,19 @@ def locate_domain_column(X: Any, column: str | int) -> int:
         raise ValueError("domain_column needs a two-dimensional X; use sample_domain instead.")
     check_number("domain_column", column, at_least=-shape[1], below=shape[1], integer=True)
     return column % shape[1]
+
+
+def check_no_domain_column(X: Any, features: list[Any], domains: np.ndarray, name: str) -> None:
+    """Refuse a frame whose domains stand under another header: all would pass for the target."""
+    known = {fold_text(domain) for domain in domains.tolist() if isinstance(domain, str)}
+    for position in sorted(set(range(X.shape[1])) - set(features)) if known else ():
+        values = set(map(str, as_array(split_column(X, position)[1]).tolist()))
+        found = set(map(fold_text, values))
+        if found <= known and found != {fold_text(str(domains[-1]))}:
+            raise ValueError(
+                f"The column {column_names(X)[position]!r} holds domains, but in fit they stood "
+                f"under {name!r}. Rename it; or drop it, if these are all target rows."
+            )
 
 
 def factorize_domains(
@@ -107,6 +122,66 @@ def read_chosen(chosen: Any, n_rows: int) -> np.ndarray:
         f"chosen must hold True or False for each of the {n_rows} rows of X; got {found}. For "
         f"positions, pass numpy.isin(numpy.arange({n_rows}), positions)."
     )
+
+
+def read_groups(groups: Any, n_rows: int, unless: Any = None) -> np.ndarray | None:
+    """A code for each row's group; None without groups, or if they only repeat ``unless``."""
+    if groups is None:
+        return None
+
+    def spell(values: np.ndarray) -> list[Any]:
+        return [fold_text(x) if isinstance(x, str) else x for x in values.tolist()]
+
+    names, seen = spell(_read_filled("groups", groups, n_rows)), dict[Any, int]()
+    if unless is not None and names == spell(unless):
+        return None
+    try:
+        return np.array([seen.setdefault(name, len(seen)) for name in names], dtype=np.intp)
+    except TypeError as error:
+        raise ValueError(f"groups must hold a name or a number for each row: {error}.") from error
+
+
+def read_times(times: Any, n_rows: int) -> np.ndarray | None:
+    """Each row's place in the order of time, which simultaneous rows share."""
+    if times is None:
+        return None
+    values = _read_filled("times", times, n_rows)
+    if values.dtype.kind not in "iufMm":
+        values = np.array([_as_moment(value) for value in values.tolist()])
+    return np.unique(values, return_inverse=True)[1]
+
+
+def _as_moment(value: Any) -> float:
+    try:
+        value = isoparse(value.strip()) if isinstance(value, str) else value
+        value = value.astype("M8[us]").item() if isinstance(value, np.datetime64) else value
+        if not isinstance(value := getattr(value, "start_time", value), date):
+            return float(value)
+        moment = value if isinstance(value, datetime) else datetime(*value.timetuple()[:3])
+        return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"times must hold numbers, dates, or text such as '2024-01-31'; found {value!r}. "
+            "Convert it, as pandas.to_datetime does."
+        ) from error
+
+
+def _read_filled(name: str, column: Any, n_rows: int) -> np.ndarray:
+    values = as_array(column)
+    if values.ndim != 1:
+        raise ValueError(f"{name} must be a column with a value for each row; got {column!r:.60}.")
+    check_length(name, len(values), n_rows)
+    is_gap = values != values if values.dtype.kind not in "OU" else np.zeros(n_rows, dtype=bool)
+    for row, value in enumerate(values.tolist() if values.dtype.kind in "OU" else ()):
+        is_gap[row] = is_missing(value) or (isinstance(value, str) and not value.strip())
+    if is_gap.any():
+        raise ValueError(
+            f"{name} has {is_gap.sum()} missing values, the first in row {is_gap.argmax()}. Every "
+            "row needs one"
+            + "; give a row that stands alone a group of its own" * (name == "groups")
+            + "."
+        )
+    return values
 
 
 def is_missing(value: Any) -> bool:

@@ -1,194 +1,27 @@
-"""Who is source, who is target and who is unlabelled: decided here and nowhere else."""
+"""Who is source and who is target: decided here and nowhere else."""
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from easyadapt._core._checks import (
     check_number,
-    check_option,
-    check_sample_weight,
     list_values,
 )
 from easyadapt._core._columns import (
     Domain,
     as_domain,
     factorize_domains,
-    read_chosen,
 )
-from easyadapt._core._labels import (
-    as_label_column,
-    check_are_classes,
-    check_classes,
-    check_no_gap_code,
-    check_no_gap_word,
-    look_like_quantities,
-    read_labels,
-)
-from easyadapt._core._names import Verbatim, fold_text, join_spellings
+from easyadapt._core._names import fold_text, join_spellings
 
-REGRESSOR = "a regressor, such as AutoAdaptRegressor"
 SOURCE, TARGET = "source", "target"
 #: The code of a row whose domain was not seen in ``fit``; it uses the shared weights.
 UNKNOWN = -1
 #: Beyond this many domains, having fewer than two rows in each marks a column of row ids.
 _MAX_SINGLE_ROW_DOMAINS = 20
-
-
-@dataclass(frozen=True)
-class Rows:
-    """The role of each training row. Short-lived: never stored on a fitted estimator."""
-
-    domains: np.ndarray  # sources in sorted order, then the target if there is one
-    target: Domain | None
-    codes: np.ndarray  # each row's position in `domains`
-    labeled: np.ndarray  # boolean mask
-    y: np.ndarray  # the labels of the labelled rows only; a 0/1 matrix if each has several
-    weights: np.ndarray
-    classes: np.ndarray | None  # None unless the task is classification
-    chosen: np.ndarray  # mask of the labelled rows that a model asked for: no random sample
-
-    @property
-    def is_multilabel(self) -> bool:
-        return self.y.ndim == 2
-
-    @property
-    def n_classes(self) -> int:
-        """Or of labels, if each row has several; 0 for regression."""
-        return 0 if self.classes is None else len(self.classes)
-
-    @property
-    def n_sources(self) -> int:
-        return len(self.domains) - (self.target is not None)
-
-    @property
-    def is_target(self) -> np.ndarray:
-        return self.codes == self.n_sources
-
-    @property
-    def labeled_target(self) -> np.ndarray:
-        return self.is_target & self.labeled
-
-    def labels_of(self, selection: np.ndarray) -> np.ndarray:
-        """The labels of some labelled rows, given as a mask or as positions among all rows."""
-        return self.y[(np.cumsum(self.labeled) - 1)[selection]]
-
-    def subset(self, mask: np.ndarray) -> "Rows":
-        """The rows in a mask, with the same domains and classes."""
-        return replace(
-            self,
-            codes=self.codes[mask],
-            labeled=self.labeled[mask],
-            y=self.y[mask[self.labeled]],
-            weights=self.weights[mask],
-            chosen=self.chosen[mask],
-        )
-
-    def require_target(self, needed_by: str) -> None:
-        if self.target is None:
-            raise ValueError(no_target_message(needed_by, self.domains))
-
-    def require_target_rows(self, needed_by: str) -> None:
-        self.require_target(needed_by)
-        if not self.is_target.any():
-            raise ValueError(
-                f"No row is in the target {self.target!r}. Name one of the domains "
-                f"{list_values(self.domains[:-1])} with target_domain=."
-            )
-
-
-def read_rows(
-    n_rows: int,
-    y: Any,
-    sample_domain: Any,
-    *,
-    task: str,
-    target_domain: Domain | None = None,
-    unlabeled_label: Any = None,
-    sample_weight: Any = None,
-    chosen: Any = None,
-    multi_label: bool = False,
-    regressor: str = REGRESSOR,
-    warn: bool = True,
-    counts: np.ndarray | None = None,
-) -> Rows:
-    """Apply the data convention to a training set.
-
-    ``multi_label`` lets ``y`` be a 0/1 matrix, whose classes are the numbers of its columns.
-    ``warn=False`` is for callers that go on to fit an estimator, which warns itself. With
-    ``counts``, each row stands for that many rows of a set that is too large to pass.
-    """
-    check_option("task", task, ("classification", "regression"))
-    if n_rows == 0:
-        raise ValueError("X has no rows (0 samples); at least one labelled row is needed.")
-    domains, target, codes = find_domains(
-        sample_domain, n_rows, target_domain, warn=warn, counts=counts
-    )
-    labeled, labels = read_labels(y, n_rows, task, unlabeled_label, multi_label=multi_label)
-    if not labeled.any():
-        raise ValueError("Every label in y is missing (NaN); at least one labelled row is needed.")
-    weights = check_sample_weight(sample_weight, n_rows)
-    if not weights[labeled].any():
-        raise ValueError("sample_weight is zero on all labelled rows; one must be non-zero.")
-    classes = check_classes(labels) if task == "classification" else None
-    chosen = read_chosen(chosen, n_rows) & labeled
-    rows = Rows(domains, target, codes, labeled, labels, weights, classes, chosen)
-    _check_unlabeled_are_target(rows, counts)
-    if classes is None:
-        check_no_gap_code(labels)
-        check_no_gap_code(rows.labels_of(rows.labeled_target))
-    elif not rows.is_multilabel:
-        sizes = np.bincount(
-            np.searchsorted(classes, labels), counts if counts is None else counts[labeled]
-        )
-        check_are_classes(classes, sizes, regressor)
-        if not isinstance(as_label_column(y)[labeled.argmax()], Verbatim):
-            check_no_gap_word(classes, np.unique(rows.labels_of(labeled & ~rows.is_target)))
-        if warn:
-            _warn_about_classes(rows, classes, sizes, regressor)
-    return rows
-
-
-def read_batch(
-    n_rows: int,
-    y: Any,
-    sample_domain: Any,
-    *,
-    domains: np.ndarray,
-    target: Domain | None,
-    classes: np.ndarray | None,
-    unlabeled_label: Any = None,
-    sample_weight: Any = None,
-    is_whole: bool = False,
-) -> Rows:
-    """Apply the convention to a training set, or a part, whose domains and classes are known."""
-    if sample_domain is None and len(domains) > 1:
-        warn_no_domains()
-    advice = "Declare all of them with domains= on the first call."
-    codes = encode_domains(sample_domain, n_rows, domains, target, advice=advice)
-    task = "regression" if classes is None else "classification"
-    known = () if classes is None else classes
-    labeled, labels = read_labels(y, n_rows, task, unlabeled_label, classes=known)
-    if classes is None:
-        check_no_gap_code(labels)
-    else:
-        undeclared = set(np.unique(labels).tolist()) - set(classes.tolist())
-        if undeclared:
-            raise ValueError(
-                f"y holds {list_values(sorted(undeclared))}, but the declared classes are "
-                f"{list_values(classes)}. Declare all of them with classes= on the first call."
-            )
-        labels = labels.astype(classes.dtype)
-    weights = check_sample_weight(sample_weight, n_rows)
-    rows = Rows(domains, target, codes, labeled, labels, weights, classes, np.zeros_like(labeled))
-    _check_unlabeled_are_target(rows, is_whole=is_whole)
-    return rows
-
-
-# Domains
 
 
 def find_domains(
@@ -309,49 +142,3 @@ def warn_no_domains() -> None:
 def _positions(names: list[Domain], domains: np.ndarray) -> np.ndarray:
     position = {name: code for code, name in enumerate(domains.tolist())}
     return np.array([position.get(name, UNKNOWN) for name in names], dtype=np.intp)
-
-
-# Roles
-
-
-def _check_unlabeled_are_target(
-    rows: Rows, counts: np.ndarray | None = None, *, is_whole: bool = True
-) -> None:
-    strays = ~rows.labeled & ~rows.is_target
-    if not strays.any():
-        return
-    totals = np.bincount(rows.codes[strays], None if counts is None else counts[strays])
-    codes = np.flatnonzero(totals)
-    names = rows.domains[codes].tolist()
-    found = ", ".join(f"{totals[c]:.0f} in {n!r}" for c, n in zip(codes[:20], names, strict=False))
-    name_it = f"target_domain={names[0]!r}" if len(names) == 1 else "target_domain="
-    if rows.target is None:
-        fix = f"No domain is marked as the target: name it with {name_it}."
-    elif is_whole and not rows.is_target.any():
-        fix = f"The target is {rows.target!r}, which no row belongs to: name it with {name_it}."
-    else:
-        fix = (
-            f"The target is {rows.target!r}; if it should be another, set target_domain=. Else "
-            "label them, or drop them: keep = pandas.notna(y) | (sample_domain == "
-            f"{rows.target!r})."
-        )
-    raise ValueError(
-        "Only target rows may be unlabelled, but other domains have rows without a label: "
-        f"{found}. {fix}"
-    )
-
-
-def _warn_about_classes(rows: Rows, classes: np.ndarray, sizes: np.ndarray, regressor: str) -> None:
-    of_target = rows.labels_of(rows.labeled_target)
-    if look_like_quantities(classes, sizes):
-        warnings.warn(
-            f"y holds {len(classes)} different numbers, many of them once, and each becomes a "
-            f"class. To predict a quantity such as a price, use {regressor}.",
-            stacklevel=4,
-        )
-    elif len(of_target) and len(lacking := np.setdiff1d(classes, of_target)):
-        warnings.warn(
-            f"The labelled target rows lack the classes {list_values(lacking)}, which are learnt "
-            "from the sources alone. Check that all domains spell their labels alike.",
-            stacklevel=4,
-        )

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from easyadapt._core._domains import UNKNOWN, Rows
+from easyadapt._core._domains import UNKNOWN
+from easyadapt._core._rows import Rows
 
 
 def labeled_map(codes: np.ndarray, scales: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -249,6 +249,17 @@ def check_no_gap_code(outcomes: np.ndarray) -> None:
             )
 
 
+def find_class(name: str, label: Any, classes: np.ndarray) -> int:
+    """The position of the class that the argument ``name`` gives."""
+    known = classes.tolist()
+    if (
+        not isinstance(label, str | Real | np.bool_)
+        or (label := join_spellings([label], [1], classes)[0]) not in known
+    ):
+        raise ValueError(f"{name} must be one of the classes {list_values(known)}; got {label!r}.")
+    return known.index(label)
+
+
 def choose_positive(classes: np.ndarray, shares: np.ndarray) -> int:
     """Which of two classes F1 and its kin are about: "yes" or 1, or else the rarer one."""
     words = tuple(fold_text(str(label)).removesuffix(".0") for label in classes.tolist())

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from easyadapt._core._checks import check_flag, check_number, list_values
-from easyadapt._core._domains import Rows
+from easyadapt._core._rows import Rows
 
 
 def check_shared_parameters(estimator: Any) -> None:

@@ -2,7 +2,6 @@
 
 # ruff: noqa: F401
 
-from easyadapt._features._cells import without_refusals
 from easyadapt._features._encoder import SentenceEncoder
 from easyadapt._features._encoding import is_constant
 from easyadapt._features._groups import ColumnGroups, group_columns

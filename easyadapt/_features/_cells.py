@@ -6,31 +6,13 @@ So a column may come back with another dtype, as it does from a file with one mo
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from easyadapt._core import declared_levels
-
-_IS_STRICT = ContextVar("is_strict", default=True)
-
-
-@contextmanager
-def without_refusals() -> Iterator[None]:
-    """Read doubtful cells in the likeliest way, and unreadable ones as gaps.
-
-    This is for describing a table, and for held-out rows: a stray word is no fault of the table
-    just because one fold holds its only row.
-    """
-    token = _IS_STRICT.set(False)
-    try:
-        yield
-    finally:
-        _IS_STRICT.reset(token)
+from easyadapt._core import declared_levels, refuse
 
 
 @dataclass(frozen=True)
@@ -72,8 +54,7 @@ class Cells:
         return zip(codes.tolist(), np.split(order, starts[1:]), strict=True)
 
     def refuse(self, problem: str) -> None:
-        if _IS_STRICT.get():
-            raise ValueError(f"The column {self.name!r} {problem}")
+        refuse(f"The column {self.name!r} {problem}")
 
 
 def column_values(frame: nw.DataFrame, name: Any) -> tuple[np.ndarray, tuple[Any, ...] | None]:

@@ -109,6 +109,7 @@ def _is_mostly_read(cells: Cells, is_filled: np.ndarray, is_word: np.ndarray, ki
             f"holds {kind} such as {read[0]!r}, but in one domain values such as {unread[0]!r}. "
             "Write them alike, or give the column a categorical dtype if these are codes."
         )
+        return True
     return 2 * is_word.sum() < is_filled.sum()
 
 

@@ -128,7 +128,7 @@ def _parse_in_one_order(text: str, last_year: int) -> datetime | None:
     words = re.findall(r"\d+|[^\W\d]+", text)
     has_full_year = any(len(word) == 4 and word.isdecimal() for word in words)
     # dateutil would also make dates of numbers, and of ranges such as "12-34".
-    if len(words) < 3 - has_full_year or re.fullmatch(r"[\d.,]+", text) and len(words) == 2:
+    if len(words) < 3 - has_full_year or (re.fullmatch(r"[\d.,]+", text) and len(words) == 2):
         return None
     try:
         moment = parser.parse(text, _month_names(), default=datetime.min, tzinfos=_read_zone)

@@ -149,7 +149,7 @@ def is_constant(values: np.ndarray) -> Any:
     """Whether each column's values differ by rounding alone, as 0.3 and 0.1 + 0.2 do."""
     low, high = values.min(axis=0), values.max(axis=0)
     with np.errstate(over="ignore"):
-        was_single = (np.float32([low, high]) == [low, high]).all(axis=0) & (high % 1 > 0)
+        was_single = (np.float32([low, high]) == [low, high]).all(axis=0) & (np.floor(high) < high)
     rounding = np.where(was_single, 2 * np.finfo(np.float32).eps, 16 * np.finfo(float).eps)
     return high / 2 - low / 2 <= rounding / 2 * np.abs(high)
 

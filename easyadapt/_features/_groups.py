@@ -11,8 +11,8 @@ from scipy import sparse
 from scipy.stats import binom
 from sklearn.feature_extraction.text import CountVectorizer
 
-from easyadapt._core import without_saved_index
-from easyadapt._features._cells import Cells, make_cells, without_refusals
+from easyadapt._core import without_refusals, without_saved_index
+from easyadapt._features._cells import Cells, make_cells
 from easyadapt._features._columns import choose_readers
 from easyadapt._features._levels import name_levels
 from easyadapt._features._numbers import parse_number

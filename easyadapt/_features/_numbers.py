@@ -50,7 +50,7 @@ class Numbers:
 
     unit: str = ""
     notations: np.ndarray | None = None
-    strays: StrayWords | None = StrayWords()  # None if the values are also read as levels
+    strays: StrayWords | None = StrayWords()  # noqa: RUF009 (None if they are levels too)
 
     @classmethod
     def find(cls, cells: Cells) -> "tuple[Numbers, np.ndarray]":

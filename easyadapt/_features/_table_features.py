@@ -111,7 +111,7 @@ class TableFeatures(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_ke
     def _in_form(self, table: EncodedTable) -> Any:
         return table.trees if self.form == "trees" else table.linear()
 
-    def fit_encode(self, X: Any, domains: np.ndarray | None = None) -> EncodedTable:
+    def fit_encode(self, X: Any, domains: np.ndarray | int = 0) -> EncodedTable:
         """Fit, and return every form of ``X``. Each of the ``domains`` may write it its own way."""
         check_option("form", self.form, ("trees", "linear"))
         can_encode = hasattr(self.encoder, "encode") or hasattr(self.encoder, "transform")
@@ -140,7 +140,7 @@ class TableFeatures(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_ke
         self.categorical_ = np.array(is_code + [False] * n_others or [False])
         return self._assemble(encoded, X)
 
-    def encode(self, X: Any, domains: np.ndarray | None = None) -> EncodedTable:
+    def encode(self, X: Any, domains: np.ndarray | int = 0) -> EncodedTable:
         """Return every form of ``X``."""
         check_is_fitted(self)
         X, names = as_table(X)
@@ -152,6 +152,16 @@ class TableFeatures(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_ke
         """The fitted features of each column of free text."""
         pairs = zip(self._dense, self._columns, strict=True)
         return {self._names[at]: column.text for at, column in pairs if column.text}
+
+    def latest_date(self) -> tuple[str, int] | None:
+        """The name of the column whose dates are the most recent, and its place among the trees'."""
+        features = [feature for column in self._columns for feature in column.features]
+        dates = [
+            (f.center, f.name, at)
+            for at, f in enumerate(features)
+            if self.kinds_.get(f.name) == "date"
+        ]
+        return max(dates)[1:] if dates else None
 
     def _raw_columns(self, X: Any, names: list[Any] | None, domains: Any) -> Iterator[RawColumn]:
         if names is not None and self.matches_by_name_:
@@ -244,7 +254,7 @@ def raw_columns(
     X: Any, names: list[Any] | None, positions: list[Any], titles: list[str], domains: Any
 ) -> Iterator[RawColumn]:
     """The columns at some positions of what ``as_table`` returned, under these titles."""
-    domains = np.zeros(X.shape[0], dtype=np.intp) if domains is None else domains
+    domains = np.broadcast_to(domains, X.shape[:1])
     frame = None if names is None else nw.from_native(X, eager_only=True)
     X = X.tocsc() if sparse.issparse(X) else X
     for position, title in zip(positions, titles, strict=True):

@@ -8,6 +8,8 @@ from os import PathLike
 from types import ModuleType
 from typing import Any
 
+import numpy as np
+
 State = dict[str, Any]
 #: Makes the stored form of a part, from its name and its attributes.
 Tag = Callable[..., State]
@@ -16,6 +18,20 @@ Tag = Callable[..., State]
 _GONE: dict[str, dict[str, str | None]] = {
     "_features._kinds": dict.fromkeys(["Numbers", "Ranks", "Dates", "Levels"]),
     "_features._table": {"TableFeatures": "easyadapt._features", "_Feature": None},
+    "auto._intervals": {"Misses": None},
+    "auto._tables": {},
+    "auto._tables._correction": dict.fromkeys(["_Corrected", "_Terms"]),
+    "auto._tables._estimators": dict.fromkeys(
+        ["EnsembleAdaptClassifier", "EnsembleAdaptRegressor"], "easyadapt"
+    ),
+    "auto._tables._family": dict.fromkeys(["_OneShared", "_OwnTrees"]),
+    "auto._tables._inputs": {"InputMaker": None},
+    "auto._tables._learners": dict.fromkeys(
+        ["Boosting", "Bumps", "Constant", "Forest", "Smooth", "Space"]
+    ),
+    "auto._tables._linear": {"_Hypotheses": None},
+    "auto._tables._outcome": {"OutcomeScale": None},
+    "auto._tables._shared": {"SharedModel": None},
 }
 
 
@@ -69,8 +85,62 @@ def _linear_model(state: State, tag: Tag) -> None:
     state.pop("_pulls", None)
 
 
+def _self_tuning(state: State, tag: Tag) -> None:
+    misses = state.pop("_misses", None)  # format 1 had no intervals, and no scoring
+    state["_residuals"] = misses and tag("residuals", **vars(misses))
+    state.setdefault("_decision_offsets", 0.0)
+
+
+def _ensemble(state: State, tag: Tag) -> None:
+    if "_parts" not in state:
+        return
+    shared = state["_shared"]
+
+    def same(name: str, old: Any) -> State | None:
+        return old and tag(name, **vars(old))
+
+    def learner(old: Any) -> State:
+        kind, fitted = type(old).__name__, {"n_classes_": shared.n_classes}
+        if kind == "Constant":
+            return tag("extra trees", model_=None, constant_=old.score, **fitted)
+        if kind == "Boosting":
+            return tag("boosting", model_=old.model, columns_=old.columns, **fitted)
+        if kind == "Forest":
+            return tag("extra trees", model_=old.model, **fitted)
+        fitted |= {"space_": same("space", old.space), "basis_": same("radial basis", old.bumps)}
+        return tag(
+            "kernel model", model_=old.model, n_domains_=old.n_domains, basis_scale=6.0, **fitted
+        )
+
+    def member(old: Any) -> State:
+        kind, scale = type(old).__name__, same("outcome scale", old.scale)
+        if kind == "_Hypotheses":
+            return tag("linear model of a table", weights_=old.weights, scale_=scale)
+        if kind == "_OwnTrees":
+            return tag("trees on the target", learners_=[*map(learner, old.learners)], scale_=scale)
+        if kind == "_OneShared":  # a blend of one learner, without a correction
+            weights = np.eye(len(shared.pieces[0]))[old.position]
+            errors = {"source_errors_": old.errors, "target_errors_": old.errors}
+            return tag("correction", scale=scale, learner_weights_=weights, coef_=None, **errors)
+        fitted = {f"{name}_": x for name, x in vars(old).items() if name not in ("scale", "terms")}
+        if terms := old.terms:
+            fitted |= {
+                "space_": same("space", terms.space),
+                "basis_": same("radial basis", terms.bumps),
+            }
+            fitted["columns_"] = terms.columns
+        return tag("correction", scale=scale, **fitted)
+
+    fits = [[*map(learner, piece.values())] for piece in shared.pieces]
+    state["_shared"] = tag("shared model", maker=same("input maker", shared.maker), fits=fits)
+    state["_terms"] = [(factor, member(old)) for factor, old in state.pop("_parts")]
+    state["_later_rows"] = None
+
+
 _MIGRATIONS = {
     "LinearModel": _linear_model,
-    "TableFeatures": _table_features,
+    "SelfTuning": _self_tuning,
     "SentenceEncoder": _sentence_encoder,
+    "TableFeatures": _table_features,
+    "_EnsembleAdapt": _ensemble,
 }

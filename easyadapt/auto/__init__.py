@@ -1,7 +1,8 @@
 """Estimators that choose how to adapt by themselves."""
 
+from easyadapt.auto._base import SelfTuning as SelfTuning
+from easyadapt.auto._ensemble_adapt import EnsembleAdaptClassifier, EnsembleAdaptRegressor
 from easyadapt.auto._estimators import AutoAdaptClassifier, AutoAdaptRegressor
-from easyadapt.auto._tables._estimators import EnsembleAdaptClassifier, EnsembleAdaptRegressor
 
 __all__ = [
     "AutoAdaptClassifier",

@@ -1,7 +1,7 @@
 """What the self-tuning estimators share: their fit, and their probabilities."""
 
 import warnings
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -20,21 +20,36 @@ from easyadapt._core import (
     count_rows,
     list_values,
     make_rng,
-    per_class,
     take_rows,
 )
-from easyadapt._features import share_encoder
-from easyadapt.auto._adaptation import Adaptation, Plan, adapt
-from easyadapt.auto._intervals import Misses
-from easyadapt.auto._judge import workers
+from easyadapt._features import SentenceEncoder, TextFeatures, share_encoder
+from easyadapt._resampling import Residuals, natural_limits, per_class, relate
+from easyadapt.auto import _defaults as defaults
+from easyadapt.auto._blend import Blend
+from easyadapt.auto._cross_validation import CrossValidation
+from easyadapt.auto._member import Family
+from easyadapt.auto._outliers import find_wild_outcomes
+from easyadapt.auto._parallel import workers
 from easyadapt.auto._report import explain, list_candidates
 from easyadapt.auto._scoring import Scoring
+from easyadapt.auto._stack import Stack, fit_stack
+
+
+@dataclass(frozen=True)
+class Features:
+    """The training rows as an estimator's members read them."""
+
+    data: Any
+    rows: Rows  # without any that were left out
+    #: Rows whose labels the features have seen, or that mislead: they are never held out.
+    reserved: np.ndarray | bool = False
+    notes: tuple[str, ...] = ()  # for the report
 
 
 class SelfTuning(DomainEstimator):
-    """Runs the stages. A subclass makes the plan, keeps the result, and scores new rows."""
+    """Runs the stack. A subclass makes features, lists its members, and keeps the result."""
 
-    __metadata_request__fit: ClassVar = {"chosen": True}
+    __metadata_request__fit: ClassVar = {"chosen": True, "groups": True, "times": True}
 
     encoder: Any
     scoring: str | None
@@ -42,20 +57,37 @@ class SelfTuning(DomainEstimator):
     verbose: int
     random_state: Any
     #: What ``scoring`` adds to the calibrated scores.
-    _decision_offsets: np.ndarray | float = 0.0
-    _misses: Misses | None = None
+    _decision_offsets: np.ndarray | float
+    _residuals: Residuals | None
 
-    def _plan(self, X: Any, rows: Rows) -> Plan:
-        """Make the views and name the families, for rows that all have some weight."""
+    def _make_features(self, X: Any, rows: Rows, rng: np.random.Generator) -> Features:
+        """Fit the features to rows that all have some weight."""
         raise NotImplementedError
 
-    def _keep(self, found: Adaptation, n_features: int) -> None:
-        """Store the parts and both kinds of offsets, plainly."""
+    def _list_members(
+        self, features: Features, cv: CrossValidation, rng: np.random.Generator
+    ) -> list[Family]:
+        raise NotImplementedError
+
+    def _keep(self, stack: Stack, features: Features) -> list[str]:
+        """Store the fitted members and the offsets, and return any notes for the report."""
         raise NotImplementedError
 
     def _scores(self, X: Any, sample_domain: Any) -> np.ndarray:
         """A column for each output, with the decision offsets."""
         raise NotImplementedError
+
+    def _text_features(self) -> list[TextFeatures]:
+        raise NotImplementedError
+
+    def set_params(self, **params: Any) -> Any:
+        """Set parameters. A fitted model follows ``encoder`` to a new folder, without a refit."""
+        super().set_params(**params)
+        if hasattr(self, "decisions_") and any(name.startswith("encoder") for name in params):
+            for text in self._text_features() if self.encoder is not None else ():
+                if isinstance(text.encoder_, SentenceEncoder):
+                    text.encoder_._follow(self.encoder)
+        return self
 
     def __sklearn_clone__(self) -> Any:
         without_encoder = object.__new__(type(self))
@@ -72,6 +104,8 @@ class SelfTuning(DomainEstimator):
         *,
         sample_domain: Any = None,
         chosen: Any = None,
+        groups: Any = None,
+        times: Any = None,
     ) -> Any:
         """Choose and fit a model for the target.
 
@@ -88,6 +122,11 @@ class SelfTuning(DomainEstimator):
         chosen : array-like of bool of shape (n_samples,), default=None
             True where a label was asked for by a model, not drawn at random. Such rows train,
             but never estimate an error, a calibration or a class share.
+        groups : array-like of shape (n_samples,), default=None
+            Each row's person, order or ticket. Estimates then hold for new groups.
+        times : array-like of shape (n_samples,), default=None
+            Each row's date or place in order. Estimates then hold for later rows. For both, and
+            what is found without them, see :ref:`related-rows`.
 
         Returns
         -------
@@ -97,28 +136,42 @@ class SelfTuning(DomainEstimator):
             check_n_jobs(self.n_jobs)
             if not isinstance(self.verbose, Integral) or self.verbose < 0:
                 raise ValueError(f"verbose must be an integer >= 0; got {self.verbose!r}.")
-            rng = make_rng(self.random_state)
-            X, rows = self._read_training_set(X, y, sample_domain, sample_weight, chosen)
-            scoring = Scoring.read(self.scoring, rows)
-            class_prior = _read_class_prior(getattr(self, "class_prior", None), rows)
-            used = rows.weights > 0
-            if not used.all():
-                X, rows = take_rows(X, used), rows.subset(used)
-            rows = replace(rows, weights=rows.weights / rows.weights[rows.labeled].mean())
-            with workers(self.n_jobs, self.verbose) as run:
-                plan = self._plan(X, rows)
-                found = adapt(plan, scoring, class_prior, run, rng)
-            self._keep(found, X.shape[1])
-            self._decision_offsets = found.decision_offsets
-            self.candidates_, self.decisions_ = list_candidates(found), explain(plan, found)
-            if is_classifier(self):
-                self.class_prior_ = found.shares
-                self.pool_shares_ = found.pool and found.pool.shares
-                self.pool_mismatch_ = bool(found.pool and found.pool.is_lopsided)
-            else:
-                self._misses = Misses.measure(found.judge, found.blend.verdict.scores[:, 0])
-        _warn(found)
+            per_row = {"chosen": chosen, "groups": groups, "times": times}
+            X, rows = self._read_rows(X, y, sample_domain, sample_weight=sample_weight, **per_row)
+            stack = self._fit_rows(X, rows)
+        _warn(stack)
         return self
+
+    def _fit_rows(self, X: Any, rows: Rows) -> Stack:
+        scoring = Scoring.read(self.scoring, rows, getattr(self, "pos_label", None))
+        class_prior = _read_class_prior(getattr(self, "class_prior", None), rows)
+        fold_rng, rng = make_rng(self.random_state), make_rng(self.random_state)
+        X, rows, notes = _usable_rows(X, rows)
+        features = self._make_features(X, rows, rng)
+        with workers(self.n_jobs, self.verbose) as run:
+            offset_sd = 0.0 if class_prior is None else defaults.OFFSET_SD_FOR_OTHER_SHARES
+            cv = CrossValidation(
+                features.rows,
+                scoring,
+                run,
+                fold_rng,
+                reserved=features.reserved,
+                least_offset_sd=offset_sd,
+            )
+            stack = fit_stack(cv, self._list_members(features, cv, rng), class_prior)
+            self._decision_offsets = stack.decision_offsets
+            self._residuals = None if is_classifier(self) else measure_residuals(cv, stack.blend)
+            notes += self._keep(stack, features)
+        self.candidates_ = list_candidates(stack)
+        self.decisions_ = [*features.notes, *notes, *explain(stack)]
+        vars(self).pop("pos_label_", None)
+        if rows.classes is not None:
+            self.class_prior_ = stack.shares
+            self.pool_shares_ = stack.pool and stack.pool.shares
+            self.pool_mismatch_ = bool(stack.pool and stack.pool.is_lopsided)
+            if scoring.name == "f1":
+                self.pos_label_ = rows.classes.tolist()[scoring.positive]
+        return stack
 
     @available_if(is_classifier)
     def predict_proba(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
@@ -142,12 +195,12 @@ class SelfTuning(DomainEstimator):
 
         About ``coverage`` of the outcomes of new target rows lie within them. The widths come from
         the held-out errors on the randomly labelled target rows, and follow the prediction if
-        those errors do. The promise is for the rows on the whole, not for each kind of row.
+        those errors do. The two sides may differ, and stop at a natural limit such as zero. The
+        promise is for the rows on the whole, not for each kind of row.
         """
         check_is_fitted(self)
-        if self._misses is None:
+        if self._residuals is None:
             raise ValueError("This model was saved before it could give intervals. Fit it again.")
-        size = self._misses.size_for(coverage)
         features, domains = self._split_later_input(X, sample_domain)
         if self.target_domain_ is not None and np.any(
             self._encode_domains(domains, count_rows(features)) != len(self.domains_) - 1
@@ -156,13 +209,39 @@ class SelfTuning(DomainEstimator):
                 f"The errors were measured on the target {self.target_domain_!r} alone, so there "
                 "are no intervals for rows of other domains. Pass only target rows."
             )
-        predicted = self.predict(X, sample_domain=sample_domain)
-        return predicted[:, None] + np.outer(self._misses.scale(predicted), [-size, size])
+        return self._intervals(X, sample_domain, self._residuals, coverage)
+
+    def _intervals(
+        self, X: Any, sample_domain: Any, residuals: Residuals, coverage: float
+    ) -> np.ndarray:
+        return residuals.interval(self.predict(X, sample_domain=sample_domain), coverage)
 
 
-def _warn(found: Adaptation) -> None:
-    rows = found.judge.rows
-    if found.pool and found.pool.is_lopsided:
+def measure_residuals(cv: CrossValidation, blend: Blend) -> Residuals:
+    """Only rows drawn at random from where the model will run can say how far it misses."""
+    serves_all = cv.rows.target is None and not cv.rows.chosen[cv.held_out].any()
+    rows = slice(None if cv.is_on_target or serves_all else 0)
+    predicted, limits = blend.evaluation.scores[rows, 0], natural_limits(cv.rows.y)
+    return Residuals.measure(predicted, cv.y[rows], cv.weights[rows], limits)
+
+
+def _usable_rows(X: Any, rows: Rows) -> tuple[Any, Rows, list[str]]:
+    """The rows that have some weight and no wild outcome, with those that belong together."""
+    wild, notes = find_wild_outcomes(rows), []
+    if wild.any():
+        notes.append(
+            f"The outcomes {list_values(np.unique(rows.labels_of(wild)), 5)} lie far beyond all "
+            "others, so their rows played no part. If they are real, model the logarithm of y."
+        )
+    if not (used := (rows.weights > 0) & ~wild).all():
+        X, rows = take_rows(X, used), rows.subset(used)
+    rows, found = relate(X, replace(rows, weights=rows.weights / rows.weights[rows.labeled].mean()))
+    return X, rows, notes + found
+
+
+def _warn(stack: Stack) -> None:
+    rows = stack.cv.rows
+    if stack.pool and stack.pool.is_lopsided:
         warnings.warn(
             "The unlabelled rows seem to have other class shares (pool_shares_) than the "
             "model is fitted for (class_prior_), and were treated accordingly. If new rows "
@@ -171,13 +250,13 @@ def _warn(found: Adaptation) -> None:
             * bool(rows.chosen.any()),
             stacklevel=3,
         )
-    if not found.judge.is_on_target and (rows.chosen & rows.is_target).any():
+    if not stack.cv.is_on_target and (rows.chosen & rows.is_target).any():
         warnings.warn(
             "All or nearly all target labels are chosen, so the target's error, class shares and "
             "calibration cannot be estimated. Also label some target rows drawn at random.",
             stacklevel=3,
         )
-    if not all(getattr(part.model, "converged", True) for part in found.parts):
+    if not all(term.member.converged_ for term in stack.terms):
         warnings.warn(
             "The solver did not converge for a model in the result. Rescale the features.",
             ConvergenceWarning,

@@ -1,19 +1,27 @@
 """Linear models that choose how to adapt by themselves."""
 
-import warnings
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
-from easyadapt._core import Domain, LinearModel, Rows, meta
+from easyadapt._core import Domain, LinearModel, Rows, check_memory, check_model_size, meta
 from easyadapt._features import TextFeatures, is_raw_text
-from easyadapt.auto._adaptation import Adaptation, Plan
-from easyadapt.auto._base import SelfTuning
-from easyadapt.auto._families._linear import LinearFamily
-from easyadapt.auto._linear_plan import plan_linear_models
+from easyadapt._resampling import make_folds, may_train
+from easyadapt.auto import _defaults as defaults
+from easyadapt.auto._base import Features, SelfTuning
+from easyadapt.auto._cross_validation import CrossValidation
+from easyadapt.auto._linear_members import list_linear_members
+from easyadapt.auto._member import Family
+from easyadapt.auto._members import LinearMember
+from easyadapt.auto._outliers import find_wild_rows
+from easyadapt.auto._sources import screen_sources
+from easyadapt.auto._stack import Stack
+from easyadapt.auto._views import as_matrix, make_views
+
+#: At its peak a fit holds about this many models' weights, in single precision.
+_MODELS_AT_ONCE = 8
 
 
 class _AutoAdapt(SelfTuning, LinearModel):
@@ -30,33 +38,80 @@ class _AutoAdapt(SelfTuning, LinearModel):
             )
         return self.preprocessor
 
-    def _plan(self, X: Any, rows: Rows) -> Plan:
-        made = self.preprocessor_
-        plan = plan_linear_models(X, rows, made.blocks_ if isinstance(made, TextFeatures) else {})
-        if self.preprocessor is None or not meta.needs_labels(self.preprocessor, declared=True):
-            return plan
-        note = (
-            "The preprocessor learnt from the labels of the held-out rows too, so the held-out "
-            "errors are too low and the probabilities too sure. Use one that needs no labels."
-        )
-        warnings.warn(note, stacklevel=3)
-        return replace(plan, notes=(note,))
+    def _text_features(self) -> list[TextFeatures]:
+        return [self.preprocessor_] if isinstance(self.preprocessor_, TextFeatures) else []
 
-    def _keep(self, found: Adaptation, n_features: int) -> None:
-        weights = np.zeros((len(self.domains_) + 1, len(found.offsets), n_features + 1))
-        for part in found.parts:
-            assert isinstance(part.family, LinearFamily)
-            part.family.view.add_weights(weights, part.factor * part.family.weights(part.model))
-        weights[..., -1] += found.offsets + found.decision_offsets
+    def _make_features(self, X: Any, rows: Rows, rng: np.random.Generator) -> Features:
+        reserved, notes = np.zeros(len(rows.codes), dtype=bool), []
+        if hasattr(self.preprocessor, "fit") and meta.needs_labels(self.preprocessor):
+            reserved = _rows_for_preprocessor(rows, rng)
+            notes.append(
+                f"The preprocessor needs labels, so it learnt from {reserved.sum():,} rows that "
+                "were never held out."
+            )
+        X = self._fit_preprocessor(X, rows.without_labels(~reserved) if notes else rows)
+        X, blocks = self._check_features(X), getattr(self.preprocessor_, "blocks_", {})
+        n_outputs = rows.n_classes if rows.n_classes > 2 else 1
+        check_model_size(len(rows.domains), X.shape[1], n_outputs)
+        X = as_matrix(X)
+        if not blocks and (wild := find_wild_rows(X, rows)).any():
+            X, rows, reserved = X[~wild], rows.subset(~wild), reserved[~wild]
+            notes.append(
+                f"{wild.sum()} row{'s' * int(wild.sum() > 1)} held a value far beyond the rest of its "
+                "column, and played no part. If that is a code for a gap, fill it in."
+            )
+        views = make_views(X, rows, blocks)
+        n_columns = X.shape[1] + _MODELS_AT_ONCE / 2 * sum(len(view.columns) for view in views)
+        check_memory(
+            f"Self-tuning with {len(rows.domains)} domains, {X.shape[1]} features and {n_outputs} "
+            "outputs",
+            8 * (len(rows.domains) + 1) * n_columns * n_outputs,
+            "Use fewer features, or merge small domains.",
+        )
+        sources, findings = screen_sources(views[0])
+        reserved |= ~rows.is_target & ~np.isin(rows.codes, sources)
+        return Features((views, sources, X.shape[1]), rows, reserved, (*notes, *findings))
+
+    def _list_members(
+        self, features: Features, cv: CrossValidation, rng: np.random.Generator
+    ) -> list[Family]:
+        return list_linear_members(*features.data[:2])
+
+    def _keep(self, stack: Stack, features: Features) -> list[str]:
+        weights = np.zeros((len(self.domains_) + 1, len(stack.offsets), features.data[2] + 1))
+        for term in stack.terms:
+            assert isinstance(term.member, LinearMember)
+            term.family.data.add_weights(
+                weights, term.factor * term.member.hypotheses(features.rows)
+            )
+        weights[..., -1] += stack.offsets + stack.decision_offsets
         self._weights = weights
+        return []
+
+
+def _rows_for_preprocessor(rows: Rows, rng: np.random.Generator) -> np.ndarray:
+    """The labelled rows that no fold will need: the sources', or else half of all."""
+    tested = rows.testable
+    if tested.sum() < defaults.FEWEST_TO_VALIDATE:
+        tested = rows.labeled
+    n_others, tested = np.sum(rows.labeled & ~tested), np.flatnonzero(tested)
+    if n_others < len(tested) and len(tested) > 3:
+        tested = make_folds(rows, tested, 2, rng)[-1].test
+    reserved = rows.labeled & may_train(rows, tested)
+    if not reserved.any():
+        raise ValueError(
+            "This preprocessor needs labels, but no labelled row can be spared from the held-out "
+            "ones. Use one that needs no labels, or label more rows."
+        )
+    return reserved
 
 
 class AutoAdaptClassifier(ClassifierMixin, _AutoAdapt):
     """A linear classifier for the target that needs no settings, for text and vectors.
 
     It takes raw text or numeric features. It tries several kinds of linear model, how much each
-    shares with the sources, and learning from its own guesses on the unlabelled rows. It judges
-    each on held-out target rows, and averages them by that evidence, starting from a strong
+    shares with the sources, and self-training on the unlabelled rows. It cross-validates each
+    on the labelled target rows, and averages them by that evidence, starting from a strong
     default. The result is one linear model, whose scores are calibrated log-odds.
 
     For several labels per row, ``y`` is a 0/1 matrix whose unlabelled rows are all NaN.
@@ -73,6 +128,9 @@ class AutoAdaptClassifier(ClassifierMixin, _AutoAdapt):
         while ``predict_proba`` stays calibrated. With ``None``, ``"accuracy"``,
         ``"neg_log_loss"``, ``"neg_brier_score"``, ``"roc_auc"`` or ``"average_precision"``,
         ``predict`` is the most probable class.
+    pos_label : str or number, default=None
+        The class that ``scoring="f1"`` is about. By default 1, ``True`` or "yes", or else the
+        rarer class; ``pos_label_`` says which.
     class_prior : array-like of shape (n_classes,) or dict of {class: share}, default=None
         The class shares where the model will run, in sorted class order. By default those of
         the labelled target rows, so give it when they are no random sample.
@@ -91,7 +149,7 @@ class AutoAdaptClassifier(ClassifierMixin, _AutoAdapt):
     decisions_ : list of str
         What was tried, what helped and what to do next, in words.
     candidates_ : list of dict
-        Each model judged in full, with its ``"family"``, settings, held-out error (NaN if it was
+        Each model evaluated in full, with its ``"family"``, settings, held-out error (NaN if it was
         not measured) and ``"weight"`` in the result. ``pandas.DataFrame`` takes it.
     class_prior_ : ndarray of shape (n_classes,) or None
         The class shares that the model was fitted for; ``None`` with several labels per row.
@@ -121,6 +179,7 @@ class AutoAdaptClassifier(ClassifierMixin, _AutoAdapt):
         *,
         encoder: Any = None,
         scoring: str | None = None,
+        pos_label: Any = None,
         class_prior: Any = None,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -133,6 +192,7 @@ class AutoAdaptClassifier(ClassifierMixin, _AutoAdapt):
     ) -> None:
         self.encoder = encoder
         self.scoring = scoring
+        self.pos_label = pos_label
         self.class_prior = class_prior
         self.n_jobs = n_jobs
         self.verbose = verbose

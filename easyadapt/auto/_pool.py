@@ -5,12 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import norm
 
-#: The chance of calling a pool lopsided that was drawn like the labelled rows.
-_FALSE_ALARM_RATE = 0.02
-#: Without target labels: the share of the pool that may be off before it counts as lopsided.
-_BLIND_TOLERANCE = 0.08
-#: With this many held-out rows for each class, their bias is half believed.
-_ROWS_PER_SHARE = 10
+from easyadapt.auto import _defaults as defaults
 
 
 @dataclass(frozen=True)
@@ -42,25 +37,29 @@ def compare_pool(
     n_pool = pool_weights.sum() ** 2 / (pool_weights @ pool_weights)
     error = np.sqrt(variance * (1 / held_out_weights.sum() + 1 / n_pool))
     n_tests = 1 if len(shares) == 2 else len(shares)
-    if (np.abs(excess) > norm.isf(_FALSE_ALARM_RATE / 2 / n_tests) * error + 1e-9).any():
+    if (
+        np.abs(excess) > norm.isf(defaults.POOL_FALSE_ALARM_RATE / 2 / n_tests) * error + 1e-9
+    ).any():
         return Pool(_reestimate_shares(pool_proba, pool_weights, shares), True)
     if shares_are_known:
         return Pool(shares, False, is_known=True)
     # The held-out rows show by how much the probabilities overrate each class, if it has enough.
     n_rows = held_out_weights.sum()
-    trust = n_rows / (n_rows + _ROWS_PER_SHARE * (len(shares) - 1))
-    corrected = np.maximum(expected + excess + trust * (shares - expected), (expected + excess) / 2)
+    credence = n_rows / (n_rows + defaults.ROWS_PER_SHARE * (len(shares) - 1))
+    corrected = np.maximum(
+        expected + excess + credence * (shares - expected), (expected + excess) / 2
+    )
     corrected = np.maximum(corrected, 1e-9)
     return Pool(corrected / corrected.sum(), False)
 
 
 def guess_pool(pool_proba: np.ndarray, pool_weights: np.ndarray, shares: np.ndarray) -> Pool:
-    """Without target labels, a shift of shares looks like any other shift: trust only none."""
+    """Without target labels, a shift of shares looks like any other shift: so none is allowed."""
     predicted = np.bincount(
         pool_proba.argmax(axis=1), pool_weights / pool_weights.sum(), len(shares)
     )
     by_chance = np.sqrt(shares * (1 - shares) / len(pool_weights)).sum() * 0.4
-    is_lopsided = bool(np.abs(predicted - shares).sum() / 2 > _BLIND_TOLERANCE + by_chance)
+    is_lopsided = bool(np.abs(predicted - shares).sum() / 2 > defaults.POOL_TOLERANCE + by_chance)
     return Pool(predicted if is_lopsided else shares, is_lopsided)
 
 

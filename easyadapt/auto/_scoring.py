@@ -1,11 +1,13 @@
 """What the user will judge the model by, and the class offsets that serve it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit, softmax
 
-from easyadapt._core import Rows, check_option, log_loss, per_class
+from easyadapt._core import Rows, check_option, find_class
+from easyadapt._resampling import as_outputs, log_loss, per_class
 
 _MOST_PROBABLE = ("accuracy", "neg_log_loss", "neg_brier_score", "roc_auc", "average_precision")
 _FOR_CLASSES = (None, *_MOST_PROBABLE, "balanced_accuracy", "f1", "f1_macro", "f1_micro")
@@ -19,14 +21,23 @@ class Scoring:
 
     name: str | None
     kind: str
+    positive: int = 1  # the position of the class that "f1" is about
 
     @classmethod
-    def read(cls, name: str | None, rows: Rows) -> "Scoring":
+    def read(cls, name: str | None, rows: Rows, pos_label: Any = None) -> "Scoring":
         check_option("scoring", name, _FOR_NUMBERS if rows.classes is None else _FOR_CLASSES)
         if name == "f1" and (rows.is_multilabel or rows.n_classes > 2):
             raise ValueError("scoring='f1' is for two classes. Use 'f1_macro' or 'f1_micro'.")
         kind = "numbers" if rows.classes is None else "labels" if rows.is_multilabel else "classes"
-        return cls(name, kind)
+        if rows.classes is None or (name != "f1" and pos_label is None):
+            return cls(name, kind)
+        return cls(
+            name,
+            kind,
+            find_class(
+                "pos_label", rows.positive if pos_label is None else pos_label, rows.classes
+            ),
+        )
 
     @property
     def is_absolute(self) -> bool:
@@ -84,7 +95,9 @@ class Scoring:
         if self.name == "balanced_accuracy":
             return balancing
         if self.name in ("f1", "f1_micro"):
-            balancing = np.full_like(balancing, 3.0)  # one threshold, below a half
+            balancing = np.full_like(
+                balancing, -3.0 if self.name == "f1" and not self.positive else 3.0
+            )  # one threshold
         options = [strength * balancing for strength in np.linspace(0, 1, 21)]
         return max(options, key=lambda offsets: self._expected_f1(scores + offsets, proba, weights))
 
@@ -96,9 +109,6 @@ class Scoring:
         hits, totals = 2 * weights @ (guesses * proba), weights @ (guesses + proba) + 1e-12
         if self.name == "f1_micro":
             return float(hits.sum() / totals.sum())
-        return float(np.mean((hits / totals)[self.name == "f1" :]))
-
-
-def as_outputs(per_class: np.ndarray) -> np.ndarray:
-    """Log-odds from something with an entry for each class along its first axis."""
-    return per_class[1:] - per_class[:1] if len(per_class) == 2 else per_class - per_class.mean(0)
+        return float(
+            (hits / totals)[self.positive] if self.name == "f1" else np.mean(hits / totals)
+        )

@@ -2,20 +2,16 @@
 
 from dataclasses import replace
 
-from easyadapt.auto._family import Family, Setting
-from easyadapt.auto._judge import Candidate, Judge
-
-#: A gain in log-likelihood too small to follow further.
-_PLATEAU = 0.2
+from easyadapt.auto import _defaults as defaults
+from easyadapt.auto._cross_validation import Candidate, CrossValidation
+from easyadapt.auto._member import Family, Member
 
 
 class Search:
-    """Climbs from a family's starts, remembering every setting that it has judged."""
+    """Coordinate descent over a family's grid, which remembers every setting that it has tried."""
 
-    def __init__(self, judge: Judge, family: Family, defaults: list[Setting]) -> None:
-        self.judge, self.family, self.defaults = judge, family, defaults
-        # Less sharing would suit the sources, and leave the target little to go on.
-        self.tunes_sharing = judge.is_on_target or judge.rows.target is None
+    def __init__(self, cv: CrossValidation, family: Family) -> None:
+        self.cv, self.family, self.grid = cv, family, family.grid
         self._tried: dict[tuple, Candidate | None] = {}
 
     @property
@@ -23,29 +19,29 @@ class Search:
         return [candidate for candidate in self._tried.values() if candidate]
 
     @property
-    def n_dropped(self) -> int:
-        return len(self._tried) - len(self.candidates)
+    def n_tried(self) -> int:
+        return len(self._tried)
 
     @property
     def best(self) -> Candidate:
         return min(self.candidates, key=lambda candidate: candidate.cost)
 
-    def run(self, starts: list[Setting]) -> "Search":
-        """Climb from the first start, and from the others if they are within reach."""
+    def run(self) -> "Search":
+        """Descend from the default, and from the other starts if they are within reach."""
+        changes = [{}, *self.grid.other_starts] if self.cv.is_on_target else [{}]
+        starts = [replace(self.family.member, **change) for change in changes]
         first, *others = filter(None, self._try(starts))
-        self._climb(first)
+        self._descend(first)
         for start in others:
-            if start.cost <= self.best.cost + self.family.reach:
-                self._climb(start)
-        self._try(self.family.afterthoughts(self.best.setting), self.best)
-        self._forget_memos(self.best)
+            if start.cost <= self.best.cost + self.grid.reach:
+                self._descend(start)
+        self._forget_warm_starts(self.best)
         return self
 
-    def _climb(self, current: Candidate) -> None:
+    def _descend(self, current: Candidate) -> None:
         """Move to a setting that no change of one thing improves."""
-        for _ in range(self.family.most_moves):
-            lines = self.family.neighbours(current.setting, self.tunes_sharing)
-            walks, best = [(current, line) for line in lines], current
+        for _ in range(self.grid.most_moves):
+            walks, best = [(current, line) for line in self._lines(current.member)], current
             while walks:
                 steps = self._try([line[0] for _, line in walks], current)
                 best = min(best, *filter(None, steps), current, key=lambda step: step.cost)
@@ -53,31 +49,61 @@ class Search:
                 walks = [
                     (step, line[1:])
                     for step, (previous, line) in zip(steps, walks, strict=True)
-                    if step and line[1:] and step.verdict.loss < previous.verdict.loss - _PLATEAU
+                    if step
+                    and line[1:]
+                    and step.evaluation.loss < previous.evaluation.loss - defaults.PLATEAU
                 ]
-            self._forget_memos(best)
-            if best.setting == current.setting:
+            self._forget_warm_starts(best)
+            if best.member is current.member:
                 return
             current = best
 
-    def _try(
-        self, settings: list[Setting], rival: Candidate | None = None
-    ) -> list[Candidate | None]:
-        new = {_key(setting): setting for setting in settings if _key(setting) not in self._tried}
-        trials = [
-            (setting, min(self.family.prior_cost(setting, d) for d in self.defaults))
-            for setting in new.values()
+    def _lines(self, member: Member) -> list[list[Member]]:
+        """Lines of settings that lead away from this one, each by changing one thing."""
+        lines = [
+            (name, [value])
+            for name, values in self.grid.unordered.items()
+            for value in values
+            if value != getattr(member, name)
         ]
-        self._tried |= zip(new, self.judge.try_out(self.family, trials, rival), strict=True)
-        return [self._tried[_key(setting)] for setting in settings]
+        for name, values in self._ordered(member).items():
+            position = values.index(getattr(member, name))
+            lines += [(name, values[position + 1 :]), (name, values[:position][::-1])]
+        return [[replace(member, **{name: x}) for x in values] for name, values in lines if values]
 
-    def _forget_memos(self, current: Candidate) -> None:
-        """Memos grow with the rows, so only those that may be used again are kept."""
-        kept = current.setting, self.best.setting
+    def _ordered(self, member: Member) -> dict[str, list]:
+        # Source rows would ask for less sharing, and leave the target little to go on.
+        tunes_sharing = member.sources != () and (
+            self.cv.is_on_target or self.cv.rows.target is None
+        )
+        ordered = self.grid.ordered.items()
+        return {
+            name: [*values] for name, values in ordered if tunes_sharing or name != "domain_scale"
+        }
+
+    def _prior_cost(self, member: Member) -> float:
+        """What the held-out rows must make up for before this beats the default."""
+        own, default = vars(member), vars(self.family.member)
+        ordered = self._ordered(member).items()
+        steps = sum(
+            abs(values.index(own[name]) - values.index(default[name])) for name, values in ordered
+        )
+        changes = sum(own[name] != default[name] for name in {"sources", *self.grid.unordered})
+        return self.grid.step_cost * steps + self.grid.choice_cost * changes
+
+    def _try(self, members: list[Member], rival: Candidate | None = None) -> list[Candidate | None]:
+        names = "sources", *self.grid.ordered, *self.grid.unordered
+        keys = [tuple(getattr(member, name) for name in names) for member in members]
+        new = {
+            key: member for key, member in zip(keys, members, strict=True) if key not in self._tried
+        }
+        trials = [(member, self._prior_cost(member)) for member in new.values()]
+        self._tried |= zip(new, self.cv.try_out(self.family, trials, rival), strict=True)
+        return [self._tried[key] for key in keys]
+
+    def _forget_warm_starts(self, current: Candidate) -> None:
+        """They grow with the rows, so only those that may be used again are kept."""
+        kept = current.member, self.best.member
         for key, candidate in self._tried.items():
-            if candidate and candidate.memos and candidate.setting not in kept:
-                self._tried[key] = replace(candidate, memos=())
-
-
-def _key(setting: Setting) -> tuple:
-    return tuple(sorted(setting.items()))
+            if candidate and candidate.warm_starts and candidate.member not in kept:
+                self._tried[key] = replace(candidate, warm_starts=())

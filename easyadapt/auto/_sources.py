@@ -1,37 +1,30 @@
 """Which sources agree with the target's labels."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from easyadapt._core import Rows, per_class
-from easyadapt.auto._families._linear import solve_roughly
-from easyadapt.auto._family import make_lesson
+from easyadapt._core import list_values
+from easyadapt._resampling import per_class
+from easyadapt.auto import _defaults as defaults
+from easyadapt.auto._member import Labels
+from easyadapt.auto._members import solve_roughly
 from easyadapt.auto._views import View
 
 #: Evidence on a source counts from this many standard errors.
 _CLEAR_EVIDENCE = 2.0
 
 
-@dataclass(frozen=True)
-class Sources:
-    """The codes of the sources that have rows, by what their own models say about the target."""
+def screen_sources(view: View) -> tuple[tuple[int, ...], list[str]]:
+    """The codes of the sources to learn from, and sentences on those that are of little use.
 
-    useful: tuple[int, ...]  # clearly predict its labels
-    doubtful: tuple[int, ...]
-    harmful: tuple[int, ...]  # clearly contradict them
-
-    @property
-    def kept(self) -> tuple[int, ...]:
-        return tuple(sorted(self.useful + self.doubtful))
-
-
-def screen_sources(view: View, rows: Rows) -> Sources:
-    """Fit a rough linear model to each source alone, and test it on the target's random labels."""
+    A rough linear model of each source alone is tested on the target's random labels.
+    """
+    rows = view.rows
     present = np.unique(rows.codes[~rows.is_target])
-    evidence, judged = np.zeros(len(present)), rows.labeled_target & ~rows.chosen
-    if judged.sum() > 1:
-        X, truth, lesson = view.X[judged], rows.labels_of(judged), make_lesson(rows)
+    evidence, tested = np.zeros(len(present)), rows.testable
+    if tested.sum() > 1:
+        X, truth, y = view.X[tested], rows.labels_of(tested), Labels.of(rows).y
         if truth.ndim == 1:
             truth = truth[:, None] if rows.classes is None else truth[:, None] == rows.classes
         truth = truth - truth.mean(axis=0)
@@ -42,11 +35,20 @@ def screen_sources(view: View, rows: Rows) -> Sources:
         for i, own in enumerate(groups[source] for source in present):
             zeros = np.zeros(len(own), dtype=np.intp)
             alone = replace(rows, domains=rows.domains[-1:], codes=zeros, labeled=zeros == 0)
-            fit, _ = solve_roughly(view.X[own], alone, lesson.y[own], rows.weights[own], 0, scales)
+            fit, _ = solve_roughly(view.X[own], alone, y[own], rows.weights[own], 0, scales)
             scores = fit.scores(X, np.zeros(len(truth), dtype=np.intp))
             scores = scores if scores.shape == truth.shape else per_class(scores)
             agreement = np.sum((scores - scores.mean(axis=0)) * truth, axis=1)
             agreement /= np.abs(agreement).max() or 1
             evidence[i] = agreement.sum() / (np.linalg.norm(agreement) or 1)
-    verdicts = np.sign(evidence) * (np.abs(evidence) > _CLEAR_EVIDENCE)
-    return Sources(*(tuple(present[verdicts == verdict].tolist()) for verdict in (1, 0, -1)))
+    is_harmful, notes = evidence < -_CLEAR_EVIDENCE, []
+    is_unclear = (np.abs(evidence) <= _CLEAR_EVIDENCE) & (
+        tested.sum() >= defaults.FEWEST_TO_VALIDATE
+    )
+    for found, finding in (
+        (is_harmful, "contradicts the labelled target rows, so is left out"),
+        (is_unclear, "predicts the labelled target rows no better than chance could"),
+    ):
+        if len(names := rows.domains[present[found]]):
+            notes.append(f"{'Each of ' * (len(names) > 1)}{list_values(names)} {finding}.")
+    return tuple(present[~is_harmful].tolist()), notes

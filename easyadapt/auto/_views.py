@@ -1,19 +1,21 @@
 """The ways to present numeric ``X`` to linear models: blocks of columns, centred and scaled."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from easyadapt._core import check_array_size
+from easyadapt._core import Rows, check_array_size
+from easyadapt._features import VECTORS, is_constant
 
 #: With more columns than this, of which few entries are not zero, features count as sparse.
 MANY_FEATURES, _SPARSE_DENSITY = 100, 0.35
 #: So many nearly full columns with both signs, among sparse ones, are taken for embeddings.
 _FEWEST_EMBEDDINGS = 32
-#: A value is wild this many times beyond what its column otherwise holds.
-_WILD_WHEN_DENSE, _WILD_WHEN_SPARSE = 30, 200
+_MOST_REMEMBERED = 16
 
 
 @dataclass(frozen=True)
@@ -24,12 +26,14 @@ class View:
     """
 
     X: Any  # CSR in single precision, or dense
+    rows: Rows
     columns: np.ndarray
     center: np.ndarray
     scales: np.ndarray
     mean_squares: np.ndarray  # of each column of X
     spreads: np.ndarray  # what equalising divides each column of X by
     blocks: dict[str, np.ndarray] = field(default_factory=dict)  # masks of its columns
+    cache: dict[Any, Any] = field(default_factory=dict)  # for work that a member's fits share
 
     @property
     def is_sparse(self) -> bool:
@@ -38,6 +42,28 @@ class View:
     @property
     def is_wide(self) -> bool:
         return self.X.shape[1] > MANY_FEATURES
+
+    @cached_property
+    def is_like_text(self) -> bool:
+        """Sparse amounts, but for the odd column."""
+        return (
+            self.is_sparse
+            and len(np.unique(self.X.indices[self.X.data < 0])) < 0.05 * self.X.shape[1]
+        )
+
+    def column_scales(self, equalizes: bool) -> np.ndarray:
+        """A factor for each column, such that the rows keep a mean square length of 1."""
+        if not equalizes:
+            return np.ones(len(self.spreads))
+        scales = 1 / np.where(self.spreads > 0, self.spreads, np.inf)
+        return scales / (np.linalg.norm(scales * np.sqrt(self.mean_squares)) or 1)
+
+    def remember(self, key: Any, compute: Callable[[], Any]) -> Any:
+        if (value := self.cache.get(key)) is None:
+            if len(self.cache) >= _MOST_REMEMBERED:
+                self.cache.clear()
+            value = self.cache[key] = compute()
+        return value
 
     def add_weights(self, total: np.ndarray, weights: np.ndarray) -> None:
         """Add hypotheses for ``X``, intercept last, to those for the user's features."""
@@ -63,36 +89,14 @@ def as_matrix(X: Any) -> Any:
     return X.toarray() if sparse.issparse(X) else X
 
 
-def find_wild_rows(X: Any) -> np.ndarray:
-    """Mark the few rows with a value, such as 999999 for a gap, that would swamp its column."""
-    n_rows = X.shape[0]
-    if sparse.issparse(X):
-        sizes = np.log(np.abs(X.data))
-        counts = np.bincount(X.indices, minlength=X.shape[1])
-        # The other entries of the column, and one typical of all columns for a rare one.
-        totals = np.bincount(X.indices, sizes, X.shape[1]) + (np.median(sizes[::7]) if X.nnz else 0)
-        usual = (totals[X.indices] - sizes) / counts[X.indices]
-        entries = np.flatnonzero(
-            (sizes - usual > np.log(_WILD_WHEN_SPARSE)) & (counts > 2)[X.indices]
-        )
-        wild = np.zeros(n_rows, dtype=bool)
-        wild[np.searchsorted(X.indptr, entries, side="right") - 1] = True
-    else:
-        if n_rows < 20:
-            return np.zeros(n_rows, dtype=bool)
-        sample = np.sort(X[:: 1 + n_rows // 5000], axis=0).astype(np.float64)
-        n_spared = max(1, len(sample) // 50)
-        low, high = sample[n_spared], sample[-1 - n_spared]
-        margin = np.where(high > low, _WILD_WHEN_DENSE * (high - low), np.inf)
-        wild = ((low - margin > X) | (high + margin < X)).any(axis=1)
-    return wild & (wild.mean() <= 0.05)
+def make_views(X: Any, rows: Rows, blocks: dict[str, slice]) -> list[View]:
+    """One view of ``as_matrix(X)``; or two, if it holds both sparse features and embeddings.
 
-
-def make_views(X: Any, blocks: dict[str, slice], vectors: slice | None) -> list[View]:
-    """One view of ``as_matrix(X)``; or two, if it holds both sparse features and embeddings."""
-    n_rows, n_features = X.shape
+    ``blocks`` names the columns of features that were made from raw text.
+    """
+    (n_rows, n_features), vectors = X.shape, blocks.get(VECTORS)
     if not sparse.issparse(X) and vectors is None:
-        return [_dense_view(X, np.arange(n_features))]
+        return [_dense_view(X, rows, np.arange(n_features))]
     X = sparse.csr_matrix(X)
     counts = np.bincount(X.indices, minlength=n_features)
     is_vector = counts > 0.9 * n_rows
@@ -100,17 +104,18 @@ def make_views(X: Any, blocks: dict[str, slice], vectors: slice | None) -> list[
     is_vector &= vectors is None and is_vector.sum() >= _FEWEST_EMBEDDINGS
     is_vector[vectors or slice(0)] = True
     columns, embedded = np.flatnonzero((counts > 0) & ~is_vector), np.flatnonzero(is_vector)
-    views = [_sparse_view(X, columns, blocks)] if len(columns) else []
+    views = [_sparse_view(X, rows, columns, blocks)] if len(columns) else []
     if len(embedded) or not views:
         embedded = embedded if len(embedded) else np.arange(1)
-        views.append(_dense_view(X[:, embedded].toarray(), embedded))
+        views.append(_dense_view(X[:, embedded].toarray(), rows, embedded))
     return views
 
 
-def _dense_view(X: np.ndarray, columns: np.ndarray) -> View:
+def _dense_view(X: np.ndarray, rows: Rows, columns: np.ndarray) -> View:
     X = np.array(X, dtype=np.float64, order="C")
-    center = np.where(np.ptp(X, axis=0) > 0, X.mean(axis=0), X[0])  # constants become exactly 0
+    center, varies = X.mean(axis=0), ~is_constant(X)
     X -= center
+    X *= varies  # or rounding errors would be scaled up
     largest = np.maximum(np.abs(X).max(axis=0), np.finfo(float).tiny)
     X /= largest  # so that no square overflows
     spreads = np.sqrt(np.einsum("ij,ij->j", X, X) / len(X))
@@ -122,10 +127,10 @@ def _dense_view(X: np.ndarray, columns: np.ndarray) -> View:
     sizes /= np.linalg.norm(sizes) or 1
     factors = sizes / np.where(spreads > 0, spreads, np.inf)
     X *= factors
-    return View(X, columns, center, factors / largest, sizes**2, sizes)
+    return View(X, rows, columns, center, factors / largest, sizes**2, sizes)
 
 
-def _sparse_view(X: Any, columns: np.ndarray, blocks: dict[str, slice]) -> View:
+def _sparse_view(X: Any, rows: Rows, columns: np.ndarray, blocks: dict[str, slice]) -> View:
     X = X if len(columns) == X.shape[1] else X[:, columns]
     n_rows, n_features = X.shape
     largest = np.zeros(n_features)
@@ -141,6 +146,7 @@ def _sparse_view(X: Any, columns: np.ndarray, blocks: dict[str, slice]) -> View:
     masks = {name: (columns >= b.start) & (columns < b.stop) for name, b in blocks.items()}
     return View(
         sparse.csr_matrix((entries, X.indices, X.indptr), shape=X.shape),
+        rows,
         columns,
         np.zeros(n_features),
         scales,

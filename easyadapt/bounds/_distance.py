@@ -13,12 +13,12 @@ from easyadapt._core import (
     as_rows,
     check_number,
     count_rows,
-    find_copies,
     make_rng,
     meta,
     stack_rows,
     take_rows,
 )
+from easyadapt._resampling import Table, find_copies
 
 _N_FOLDS = 5
 
@@ -99,7 +99,7 @@ def _held_out_error(
     in_b = position >= n_a
     fold = position % min(_N_FOLDS, n_a, len(position) - n_a)
     # A copy in training would give its twin away.
-    with_copies = fold[find_copies(X)]
+    with_copies = fold[find_copies(Table.read(X))]
     if all(np.ptp(with_copies[side]) for side in (~in_b, in_b)):
         fold = with_copies
     wrong = np.empty(len(position), dtype=bool)

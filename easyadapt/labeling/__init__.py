@@ -1,8 +1,17 @@
-"""Where a person's time goes furthest: which rows to label, and which predictions to review."""
+"""Which rows to label next, which predictions need a person, and which rows to flag."""
 
-from easyadapt.labeling._display import ReviewThresholdDisplay
+from easyadapt.labeling._display import FlagThresholdDisplay, ReviewThresholdDisplay
+from easyadapt.labeling._flag import FlagThreshold, flag_threshold
 from easyadapt.labeling._record import ReviewThreshold
 from easyadapt.labeling._review import review_threshold
 from easyadapt.labeling._suggest import suggest_labels
 
-__all__ = ["ReviewThreshold", "ReviewThresholdDisplay", "review_threshold", "suggest_labels"]
+__all__ = [
+    "FlagThreshold",
+    "FlagThresholdDisplay",
+    "ReviewThreshold",
+    "ReviewThresholdDisplay",
+    "flag_threshold",
+    "review_threshold",
+    "suggest_labels",
+]

@@ -27,7 +27,13 @@ def similarities(features: Any) -> np.ndarray:
 
 
 def pick_batch(
-    kernel: np.ndarray, n: int, appeal: np.ndarray, weights: np.ndarray, own_weights: np.ndarray
+    kernel: np.ndarray,
+    n: int,
+    appeal: np.ndarray,
+    weights: np.ndarray,
+    own_weights: np.ndarray,
+    groups: np.ndarray,
+    n_labels: np.ndarray,
 ) -> np.ndarray:
     """Pick ``n`` rows in turn, each for the variance that its label takes from the others.
 
@@ -38,6 +44,7 @@ def pick_batch(
 
     The near copies of a pick are marked down further. The process would average out the
     noise by asking again, but a person gives nearly the same row the same label.
+    Only the ``groups`` with the fewest ``n_labels`` may be picked from, and picks are counted in.
     """
     weights, appeal = weights.astype(np.float32), appeal.copy()
     variances = kernel.diagonal().astype(float)
@@ -48,7 +55,14 @@ def pick_batch(
     novelty = np.ones(len(kernel))
     for turn in range(n):
         gains = (totals - (weights - own_weights) * variances**2) / (variances + _NOISE)
-        pick = picks[turn] = np.argmax(appeal + np.log(np.maximum(gains, least_gain) * novelty**2))
+        merits, counts = (
+            appeal + np.log(np.maximum(gains, least_gain) * novelty**2),
+            n_labels[groups],
+        )
+        pick = picks[turn] = np.argmax(
+            np.where(counts > counts[appeal > -np.inf].min(), -np.inf, merits)
+        )
+        n_labels[groups[pick]] += 1
         appeal[pick], earlier = -np.inf, factors[:turn]
         factors[turn] = kernel[pick] - earlier[:, pick] @ earlier
         factors[turn] /= np.sqrt(variances[pick] + _NOISE)

@@ -1,8 +1,9 @@
-"""A picture of accuracy against coverage."""
+"""Pictures of what a threshold trades: accuracy against coverage, or precision against recall."""
 
 from typing import Any
 
-from easyadapt.labeling._record import ReviewThreshold
+from easyadapt.labeling._flag import FlagThreshold, flag_threshold
+from easyadapt.labeling._record import ReviewThreshold, show_threshold
 from easyadapt.labeling._review import review_threshold
 
 
@@ -55,10 +56,7 @@ class ReviewThresholdDisplay:
     def plot(self, ax: Any = None) -> "ReviewThresholdDisplay":
         """Draw on the given matplotlib Axes, or in a new figure, and return the display."""
         review, evidence = self.review, self.review._evidence
-        if ax is None:
-            from matplotlib import pyplot
-
-            ax = pyplot.subplots(figsize=(6.4, 4), layout="constrained")[1]
+        ax = _axes(ax)
         shares, seen = 100 * evidence.coverages, 100 * (1 - evidence.error_rates)
         lowest, wanted = 100 * evidence.lowest_accuracies(review.confidence), 100 * review.accuracy
         marker = "o" if len(shares) < 20 else None
@@ -71,7 +69,7 @@ class ReviewThresholdDisplay:
             ax.axvline(100 * review.coverage, color="C1", label="threshold", clip_on=False)
             title = (
                 f"Act on about {review.coverage:.0%} of the rows: top probability at least "
-                f"{review._show(review.threshold)}"
+                f"{show_threshold(review.threshold)}"
                 if review.coverage < 1
                 else "Act on all predictions"
             )
@@ -88,3 +86,73 @@ class ReviewThresholdDisplay:
         ax.spines[["top", "right"]].set_visible(False)
         self.ax_, self.figure_ = ax, ax.figure
         return self
+
+
+class FlagThresholdDisplay:
+    """The held-out precision against the recall, with the promise and the threshold that keeps it.
+
+    Parameters
+    ----------
+    flags : FlagThreshold
+        From :func:`flag_threshold`.
+
+    Attributes
+    ----------
+    ax_ : matplotlib Axes
+    figure_ : matplotlib Figure
+    line_ : matplotlib Line2D
+        The held-out precision.
+    """
+
+    def __init__(self, flags: FlagThreshold) -> None:
+        if not isinstance(flags, FlagThreshold):
+            raise ValueError("flags must come from flag_threshold; or use from_estimator.")
+        self.flags = flags
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: Any,
+        y: Any,
+        sample_domain: Any = None,
+        *,
+        ax: Any = None,
+        **options: Any,
+    ) -> "FlagThresholdDisplay":
+        """Call :func:`flag_threshold` with these arguments, and draw the result on ``ax``."""
+        return cls(flag_threshold(estimator, X, y, sample_domain, **options)).plot(ax)
+
+    def plot(self, ax: Any = None) -> "FlagThresholdDisplay":
+        """Draw on the given matplotlib Axes, or in a new figure, and return the display."""
+        flags, ax = self.flags, _axes(ax)
+        _, shares, recalls, precisions = flags._curve
+        (self.line_,) = ax.plot(100 * recalls, 100 * precisions, color="C0", label="held-out rows")
+        mark = ax.axvline if flags.promised == "recall" else ax.axhline
+        wanted = 100 * getattr(flags, flags.promised)
+        mark(
+            wanted, color="black", linestyle="--", linewidth=1, label=f"{flags.promised} asked for"
+        )
+        if (at := shares == flags.share_flagged).any():
+            ax.plot(
+                100 * recalls[at],
+                100 * precisions[at],
+                "o",
+                color="C1",
+                label="threshold",
+                clip_on=False,
+            )
+        ax.set(xlim=(0, 100), ylim=(0, 102), xlabel="recall (%)", ylabel="precision (%)")
+        ax.set_title(f"Flag about {flags.share_flagged:.0%} of the rows")
+        ax.legend(loc="lower left", fontsize="small", edgecolor="none", framealpha=1)
+        ax.spines[["top", "right"]].set_visible(False)
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+
+def _axes(ax: Any) -> Any:
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return pyplot.subplots(figsize=(6.4, 4), layout="constrained")[1]

@@ -25,13 +25,13 @@ class Evidence:
     n_rows: np.ndarray  # how many independent rows they are worth
 
     @classmethod
-    def collect(cls, sureness: np.ndarray, is_right: np.ndarray, copies: np.ndarray) -> "Evidence":
-        """Rows with the same entry in ``copies`` all count in a rate, but are less evidence."""
+    def collect(cls, sureness: np.ndarray, is_right: np.ndarray, related: np.ndarray) -> "Evidence":
+        """Rows with the same entry in ``related`` all count in a rate, but are less evidence."""
         order = np.argsort(-sureness, kind="stable")
-        sureness, copies, counts = sureness[order], copies[order], np.arange(1, len(order) + 1)
-        by_copy = np.argsort(copies, kind="stable")
+        sureness, related, counts = sureness[order], related[order], np.arange(1, len(order) + 1)
+        by_group = np.argsort(related, kind="stable")
         n_earlier = np.empty_like(counts)
-        n_earlier[by_copy] = counts - 1 - np.searchsorted(copies[by_copy], copies[by_copy])
+        n_earlier[by_group] = counts - 1 - np.searchsorted(related[by_group], related[by_group])
         effective = counts**2 // np.cumsum(2 * n_earlier + 1)  # Kish's effective sample size
         ends = np.flatnonzero(np.diff(sureness, append=-np.inf))  # no threshold splits a tie
         error_rates = np.cumsum(~is_right[order]) / counts
@@ -53,7 +53,9 @@ class Evidence:
         return float(self.lowest_accuracies(1 - tail)[-1]), float(highest)
 
 
-def certify(evidence: Evidence, accuracy: float, confidence: float) -> int | None:
+def certify(
+    evidence: Evidence, accuracy: float, confidence: float, first_share: float = _FIRST_SHARE
+) -> int | None:
     """The last threshold to pass in a sequence of exact binomial tests, or ``None``.
 
     The sequence depends on the probabilities alone, and ends at the first failure. A wrong promise
@@ -62,7 +64,7 @@ def certify(evidence: Evidence, accuracy: float, confidence: float) -> int | Non
     allowed = allowed_mistakes(evidence.n_rows, accuracy, confidence)
     # A test that allows no more mistakes than the one before could only end the sequence early.
     is_tested = np.diff(np.maximum.accumulate(allowed), prepend=-1) > 0
-    is_tested &= (evidence.coverages >= _FIRST_SHARE) | (allowed >= _MISTAKES_AT_THE_START)
+    is_tested &= (evidence.coverages >= first_share) | (allowed >= _MISTAKES_AT_THE_START)
     is_tested[-1:] = True
     sequence = np.flatnonzero(is_tested)
     n_passed = np.argmin(np.r_[evidence.n_wrong[sequence] <= allowed[sequence], False])
@@ -80,14 +82,16 @@ def fewest_labels(accuracy: float, confidence: float) -> int:
     return int(np.ceil(np.log(1 - confidence) / np.log(accuracy)))
 
 
-def estimate_labels_needed(evidence: Evidence, accuracy: float, confidence: float) -> int | None:
+def estimate_labels_needed(
+    evidence: Evidence, accuracy: float, confidence: float, first_share: float = _FIRST_SHARE
+) -> int | None:
     """Roughly how many labels would show the accuracy; ``None`` if it seems out of reach."""
     fewest = fewest_labels(accuracy, confidence)
     if not len(evidence.n_rows):
         return fewest
     # Half a mistake is added, since the best-looking threshold owes some of its looks to luck.
     rates = (evidence.n_wrong + 0.5) / (evidence.n_rows + 1 / (1 - accuracy))
-    promising = np.flatnonzero((evidence.coverages >= _FIRST_SHARE) & (rates < 1 - accuracy))
+    promising = np.flatnonzero((evidence.coverages >= first_share) & (rates < 1 - accuracy))
     promising = promising[:: len(promising) // 50 + 1]
     totals = np.ceil(max(1.25 * evidence.n_rows[-1], fewest) * 1.2 ** np.arange(26))
     n_rows = np.floor(totals[:, None] * evidence.coverages[promising])
@@ -95,5 +99,10 @@ def estimate_labels_needed(evidence: Evidence, accuracy: float, confidence: floa
     enough = totals[(chances >= _GOOD_ODDS).any(axis=1)]
     if not len(enough):
         return None
-    unit = 10 ** max(int(np.log10(enough[0])) - 1, 0)
-    return int(np.ceil(enough[0] / unit) * unit)
+    return round_up(enough[0])
+
+
+def round_up(number: float) -> int:
+    """To two digits, for an estimate."""
+    unit = 10 ** max(int(np.log10(number)) - 1, 0)
+    return int(np.ceil(number / unit) * unit)

@@ -36,16 +36,16 @@ def look_inside(model: Any, X: Any, sample_domain: Any) -> tuple[Any, np.ndarray
         return X, np.zeros(count_rows(X))
     features, sample_domain = last._read_features(X, sample_domain)
     # A stand-in that takes the features as they are, so that no text is read once per source.
-    judge: Any = copy(last)
-    judge._read_features = lambda features, sample_domain: (features, sample_domain)
+    reader: Any = copy(last)
+    reader._read_features = lambda features, sample_domain: (features, sample_domain)
     sources = [name for name in last.domains_.tolist() if name != last.target_domain_]
     sources = sources[:: len(sources) // (_MOST_SOURCES_ASKED + 1) + 1]
-    committees = [[(1 / len(sources), _scores(judge, features, name)) for name in sources]]
-    own = _scores(judge, features, sample_domain)
+    committees = [[(1 / len(sources), _scores(reader, features, name)) for name in sources]]
+    own = _scores(reader, features, sample_domain)
     if hasattr(last, "_committee_scores"):
         if last.target_domain_ is not None:
-            committees.append(judge._committee_scores(features))
-        features = judge._features_for_labeling(features)
+            committees.append(reader._committee_scores(features))
+        features = reader._features_for_labeling(features, sample_domain)
     return features, np.mean([_dispute(last, own, members) for members in committees], axis=0)
 
 

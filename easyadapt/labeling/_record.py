@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from easyadapt._core import Report, as_floats
+from easyadapt._core import Report, as_floats, list_values
 from easyadapt.labeling._evidence import Evidence, certify, estimate_labels_needed, fewest_labels
+from easyadapt.labeling._held_out import HeldOut
 
 _SHARES_SHOWN = (0.25, 0.5, 0.75, 1.0)
+_MOST_CLASSES_SHOWN = 10
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -46,26 +48,43 @@ class ReviewThreshold(Report):
     _evidence: Evidence
     _n_chosen: int
     _is_multilabel: bool
+    _class_counts: dict[Any, tuple[int, int]] | None = None
+
+    @property
+    def class_recalls(self) -> dict[Any, float]:
+        """Of each class's held-out rows that would be acted on, the share predicted as that class."""
+        return {label: found / n for label, (n, found) in (self._class_counts or {}).items()}
+
+    @property
+    def dismissed_classes(self) -> tuple[Any, ...]:
+        """The classes whose recall is below a half. :func:`flag_threshold` is for finding those."""
+        return tuple(label for label, recall in self.class_recalls.items() if recall < 0.5)
 
     def needs_review(self, probabilities: Any) -> np.ndarray:
         """Mark the rows to send to a person, given ``model.predict_proba`` of them."""
-        proba = as_floats("probabilities", probabilities)
-        if proba.ndim != 2 or proba.shape[1] < 2 or not ((proba >= 0) & (proba <= 1 + 1e-6)).all():
-            raise ValueError(
-                "probabilities must be what predict_proba returns: a row for each prediction and "
-                "a column for each class, with values from 0 to 1."
-            )
+        proba = read_probabilities(probabilities)
         return top_probability(proba, self._is_multilabel) < self.threshold
 
     def _title(self) -> str:
-        promise = f"right at least {_percent(self.accuracy)} of the time"
-        sure = f"with {_percent(self.confidence)} confidence"
+        dismissed = self.dismissed_classes
+        if not dismissed or self._class_counts is None:
+            return self._promise()
+        n_rows, n_found = np.sum([self._class_counts[label] for label in dismissed], axis=0)
+        return (
+            f"{self._promise()} But that dismisses the class{'es' * (len(dismissed) > 1)} "
+            f"{list_values(dismissed, 5)}: of {n_rows:,} such rows among them, {n_rows - n_found:,} "
+            "would be taken for something else, unreviewed. If they matter, use flag_threshold."
+        )
+
+    def _promise(self) -> str:
+        promise = f"right at least {percent(self.accuracy)} of the time"
+        sure = f"with {percent(self.confidence)} confidence"
         if self.coverage == 0:
             return f"Send every prediction to a person: none can be shown to be {promise}, {sure}."
         if self.coverage == 1:
             return f"Act on all predictions. They are {promise}, {sure}."
         return (
-            f"Act on the predictions whose top probability is at least {self._show(self.threshold)}"
+            f"Act on the predictions whose top probability is at least {show_threshold(self.threshold)}"
             f", about {self.coverage:.0%} of the rows, and send the rest to a person. Those that "
             f"you act on are {promise}, {sure}."
         )
@@ -77,7 +96,7 @@ class ReviewThreshold(Report):
             [
                 f"{evidence.coverages[i]:.0%}"
                 + " (act)" * int(evidence.coverages[i] == self.coverage),
-                self._show(evidence.thresholds[i]),
+                show_threshold(evidence.thresholds[i]),
                 f"{1 - evidence.error_rates[i]:.1%}",
             ]
             for i in np.unique(np.searchsorted(evidence.coverages, shares))
@@ -97,9 +116,15 @@ class ReviewThreshold(Report):
             ]
         low, high = self.overall_interval
         notes.append(
-            f"On all rows the accuracy is {self.overall_accuracy:.1%} ({_percent(self.confidence)} "
+            f"On all rows the accuracy is {self.overall_accuracy:.1%} ({percent(self.confidence)} "
             f"interval: {low:.1%} to {high:.1%})."
         )
+        if recalls := sorted(self.class_recalls.items(), key=lambda pair: pair[1]):
+            listed = ", ".join(
+                f"{label!r} {recall:.0%}" for label, recall in recalls[:_MOST_CLASSES_SHOWN]
+            )
+            lowest = ", from the lowest" * (len(recalls) > _MOST_CLASSES_SHOWN)
+            notes.append(f"Each class's recall among the rows acted on{lowest}: {listed}.")
         if self.n_labels_needed:
             notes.append(
                 f"The labels are too few. It would take about {self.n_labels_needed:,} random "
@@ -113,7 +138,7 @@ class ReviewThreshold(Report):
         notes.append(
             f"This rests on {self.n_labels:,} labelled target rows, which must be a random sample."
             + f" The {self._n_chosen:,} chosen rows only trained." * bool(self._n_chosen)
-            + " Copies among them count as less evidence."
+            + " Related rows among them count as less evidence."
             * int(self._evidence.n_rows[-1] < self.n_labels)
         )
         if self._is_multilabel:
@@ -134,25 +159,14 @@ class ReviewThreshold(Report):
         rows = np.column_stack(list(columns.values())).tolist() or [[np.inf, 0, np.nan, 0]]
         return [dict(zip(columns, row, strict=True)) for row in rows]
 
-    @staticmethod
-    def _show(probability: float) -> str:
-        """With enough digits to tell it from 1, and rounded up so that it can be copied safely."""
-        digits = int(np.clip(2 - np.floor(np.log10(max(1 - probability, 1e-13))), 3, 15))
-        return (
-            f"{np.ceil(probability * 10**digits) / 10**digits:.{digits}f}"
-            if probability < 1
-            else "1"
-        )
 
-
-def make_record(
-    evidence: Evidence,
-    accuracy: float,
-    confidence: float,
-    n_labels: int,
-    n_chosen: int = 0,
-    is_multilabel: bool = False,
-) -> ReviewThreshold:
+def make_record(held_out: HeldOut, accuracy: float, confidence: float) -> ReviewThreshold:
+    # It is predict that is acted on, and with class offsets it is not the most probable class.
+    rows, is_right = held_out.rows, held_out.predicted == held_out.y
+    sureness = top_probability(held_out.proba, rows.is_multilabel)
+    evidence = Evidence.collect(
+        sureness, is_right.all(axis=1) if rows.is_multilabel else is_right, held_out.related
+    )
     last, has_rows = certify(evidence, accuracy, confidence), len(evidence.n_rows) > 0
     threshold, coverage, n_needed = np.inf, 0.0, None
     if last is None:
@@ -167,12 +181,23 @@ def make_record(
         float(confidence),
         float(1 - evidence.error_rates[-1]) if has_rows else np.nan,
         evidence.overall_interval(confidence) if has_rows else (0.0, 1.0),
-        n_labels,
+        len(held_out.y) or int(rows.testable.sum()),
         n_needed,
         evidence,
-        n_chosen,
-        is_multilabel,
+        held_out.n_chosen,
+        rows.is_multilabel,
+        _count_classes(held_out, sureness >= threshold),
     )
+
+
+def _count_classes(held_out: HeldOut, is_acted_on: np.ndarray) -> dict[Any, tuple[int, int]]:
+    """For each class, how many of the rows acted on have it, and how many of those were found."""
+    classes, truth = np.asarray(held_out.rows.classes), held_out.y[is_acted_on]
+    is_right = held_out.predicted[is_acted_on] == truth
+    has_class = truth > 0 if truth.ndim == 2 else truth[:, None] == classes
+    n_found = np.sum(has_class & (is_right if truth.ndim == 2 else is_right[:, None]), axis=0)
+    counts = zip(classes.tolist(), has_class.sum(axis=0).tolist(), n_found.tolist(), strict=True)
+    return {label: (n_rows, found) for label, n_rows, found in counts if n_rows}
 
 
 def top_probability(proba: np.ndarray, is_multilabel: bool) -> np.ndarray:
@@ -180,5 +205,27 @@ def top_probability(proba: np.ndarray, is_multilabel: bool) -> np.ndarray:
     return np.maximum(proba, 1 - proba).min(axis=1) if is_multilabel else proba.max(axis=1)
 
 
-def _percent(share: float) -> str:
+def percent(share: float) -> str:
     return f"{100 * share:.10g}%"
+
+
+def show_threshold(probability: float, round_off: Any = np.ceil) -> str:
+    """With enough digits to tell it from 0 and 1, and rounded so that it can be copied safely."""
+    digits = int(
+        np.clip(2 - np.floor(np.log10(max(min(probability, 1 - probability), 1e-13))), 3, 15)
+    )
+    return (
+        f"{round_off(probability * 10**digits) / 10**digits:.{digits}f}"
+        if 0 < probability < 1
+        else f"{probability:g}"
+    )
+
+
+def read_probabilities(probabilities: Any) -> np.ndarray:
+    proba = as_floats("probabilities", probabilities)
+    if proba.ndim != 2 or proba.shape[1] < 2 or not ((proba >= 0) & (proba <= 1 + 1e-6)).all():
+        raise ValueError(
+            "probabilities must be what predict_proba returns: a row for each prediction and "
+            "a column for each class, with values from 0 to 1."
+        )
+    return proba

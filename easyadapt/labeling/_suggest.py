@@ -1,4 +1,4 @@
-"""Which rows to label next: shortlist by the model's doubt, then spend the effort on diversity."""
+"""Which rows to label next: shortlist by the model's uncertainty, then spend the effort on diversity."""
 
 from typing import Any
 
@@ -12,27 +12,34 @@ from easyadapt._core import (
     check_length,
     check_number,
     count_rows,
-    find_equal_rows,
     meta,
+    read_groups,
     take_rows,
 )
+from easyadapt._resampling import find_equal_rows
 from easyadapt.labeling._batch import pick_batch, similarities
 from easyadapt.labeling._opinions import look_inside, score_gaps
 
 #: So many rows are compared with each other, and at least so many for each that is picked.
 _SHORTLIST, _ROWS_PER_PICK = 1200, 4
-#: A row with the median gap between its best scores has a doubt of exp(-4), whatever their scale.
+#: A row with the median gap between its best scores has an uncertainty of exp(-4), whatever their scale.
 _SURENESS_OF_THE_MEDIAN = 4.0
-#: Powers of the doubt: in how much a row is worth learning about, and in how much its label tells.
-_POWER_AS_SUBJECT, _POWER_AS_TEACHER = 0.5, 2.0
-#: How much more a fully disputed row appeals, as a logarithm. Numbers have no other sign of doubt.
+#: Powers of the uncertainty: in how much a row is worth knowing, and in how much its label tells.
+_POWER_IN_WEIGHT, _POWER_IN_APPEAL = 0.5, 2.0
+#: How much more a fully disputed row appeals, as a logarithm. For numbers it is the only sign.
 _DISPUTED_CLASS, _DISPUTED_NUMBER = 0.5, 4.0
 #: What a row's label is worth to the row itself, beside 1 for another that is just like it.
 _OWN_SHARE = 0.1
 
 
 def suggest_labels(
-    model: Any, X: Any, n: int, *, labeled: Any = None, sample_domain: Any = None
+    model: Any,
+    X: Any,
+    n: int,
+    *,
+    labeled: Any = None,
+    sample_domain: Any = None,
+    groups: Any = None,
 ) -> np.ndarray:
     """Return the positions of the ``n`` rows of ``X`` whose labels would teach the model most.
 
@@ -56,6 +63,8 @@ def suggest_labels(
         be the whole training set.
     sample_domain : array-like of shape (n_samples,), str or int, default=None
         Domain of each row; the target by default.
+    groups : array-like of shape (n_samples,), default=None
+        Each row's person, order or ticket. The groups with the fewest picks and labels go first.
 
     Returns
     -------
@@ -82,6 +91,9 @@ def suggest_labels(
     if np.ndim(sample_domain):
         sample_domain = as_array(sample_domain)
         check_length("sample_domain", len(sample_domain), count_rows(X))
+    groups = read_groups(groups, count_rows(X))
+    groups = np.arange(count_rows(X)) if groups is None else groups
+    n_labels = np.bincount(groups[known], minlength=count_rows(X))
     _check_enough(n, len(pool), "unlabelled rows" if len(known) else "rows")
     if n == 0:
         return pool[:0]
@@ -94,17 +106,18 @@ def suggest_labels(
         gaps = score_gaps(model, *(part(pool) if len(known) else (X, sample_domain)))
     listed, weights, own_weights = _shortlist(X, pool, known, gaps, int(n))
     sureness = np.zeros(len(listed)) if gaps is None else _sureness(gaps, listed)
-    stakes = np.exp(-np.minimum(_POWER_AS_SUBJECT * sureness, 15)) * [weights, own_weights]
+    stakes = np.exp(-np.minimum(_POWER_IN_WEIGHT * sureness, 15)) * [weights, own_weights]
 
-    # A long list is dealt into alike groups, so that the work grows no faster than n.
-    n_groups = -(-len(listed) // _SHORTLIST)
+    # A long list is dealt into alike parts, so that the work grows no faster than n.
+    n_parts = -(-len(listed) // _SHORTLIST)
     order, picks = np.argsort(sureness, kind="stable"), np.zeros(n, dtype=np.intp)
-    for number in range(min(n_groups, n)):
-        group, turns = order[number::n_groups], picks[number::n_groups]
-        features, dispute = look_inside(model, *part(pool[listed[group]]))
+    for number in range(min(n_parts, n)):
+        own, turns = order[number::n_parts], picks[number::n_parts]
+        features, dispute = look_inside(model, *part(pool[listed[own]]))
         appeal = dispute * (_DISPUTED_NUMBER if gaps is None else _DISPUTED_CLASS)
-        appeal -= _POWER_AS_TEACHER * sureness[group]
-        turns[:] = group[pick_batch(similarities(features), len(turns), appeal, *stakes[:, group])]
+        appeal -= _POWER_IN_APPEAL * sureness[own]
+        kernel, group_of = similarities(features), groups[pool[listed[own]]]
+        turns[:] = own[pick_batch(kernel, len(turns), appeal, *stakes[:, own], group_of, n_labels)]
     return pool[listed[picks]]
 
 
@@ -146,7 +159,7 @@ def _draw(n_rows: int, gaps: np.ndarray | None, size: int) -> tuple[np.ndarray, 
 
 
 def _sureness(gaps: np.ndarray, listed: np.ndarray) -> np.ndarray:
-    """The negative logarithm of the doubt about the listed rows, beside the least sure of them."""
+    """The negative logarithm of the listed rows' uncertainty, beside the least sure one's."""
     # Each size counts once, or the copies of one row could set the scale.
     sizes = np.unique(np.random.default_rng(0).choice(gaps, 5000) if len(gaps) > 5000 else gaps)
     return (gaps[listed] - gaps[listed].min()) * _SURENESS_OF_THE_MEDIAN / (np.median(sizes) or 1)

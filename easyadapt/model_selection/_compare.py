@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from easyadapt._core import Domain, check_number, check_option, choose_decimals, list_values
+from easyadapt.auto import SelfTuning
 from easyadapt.model_selection._comparison import MethodComparison
 from easyadapt.model_selection._evaluation import evaluate
 from easyadapt.model_selection._experiment import read_experiment
-from easyadapt.model_selection._methods import CONSTANT, SELF_TUNING
+from easyadapt.model_selection._methods import CONSTANT
 
 
 def compare_methods(
@@ -25,6 +26,8 @@ def compare_methods(
     confidence: float = 0.95,
     sample_weight: Any = None,
     chosen: Any = None,
+    groups: Any = None,
+    times: Any = None,
     target_domain: Domain | None = None,
     domain_column: str | int | None = None,
     unlabeled_label: Any = None,
@@ -61,8 +64,8 @@ def compare_methods(
         The method that differences refer to: ``"pooled"``, or without it the first that ran.
     cv : int, TargetKFold or list of (train, test), default=5
         A number of shuffled folds of the labelled target rows, a splitter, or pairs of row
-        positions. One pair is a held-out test. Only labelled target rows may be tested. The
-        first two keep a tested row's copies out of training; given pairs only get a warning.
+        positions. One pair is a held-out test. Only labelled target rows may be tested, and
+        the rows that belong with them are left out of training.
     scoring : str or callable, default=None
         One scorer or its name. By default a self-tuning estimator's own ``scoring``, or else
         accuracy, micro-F1 for several labels, or R². Folds that lack a class are scored as in
@@ -75,6 +78,8 @@ def compare_methods(
     chosen : array-like of bool, of shape (n_samples,), default=None
         The rows whose labels a model asked for. They train in every fold and are never tested,
         and the flag goes to each estimator that takes it.
+    groups, times : array-like of shape (n_samples,), default=None
+        See :ref:`related-rows`. The intervals count a group's rows as related evidence.
     target_domain, domain_column, unlabeled_label
         See :ref:`convention-parameters`. The column is removed before the first step.
     random_state : int, RandomState instance or None, default=0
@@ -127,6 +132,8 @@ def compare_methods(
         scoring=scoring,
         sample_weight=sample_weight,
         chosen=chosen,
+        groups=groups,
+        times=times,
         random_state=random_state,
         target_domain=target_domain,
         domain_column=domain_column,
@@ -134,7 +141,7 @@ def compare_methods(
     )
     if reference is not None:
         check_option("reference", reference, experiment.methods)
-    nothing_hidden = [[np.empty(0, dtype=np.intp)]] * len(experiment.splits)
+    nothing_hidden = [[np.empty(0, dtype=np.intp)]] * len(experiment.folds)
     (outcomes,), noise, remarks = evaluate(experiment, nothing_hidden, n_jobs, verbose)
     ran = [name for name, outcome in outcomes.items() if not isinstance(outcome, str)]
     if reference is None:
@@ -145,7 +152,7 @@ def compare_methods(
         )
     target, scoring = experiment.rows.domains[-1].item(), experiment.scoring_name
     comparison = MethodComparison(reference, scoring, target, confidence, outcomes, noise)
-    if isinstance(experiment.last, SELF_TUNING) and "auto" in ran:
+    if isinstance(experiment.last, SelfTuning) and "auto" in ran:
         remarks = (*_judge_auto(comparison, ran), *remarks)
     return replace(comparison, _remarks=remarks)
 

@@ -2,34 +2,33 @@
 
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.utils.parallel import delayed
 
 from easyadapt._core import (
+    Rows,
     check_n_jobs,
     check_number,
     fit_on_partly_labeled,
     list_values,
     meta,
-    read_labels,
     take_rows,
     transform_rows,
 )
+from easyadapt._resampling import Fold, effective_size, fit_clone, run_folds
+from easyadapt.auto import SelfTuning
 from easyadapt.model_selection._experiment import Experiment
 from easyadapt.model_selection._intervals import Noise, Scores, deal_groups
 from easyadapt.model_selection._methods import (
-    SELF_TUNING,
     features_for_baselines,
     find_essential,
     makes_own_features,
 )
-from easyadapt.model_selection._metrics import Predictions, UndefinedScore, limits_of
+from easyadapt.model_selection._metrics import Predictions, UndefinedScore
 from easyadapt.model_selection._rivals import Calibrated
-from easyadapt.model_selection._split import Split
-from easyadapt.model_selection._validation import run_folds
 
 #: A method's scores, or the reason why it has none.
 Outcome = Scores | str
@@ -47,11 +46,10 @@ def evaluate(
     check_n_jobs(n_jobs)
     if not isinstance(verbose, bool):
         check_number("verbose", verbose, at_least=0, integer=True)
-    tests = [test for _, test in experiment.splits]
-    groups = deal_groups(tests, experiment.copies, np.random.default_rng(experiment.seed))
+    groups = deal_groups(experiment.folds, experiment.rows, np.random.default_rng(experiment.seed))
     jobs = (
-        delayed(_run_fold)(experiment, split, hidden_sets, groups)
-        for split, hidden_sets in zip(experiment.splits, hidden, strict=True)
+        partial(_run_fold, experiment, fold, hidden_sets, groups)
+        for fold, hidden_sets in zip(experiment.folds, hidden, strict=True)
     )
     outcomes = [
         {name: _join([fold[name] for fold in run]) for name in experiment.methods}
@@ -63,31 +61,24 @@ def evaluate(
 
 
 def _run_fold(
-    experiment: Experiment, split: Split, hidden_sets: Sequence[np.ndarray], groups: np.ndarray
+    experiment: Experiment, fold: Fold, hidden_sets: Sequence[np.ndarray], groups: np.ndarray
 ) -> list[dict[str, Any]]:
-    (train, test), rows, results, given = split, experiment.rows, [], None
-    per_row = {
-        "sample_domain": rows.domains[rows.codes[train]],
-        "sample_weight": rows.weights[train],
-        "chosen": rows.chosen[train] if rows.chosen.any() else None,
-    }
+    rows, test, results, given = experiment.rows, fold.test, [], None
     truth = rows.labels_of(test), None if (rows.weights == 1).all() else rows.weights[test]
     models = {name: m for name, m in experiment.methods.items() if not isinstance(m, str)}
     is_raw = {name: makes_own_features(model) for name, model in models.items()}
     for hidden in hidden_sets:
-        y = experiment.y[train]
-        y[np.isin(train, hidden)] = None
+        train = rows.without_labels(np.isin(np.arange(len(rows.codes)), hidden)).subset(fold.train)
         if given is None or any(map(meta.needs_labels, experiment.steps)):
-            X = [take_rows(experiment.X, part) for part in split]
-            given = numbers = _transform(experiment.steps, *X, y=y, task=experiment.task)
+            X = [take_rows(experiment.X, part) for part in (fold.train, test)]
+            given = numbers = _transform(experiment.steps, *X, rows=train)
             if not all(is_raw.values()):
-                steps = features_for_baselines(experiment.last, given[0])
-                numbers = _transform(steps, *given, y=y, task=experiment.task)
+                numbers = features_for_baselines(experiment.last, *given, rows=train)
         results.append(dict(experiment.methods))
         for name, model in models.items():
             X_train, X_test = given if is_raw[name] else numbers
             try:
-                fitted = meta.fit_model(clone(model), X_train, y, **per_row)
+                fitted = fit_clone(model, X_train, train)
             except _REFUSALS as error:
                 results[-1][name] = _as_reason(error)
             else:
@@ -96,11 +87,10 @@ def _run_fold(
     return results
 
 
-def _transform(steps: list[Any], X_train: Any, X_test: Any, *, y: Any, task: str) -> list[Any]:
+def _transform(steps: list[Any], X_train: Any, X_test: Any, *, rows: Rows) -> list[Any]:
     """Fit clones of the steps on the training rows, and transform both sets of rows."""
-    labeled, labels = read_labels(y, len(y), task, multi_label=True)
     for step in map(clone, steps):
-        X_train = fit_on_partly_labeled(step, X_train, labels, labeled, declared=False)
+        X_train = fit_on_partly_labeled(step, X_train, rows.y, rows.labeled, declared=False)
         X_test = transform_rows(step, X_test)
     return [X_train, X_test]
 
@@ -108,7 +98,7 @@ def _transform(steps: list[Any], X_train: Any, X_test: Any, *, y: Any, task: str
 def _score(predictions: Predictions, experiment: Experiment, groups: Any, n_groups: int) -> Any:
     """The score on all test rows and then without each group; or why there is none."""
     try:
-        score = float(predictions.score(experiment.scorer))
+        score = float(predictions.score(experiment.metric))
     except UndefinedScore as error:
         return error
     except _REFUSALS as error:
@@ -121,7 +111,7 @@ def _score(predictions: Predictions, experiment: Experiment, groups: Any, n_grou
         warnings.simplefilter("ignore")  # these would be about rows left out here, not by the user
         for group in np.unique(groups):
             try:
-                scores[1 + group] = predictions.score(experiment.scorer, groups != group)
+                scores[1 + group] = predictions.score(experiment.metric, groups != group)
             except (ValueError, ZeroDivisionError):  # no row is left, or one class only
                 scores[1 + group] = np.nan
     return scores
@@ -153,33 +143,35 @@ def _check_something_ran(experiment: Experiment, outcomes: dict[str, Outcome]) -
     """Raise if the fault is in the learner, the data or the scorer, and not in one method."""
     names = find_essential(experiment.methods, experiment.last)
     if all(isinstance(outcomes[name], str) for name in names):
-        own = "auto" if isinstance(experiment.last, SELF_TUNING) else "pooled"
+        own = "auto" if isinstance(experiment.last, SelfTuning) else "pooled"
         name = own if own in names else names[0]
         raise ValueError(f"The methods could not be scored. For {name!r}: {outcomes[name]}.")
 
 
 def _measure_noise(experiment: Experiment, scores: np.ndarray) -> Noise:
-    splits, rows = experiment.splits, experiment.rows
-    tested = np.unique(np.concatenate([test for _, test in splits]))
-    reused = np.mean([np.isin(tested, train).mean() for train, _ in splits])
+    rows, tested = experiment.rows, experiment.tested
+    assert rows.related is not None
+    reused = np.mean([fold.train[tested].mean() for fold in experiment.folds])
     # Two classifiers may agree on every tested row and still differ, so allow for rows not
     # seen: one won by each, in the manner of Agresti and Min (2005).
-    weights = np.bincount(experiment.copies[tested], rows.weights[tested])
-    one_row = np.sum(weights**2) / np.sum(weights) ** 2
+    one_row = 1 / effective_size(rows.weights[tested], rows.related[tested])
     floor = 0.0 if rows.classes is None else 2 * one_row**2
-    looks_like_share = rows.classes is not None and 0 <= np.nanmin(scores) <= np.nanmax(scores) <= 1
-    limits = limits_of(experiment.scorer) or ((0.0, 1.0) if looks_like_share else Noise.limits)
+    # Without a name to go by, a classifier's score is taken for a share or a loss if it looks so.
+    usual = [(0.0, 1.0), (-np.inf, 0.0)] * (rows.classes is not None)
+    fitting = (
+        ends for ends in usual if ends[0] <= np.nanmin(scores) <= np.nanmax(scores) <= ends[1]
+    )
+    limits = experiment.metric.limits or next(fitting, Noise.limits)
     return Noise(len(tested), float(1 + reused), float(floor), limits)
 
 
 def _remark(experiment: Experiment, scores: np.ndarray) -> list[str]:
     """What was done to the folds and the methods, that the numbers do not show."""
-    copies, remarks = experiment.copies, []
-    tested = np.unique(np.concatenate([test for _, test in experiment.splits]))
-    if n_copied := np.count_nonzero(np.bincount(copies)[copies[tested]] > 1):
-        leaks = any(np.isin(copies[b], copies[a]).any() for a, b in experiment.splits)
-        fate = "the given splits train on" if leaks else "were kept out of their folds' training"
-        remarks.append(f"{n_copied:,} tested rows have copies, which {fate}.")
+    remarks = list(experiment.notes)
+    if experiment.rows.times is not None:
+        remarks.append("Each fold trained on earlier rows alone.")
+    if (positive := experiment.metric.positive) is not None:
+        remarks.append(f"The score is that of the class {positive!r}.")
     if n_chosen := np.count_nonzero(experiment.rows.chosen & experiment.rows.is_target):
         remarks.append(f"{n_chosen:,} chosen rows were trained on as well, and never tested.")
     if n_blank := np.isnan(scores[0]).sum():

@@ -11,21 +11,27 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
+from easyadapt._core import Rows
+from easyadapt._resampling import Fold
 from easyadapt._stored import stored_as
 
-_MAX_GROUPS = 50
+#: Rows that are close in time err alike, so they are left out in fewer, longer runs.
+_MAX_GROUPS, _MAX_GROUPS_IN_TIME = 50, 12
 
 
-def deal_groups(
-    tests: Sequence[np.ndarray], copies: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    """Give each tested row a group, which it shares with its copies and keeps in every fold."""
+def deal_groups(folds: Sequence[Fold], rows: Rows, rng: np.random.Generator) -> np.ndarray:
+    """Give each tested row a group, which it shares with related rows and keeps in every fold."""
+    assert rows.related is not None
     # Ordered by fold, so that leaving a group out changes the score of few folds.
-    tested = copies[np.concatenate([rng.permutation(test) for test in tests])]
-    tested = tested[np.sort(np.unique(tested, return_index=True)[1])]
-    groups = np.full(len(copies), -1)
-    groups[tested] = np.arange(len(tested)) * min(len(tested), _MAX_GROUPS) // len(tested)
-    return groups[copies]
+    tested, n_groups = np.concatenate([rng.permutation(fold.test) for fold in folds]), _MAX_GROUPS
+    if rows.times is not None:
+        tested = tested[np.argsort(rows.times[tested], kind="stable")]
+        n_groups = max(_MAX_GROUPS_IN_TIME, 2 * len(folds))
+    units = rows.related[tested]
+    units = units[np.sort(np.unique(units, return_index=True)[1])]
+    groups = np.full(len(rows.related), -1)
+    groups[units] = np.arange(len(units)) * min(len(units), n_groups) // len(units)
+    return groups[rows.related]
 
 
 @stored_as("scores")

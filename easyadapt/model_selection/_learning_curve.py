@@ -36,6 +36,8 @@ def target_learning_curve(
     confidence: float = 0.95,
     sample_weight: Any = None,
     chosen: Any = None,
+    groups: Any = None,
+    times: Any = None,
     target_domain: Domain | None = None,
     domain_column: str | int | None = None,
     unlabeled_label: Any = None,
@@ -63,6 +65,8 @@ def target_learning_curve(
     chosen : array-like of bool, of shape (n_samples,), default=None
         The rows whose labels a model asked for. They keep their labels at every size and are
         never tested; ``n_labels`` counts the random labels beside them.
+    groups, times : array-like of shape (n_samples,), default=None
+        See :ref:`related-rows`. The intervals count a group's rows as related evidence.
     target_domain, domain_column, unlabeled_label
         See :ref:`convention-parameters`.
 
@@ -93,13 +97,15 @@ def target_learning_curve(
         scoring=scoring,
         sample_weight=sample_weight,
         chosen=chosen,
+        groups=groups,
+        times=times,
         random_state=random_state,
         target_domain=target_domain,
         domain_column=domain_column,
         unlabeled_label=unlabeled_label,
     )
     rows, rng = experiment.rows, np.random.default_rng([experiment.seed, 1])
-    orders = [_labelling_order(rows, train, rng) for train, _ in experiment.splits]
+    orders = [_labelling_order(rows, fold.train, rng) for fold in experiment.folds]
     sizes = _read_sizes(n_labels, min(map(len, orders)))
     hidden = [[order[size:] for size in sizes] for order in orders]
     target, results = rows.domains[-1].item(), evaluate(experiment, hidden, n_jobs, verbose)
@@ -108,7 +114,11 @@ def target_learning_curve(
 
 def _labelling_order(rows: Rows, train: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Shuffle the random target labels in ``train`` so that each prefix has their class shares."""
-    shuffled = rng.permutation(np.unique(train[(rows.labeled_target & ~rows.chosen)[train]]))
+    shuffled = rng.permutation(np.flatnonzero(train & rows.testable))
+    assert rows.related is not None
+    _, first, group_of = np.unique(rows.related[shuffled], return_index=True, return_inverse=True)
+    if len(first) < len(shuffled):  # fewer labels would mean fewer people, not fewer rows of each
+        return shuffled[np.argsort(first[group_of], kind="stable")]
     if rows.classes is None or rows.is_multilabel:
         return shuffled
     labels, turn = rows.labels_of(shuffled), np.empty(len(shuffled))

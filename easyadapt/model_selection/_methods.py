@@ -6,11 +6,11 @@ from typing import Any
 from sklearn.base import clone, is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import Ridge
 from sklearn.svm import LinearSVC
 from sklearn.utils import get_tags
 
-from easyadapt._core import Rows, check_option, list_values, meta
+from easyadapt._core import Rows, check_option, list_values, meta, without_refusals
 from easyadapt._features import TableFeatures, TextFeatures, is_raw_text
 from easyadapt.augmentation import EasyAdaptClassifier, EasyAdaptRegressor, obstacle_to_copies
 from easyadapt.auto import (
@@ -18,10 +18,11 @@ from easyadapt.auto import (
     AutoAdaptRegressor,
     EnsembleAdaptClassifier,
     EnsembleAdaptRegressor,
+    SelfTuning,
 )
 from easyadapt.baselines import LinInt, Pooled, Pred, SourceOnly, TargetOnly, Weighted
 from easyadapt.linear import CoRegularizedClassifier, CoRegularizedRegressor
-from easyadapt.model_selection._metrics import responses_read_by
+from easyadapt.model_selection._metrics import Metric
 from easyadapt.model_selection._rivals import (
     Boosting,
     Calibrated,
@@ -45,7 +46,6 @@ _ANY_BASELINE: Any = tuple(_BASELINES.values())
 _WRAPPERS = (EasyAdaptClassifier, EasyAdaptRegressor)
 _NATIVE = (CoRegularizedClassifier, CoRegularizedRegressor)
 _FOR_TABLES = (EnsembleAdaptClassifier, EnsembleAdaptRegressor)
-SELF_TUNING = (AutoAdaptClassifier, AutoAdaptRegressor, *_FOR_TABLES)
 
 
 def open_up(last: Any) -> tuple[list[Any], Any]:
@@ -61,13 +61,13 @@ def open_up(last: Any) -> tuple[list[Any], Any]:
 
 def default_methods(last: Any, X: Any) -> list[str]:
     """The papers' methods; for a self-tuning estimator also the rivals that suit ``X``."""
-    if not isinstance(last, SELF_TUNING):
+    if not isinstance(last, SelfTuning):
         return list(_STANDARD)
     suited = {CONSTANT: True, BALANCED: is_classifier(last), BOOSTING: not obstacle_to_boosting(X)}
     return [*_STANDARD, *filter(suited.get, suited)]
 
 
-def build_methods(last: Any, methods: Any, rows: Rows, scorer: Any, seed: int) -> dict[str, Any]:
+def build_methods(last: Any, methods: Any, rows: Rows, metric: Metric, seed: int) -> dict[str, Any]:
     """Each method's unfitted model, or in its place the reason why it cannot apply."""
     models = {}
     for name, own in _read_methods(methods).items():
@@ -76,22 +76,28 @@ def build_methods(last: Any, methods: Any, rows: Rows, scorer: Any, seed: int) -
         else:
             model = _own_method(name, own, last, rows)
         if not isinstance(model, str):
-            model = _adapted(meta.configured(model, seed, rows.target), rows, scorer)
+            model = _adapted(meta.configured(model, seed, rows.target), rows, metric)
         models[name] = model
     return models
 
 
-def features_for_baselines(last: Any, X: Any) -> list[Any]:
-    """The step, if one is needed, that does for the others what ``last`` does for itself."""
+def features_for_baselines(last: Any, X_train: Any, X_test: Any, *, rows: Rows) -> list[Any]:
+    """Do for the other methods what ``last`` does for itself, if anything."""
     encoder = getattr(last, "encoder", None)
     if isinstance(last, _FOR_TABLES):
-        return [TableFeatures("linear", encoder=encoder)]
-    return [TextFeatures(encoder)] if isinstance(last, SELF_TUNING) and is_raw_text(X) else []
+        table = TableFeatures(encoder=encoder)
+        train = table.fit_encode(X_train, rows.codes)
+        with without_refusals():
+            return [train.linear(), table.encode(X_test, rows.n_sources).linear()]
+    if isinstance(last, SelfTuning) and is_raw_text(X_train):
+        features = TextFeatures(encoder)
+        return [features.fit_transform(X_train), features.transform(X_test)]
+    return [X_train, X_test]
 
 
 def makes_own_features(model: Any) -> bool:
     return any(
-        isinstance(part, (*SELF_TUNING, Boosting, Constant))
+        isinstance(part, (SelfTuning, Boosting, Constant))
         or (hasattr(part, "transform") and not hasattr(part, "predict"))
         or (meta.is_estimator(part) and meta.takes_categories(part))
         for part in meta.parts_of(model)
@@ -100,19 +106,19 @@ def makes_own_features(model: Any) -> bool:
 
 def find_essential(models: dict[str, Any], last: Any) -> list[str]:
     """The methods whose success shows that the user's estimator, data and scorer are sound."""
-    others = {CONSTANT, BOOSTING} | (set() if isinstance(last, SELF_TUNING) else {"auto"})
+    others = {CONSTANT, BOOSTING} | (set() if isinstance(last, SelfTuning) else {"auto"})
     tried = [name for name, model in models.items() if not isinstance(model, str)]
     return [name for name in tried if name not in others] or tried or list(models)
 
 
-def _adapted(model: Any, rows: Rows, scorer: Any) -> Any:
+def _adapted(model: Any, rows: Rows, metric: Metric) -> Any:
     """The model, made to give what the labels and the scorer ask for."""
     lacks_probabilities = not hasattr(model, "predict_proba")
-    calibrates = lacks_probabilities and responses_read_by(scorer) == ["predict_proba"]
+    calibrates = lacks_probabilities and metric.methods == ("predict_proba",)
     if calibrates and hasattr(model, "decision_function"):
         model = Calibrated(model)
     if rows.is_multilabel and not (
-        isinstance(meta.final_step(model), SELF_TUNING)
+        isinstance(meta.final_step(model), SelfTuning)
         and get_tags(model).classifier_tags.multi_label
     ):
         model = PerLabel(model)
@@ -162,12 +168,12 @@ def _standard_method(name: str, last: Any, rows: Rows) -> Any:
     last, learner_name = clone(last), type(meta.final_step(learner)).__name__
     if name == "auto":
         auto = AutoAdaptClassifier if classifies else AutoAdaptRegressor
-        return last if isinstance(last, SELF_TUNING) else auto()
+        return last if isinstance(last, SelfTuning) else auto()
     if name == CONSTANT:
-        return Constant(DummyClassifier() if classifies else DummyRegressor(), rows.target)
+        return Constant(DummyClassifier() if classifies else DummyRegressor())
     if name == BOOSTING:
         trees = HistGradientBoostingClassifier if classifies else HistGradientBoostingRegressor
-        return Boosting(trees(), rows.target)
+        return Boosting(trees())
     if name == BALANCED:
         balanced = dict.fromkeys(meta.find_settings(learner, "class_weight"), "balanced")
         if not balanced:
@@ -202,6 +208,6 @@ def _plain_learner(last: Any) -> Any:
     if isinstance(last, CoRegularizedClassifier):
         same = {name: getattr(last, name) for name in ("C", "fit_intercept", "class_weight")}
         if last.loss == "log_loss":
-            return LogisticRegression(**same)
+            return meta.logistic_regression(**same)
         return LinearSVC(loss=last.loss, **same)
     return LinearSVC() if is_classifier(last) else Ridge()

@@ -1,27 +1,39 @@
 """Apply any scikit-learn scorer to any rows, also to rows that lack a class.
 
-A scorer tells what it measures only through its ``repr``, so that is where its kind is read.
+A scorer does not tell what it measures, so that is found by trying it on made-up answers.
 """
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
-from sklearn import config_context
+from sklearn import config_context, metrics
 from sklearn.base import is_classifier
+from sklearn.dummy import DummyClassifier
 
-from easyadapt._core import meta, take_rows
+from easyadapt._core import count_rows, meta, take_rows
+from easyadapt._resampling import check_responds, respond
 
-_RANKS_ROWS = r"(roc_auc|average_precision)_score"
-_SCORES_EACH_ROW = r"(d2_)?(log_loss|brier_score)|top_k_accuracy|hinge_loss"
-_LIMITS = {
-    r"\w+(_error|_loss|_deviance), greater_is_better=False": (-np.inf, 0.0),
-    r"r2_|d2_|explained_variance": (-np.inf, 1.0),
-    r"matthews|cohen_kappa|adjusted_|.*adjusted=True": (-1.0, 1.0),
-    r"\w*(accuracy|f1|fbeta|precision|recall|jaccard|roc_auc)_score(?!.*=False)": (0.0, 1.0),
-    r"\w+_likelihood_ratio": (-np.inf, np.inf),
+_RESPONSES = ("decision_function", "predict_proba", "predict")
+#: The scores of two classes that are about one of them.
+_ABOUT_ONE_CLASS: dict[str, dict[str, Any]] = {
+    "f1": {"score_func": metrics.f1_score},
+    "precision": {"score_func": metrics.precision_score},
+    "recall": {"score_func": metrics.recall_score},
+    "jaccard": {"score_func": metrics.jaccard_score},
+    "average_precision": {
+        "score_func": metrics.average_precision_score,
+        "response_method": _RESPONSES[:2],
+    },
+}
+_LIMITS: dict[str | tuple[str, ...], tuple[float, float]] = {
+    ("neg_likelihood_ratio", "positive_likelihood_ratio"): (-np.inf, np.inf),
+    "neg_": (-np.inf, 0.0),
+    ("r2", "d2_", "explained_variance"): (-np.inf, 1.0),
+    ("matthews", "adjusted_"): (-1.0, 1.0),
 }
 
 
@@ -29,35 +41,57 @@ class UndefinedScore(ValueError):
     """The labels of the rows allow no score, whatever the model."""
 
 
-def limits_of(scorer: Any) -> tuple[float, float] | None:
-    """The lowest and the highest value that the scorer can give, if it is a known one."""
-    return next((limits for name, limits in _LIMITS.items() if _is(scorer, name)), None)
+@dataclass(frozen=True)
+class Metric:
+    """A scorer, and what is known of it."""
 
+    scorer: Any
+    name: str  # empty unless it was given by name
+    methods: tuple[str, ...]  # of which it calls the first that a model has; none if unknown
+    positive: Any = None  # the class that it is about, if we chose it
 
-def responses_read_by(scorer: Any) -> list[str]:
-    """The methods of which the scorer calls the first that a model has; none if unknown."""
-    found = re.search(r"^make_scorer\(.*response_method=(\(.*?\)|\[.*?\]|'\w+')", repr(scorer))
-    return re.findall(r"\w+", found[1]) if found else []
+    @classmethod
+    def read(cls, scoring: Any, positive: Any = None) -> "Metric":
+        name, scorer = scoring if isinstance(scoring, str) else "", metrics.get_scorer(scoring)
+        methods = _methods_read_by(scorer)
+        if positive is None or name not in _ABOUT_ONE_CLASS:
+            return cls(scorer, name, methods)
+        scorer = metrics.make_scorer(**_ABOUT_ONE_CLASS[name], pos_label=positive)
+        return cls(scorer, name, methods, positive)
 
+    @property
+    def limits(self) -> tuple[float, float] | None:
+        """The lowest and the highest value that it can give, if its name says so."""
+        return next((ends for start, ends in _LIMITS.items() if self.name.startswith(start)), None)
 
-def check_responds(model: Any, methods: Sequence[str]) -> None:
-    if methods and not any(hasattr(model, method) for method in methods):
-        fix = " Use a learner that has, or wrap it in CalibratedClassifierCV."
-        raise ValueError(
-            f"This {type(meta.final_step(model)).__name__} has no method "
-            f"{' or '.join(map(repr, methods))}.{fix * ('predict_proba' in methods)}"
+    def ranks_rows(self, model: Any, classes: np.ndarray, method: str, is_multilabel: bool) -> bool:
+        """Whether only the order of the rows within each class counts, as in ROC AUC."""
+        if self.name:
+            return self.name.startswith(("roc_auc", "average_precision"))
+        rng, n_classes = np.random.default_rng(0), len(classes)
+        y, answers = (
+            np.resize(classes, 8 * n_classes),
+            rng.dirichlet(np.ones(n_classes), 8 * n_classes),
         )
+        scores = []
+        for response in answers, 0.01 * answers + 0.99 * (np.arange(n_classes) == 0):
+            if n_classes == 2 and method == "decision_function" and not is_multilabel:
+                response = response[:, 1] - response[:, 0]
+            truth = (y[:, None] == classes).astype(int) if is_multilabel else y
+            with suppress(ValueError):
+                scores.append(self.on_answers(model, classes, response, truth, None))
+        return len(scores) == 2 and bool(np.isclose(*scores))
 
+    def on_answers(self, model: Any, classes: Any, answers: Any, y: Any, weights: Any) -> float:
+        if self.name in ("neg_brier_score", "d2_brier_score"):  # they cannot order two names
+            classes, y = np.arange(len(classes)), np.searchsorted(classes, y)
+        return self.on_model(_stand_in(model, classes, y, lambda _, X: X), answers, y, weights)
 
-def respond(model: Any, method: str, X: Any, classes: Any, sample_domain: Any) -> np.ndarray:
-    """The model's answer as one array, with a column for each of ``classes`` if they are given."""
-    if classes is None:
-        response = meta.call_model(model, method, X, sample_domain)
-    else:
-        response = meta.call_for_classes(model, method, X, classes, sample_domain)
-    if isinstance(response, list) and method == "predict_proba":  # two columns for each label
-        return np.column_stack([columns[:, -1] for columns in response])
-    return np.asarray(response)
+    def on_model(self, model: Any, X: Any, y: np.ndarray, weights: Any) -> float:
+        with config_context(enable_metadata_routing=False):
+            return self.scorer(
+                model, X, y, **({} if weights is None else {"sample_weight": weights})
+            )
 
 
 class Predictions:
@@ -70,24 +104,20 @@ class Predictions:
         self.sample_domain = sample_domain
         self._responses: dict[tuple[str, bool], np.ndarray] = {}
 
-    def score(self, scorer: Any, kept: Any = slice(None)) -> float:
+    def score(self, metric: Metric, kept: Any = slice(None)) -> float:
         """The score on all rows, or on those in the mask ``kept``."""
-        rows, methods = np.arange(len(self.y))[kept], responses_read_by(scorer)
-        check_responds(self.model, methods)
+        rows = np.arange(len(self.y))[kept]
+        check_responds(self.model, metric.methods)
         y, weights = self.y[rows], None if self.weights is None else self.weights[rows]
-        method = next((method for method in methods if hasattr(self.model, method)), "predict")
-        is_known = _is(scorer, f"(?!.*labels=)({_RANKS_ROWS}|{_SCORES_EACH_ROW})")
-        if method != "predict" and (is_known or (y.ndim == 1 and is_classifier(self.model))):
+        method = next((name for name in metric.methods if hasattr(self.model, name)), "predict")
+        if method != "predict" and is_classifier(self.model):
             if y.ndim == 2:
-                classes, *data = _align_labels(scorer, method, self._ask(method)[rows], y, weights)
-            else:
-                # Any metric needs a column for a tested class that the model never saw.
-                classes = np.union1d(self.model.classes_, self.y)
-                data = [self._ask(method, classes)[rows], y, weights]
-                if is_known:
-                    classes, *data = _align_classes(scorer, method, classes, *data)
-            return _call(scorer, _stand_in(self.model, classes, lambda _, X: X), *data)
-        X_kept = self.X if len(rows) == len(self.y) else take_rows(self.X, rows)
+                return self._score_labels(metric, method, self._ask(method)[rows], y, weights)
+            # Any metric needs a column for a tested class that the model never saw.
+            classes = np.union1d(self.model.classes_, self.y)
+            answers = self._ask(method, classes)[rows]
+            return self._score_classes(metric, method, classes, answers, y, weights)
+        X_kept = self.X if len(rows) == count_rows(self.X) else take_rows(self.X, rows)
 
         def answer(method: str, X: Any, **arguments: Any) -> Any:
             if arguments:
@@ -96,8 +126,7 @@ class Predictions:
                 return self._ask(method)[rows]
             return respond(self.model, method, X, None, self.sample_domain)
 
-        labels = _two_classes_each(y) if y.ndim == 2 else None
-        return _call(scorer, _stand_in(self.model, labels, answer), X_kept, y, weights)
+        return metric.on_model(_stand_in(self.model, None, y, answer), X_kept, y, weights)
 
     def _ask(self, method: str, classes: Any = None) -> np.ndarray:
         key = method, classes is None
@@ -105,70 +134,84 @@ class Predictions:
             self._responses[key] = respond(self.model, method, self.X, classes, self.sample_domain)
         return self._responses[key]
 
-
-def _align_classes(
-    scorer: Any, method: str, classes: np.ndarray, response: Any, y: np.ndarray, weights: Any
-) -> tuple[Any, ...]:
-    """Classes, responses, labels and weights, such that every class occurs among the labels."""
-    if weights is not None:
-        response, y, weights = (values[weights > 0] for values in (response, y, weights))
-    if _is(scorer, "(?!.*pos_label=)(d2_)?brier"):  # it cannot tell which of two names is second
-        classes, y = np.arange(len(classes)), np.searchsorted(classes, y)
-    present = np.isin(classes, y)
-    if present.sum() < 2 and _is(scorer, f"{_RANKS_ROWS}|d2_"):
-        raise UndefinedScore(
-            "this scoring needs two classes among the tested rows. Use no more folds than the "
-            "rarer class has target labels, or score by 'neg_log_loss'"
+    def _score_classes(
+        self, metric: Metric, method: str, classes: Any, answers: Any, y: np.ndarray, weights: Any
+    ) -> float:
+        if weights is not None:
+            answers, y, weights = (values[weights > 0] for values in (answers, y, weights))
+        present = np.isin(classes, y)
+        if present.all():
+            return metric.on_answers(self.model, classes, answers, y, weights)
+        ranks_rows = metric.ranks_rows(self.model, classes, method, is_multilabel=False)
+        if present.sum() < 2 and (ranks_rows or metric.name.startswith("d2_")):
+            raise UndefinedScore(
+                "the tested rows hold only one class. Use no more folds than the rarest class has "
+                "target labels, or score by 'neg_log_loss'"
+            )
+        if ranks_rows:
+            answers = answers[:, present]
+            if method == "predict_proba":
+                answers = softmax(np.log(np.maximum(answers, 1e-30)), axis=1)
+            elif present.sum() == 2:
+                answers = answers[:, 1] - answers[:, 0]
+            return metric.on_answers(self.model, classes[present], answers, y, weights)
+        # A row of no weight tells the metric that a class exists.
+        lacking = classes[~present]
+        weights = np.r_[np.ones(len(y)) if weights is None else weights, np.zeros(len(lacking))]
+        answers = np.concatenate([answers, answers[[0] * len(lacking)]])
+        return metric.on_answers(
+            self.model, classes, answers, np.concatenate([y, lacking]), weights
         )
-    if present.all():
-        return classes, response, y, weights
-    if _is(scorer, _RANKS_ROWS):
-        response = response[:, present]
-        if method == "predict_proba":
-            response = softmax(np.log(np.maximum(response, 1e-30)), axis=1)
-        elif present.sum() == 2:
-            response = response[:, 1] - response[:, 0]
-        return classes[present], response, y, weights
-    # A row of no weight tells the metric that a class exists.
-    lacking = classes[~present]
-    weights = np.r_[np.ones(len(y)) if weights is None else weights, np.zeros(len(lacking))]
-    response = np.concatenate([response, response[[0] * len(lacking)]])
-    return classes, response, np.concatenate([y, lacking]), weights
+
+    def _score_labels(
+        self, metric: Metric, method: str, answers: np.ndarray, y: np.ndarray, weights: Any
+    ) -> float:
+        """Each of several labels per row is a question of yes or no."""
+        labels, varies = np.arange(y.shape[1]), np.ptp(y, axis=0) > 0
+        if not varies.all() and metric.ranks_rows(self.model, labels, method, is_multilabel=True):
+            if not varies.any():
+                raise UndefinedScore("no label varies among the tested rows. Use fewer folds")
+            answers, y = answers[:, varies], y[:, varies]
+        elif metric.name.startswith(("neg_", "d2_")):
+            weights = None if weights is None else np.repeat(weights, y.shape[1])
+            answers = np.column_stack([1 - answers.ravel(), answers.ravel()])
+            return self._score_classes(metric, method, np.arange(2), answers, y.ravel(), weights)
+        return metric.on_answers(self.model, labels, answers, y, weights)
 
 
-def _align_labels(
-    scorer: Any, method: str, response: np.ndarray, y: np.ndarray, weights: Any
-) -> tuple[Any, ...]:
-    """The same for several labels per row, each of which is a question of yes or no."""
-    if _is(scorer, _RANKS_ROWS):
-        varies = (np.ptp(y, axis=0) > 0) | _is(scorer, ".*average=(micro|samples)")
-        if not varies.any():
-            raise UndefinedScore("no label varies among the tested rows. Use fewer folds")
-        return _two_classes_each(y[:, varies]), response[:, varies], y[:, varies], weights
-    response = response.ravel()
-    if method == "predict_proba":
-        response = np.column_stack([1 - response, response])
-    weights = None if weights is None else np.repeat(weights, y.shape[1])
-    return _align_classes(scorer, method, np.arange(2), response, y.ravel(), weights)
+def _methods_read_by(scorer: Any) -> tuple[str, ...]:
+    """Take away each method that it asks a model for. The user's own function is not tried."""
+    asked: list[str] = []
+
+    def note(_: Any, method: str, X: Any) -> None:
+        asked.append(method)
+        raise LookupError
+
+    for _ in _RESPONSES if type(scorer).__module__.startswith("sklearn.") else ():
+        model = _Respondent().fit([[0], [0]], [0, 1])
+        model.lacks = asked
+        with suppress(LookupError, AttributeError, ValueError):
+            scorer(meta.StandIn(model, note), [[0], [0]], [0, 1])
+    return tuple(asked)
 
 
-def _two_classes_each(y: np.ndarray) -> np.ndarray:
-    # Told that classes_ is [0, 1], a scorer would take two labels for one binary outcome.
-    return np.tile([0, 1], (y.shape[1], 1))
+class _Respondent(DummyClassifier):
+    """A classifier with every kind of response but those that it ``lacks``."""
+
+    decision_function = DummyClassifier.predict
+    lacks: Any = ()
+
+    def __getattribute__(self, name: str) -> Any:
+        if name in _RESPONSES and name in self.lacks:
+            raise AttributeError(name)
+        return super().__getattribute__(name)
 
 
-def _is(scorer: Any, metric: str) -> bool:
-    return re.match(rf"make_scorer\((?:{metric})", repr(scorer)) is not None
-
-
-def _call(scorer: Any, model: Any, X: Any, y: np.ndarray, weights: Any) -> float:
-    with config_context(enable_metadata_routing=False):
-        return scorer(model, X, y, **({} if weights is None else {"sample_weight": weights}))
-
-
-def _stand_in(model: Any, classes: Any, answer: Callable[..., Any]) -> Any:
+def _stand_in(model: Any, classes: Any, y: np.ndarray, answer: Callable[..., Any]) -> Any:
     """What looks like ``model`` to a scorer, while ``answer(method, X)`` does the predicting."""
     stand_in: Any = meta.StandIn(model, lambda _, *call, **options: answer(*call, **options))
-    if classes is not None:
+    if y.ndim == 2:  # told that classes_ is [0, 1], it would take two labels for one outcome
+        stand_in.classes_ = np.tile([0, 1], (y.shape[1], 1))
+    elif classes is not None:
         stand_in.classes_ = classes
     return stand_in

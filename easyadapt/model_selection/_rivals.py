@@ -1,5 +1,6 @@
 """Models that only a comparison fits. Each predicts target rows, and is then thrown away."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,9 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils import Tags, get_tags
 
-from easyadapt._core import calibrate, count_rows, meta, per_class, read_labels, take_rows
+from easyadapt._core import Rows, count_rows, meta, take_rows
 from easyadapt._features import TableFeatures, is_raw_text
-from easyadapt.model_selection._validation import cross_val_predict_target
+from easyadapt._resampling import calibrate, fit_clone, per_class, predict_out_of_fold, target_folds
 
 _MOST_DENSE_COLUMNS, _MOST_SPARSE_COLUMNS = 1000, 256
 _LAST_CATEGORY = 254
@@ -20,20 +21,18 @@ _CALIBRATION_FOLDS = 3
 class _Derived(BaseEstimator):
     """A model made from ``estimator``, whose kind and prediction methods it has."""
 
-    def __init__(self, estimator: Any, target: Any = None) -> None:
-        self.estimator = estimator
-        self.target = target
+    _takes_rows_as_y = True
 
-    def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, sample_domain: Any, chosen: Any = None
-    ) -> "_Derived":
-        self.labeled_, self.labels_ = read_labels(y, len(y), meta.task_of(self), multi_label=True)
-        self.classes_ = np.unique(self.labels_)
-        weights = np.ones(len(y)) if sample_weight is None else sample_weight
-        self._fit(X, y, sample_domain=sample_domain, sample_weight=weights, chosen=chosen)
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+    def fit(self, X: Any, rows: Rows) -> "_Derived":
+        rows = rows.narrowed()
+        self.classes_ = rows.classes
+        self._fit(X, rows)
         return self
 
-    def _fit(self, X: Any, y: np.ndarray, **per_row: Any) -> None:
+    def _fit(self, X: Any, rows: Rows) -> None:
         raise NotImplementedError
 
     def _respond(self, method: str, X: Any) -> np.ndarray:
@@ -53,17 +52,11 @@ class _Derived(BaseEstimator):
 class Constant(_Derived):
     """A dummy model of the target's random labels: their class shares, or their mean."""
 
-    def _fit(self, X: Any, y: np.ndarray, **per_row: Any) -> None:
-        random = per_row["sample_domain"] == self.target
-        if per_row["chosen"] is not None:
-            random &= ~per_row["chosen"]
-        weights = per_row["sample_weight"]
-        if is_classifier(self) or not (random & self.labeled_).any():
-            # All other rows together count as one, so that no class is impossible.
-            weights = weights * np.where(random, 1, 1 / len(self.labels_))
-        else:
-            weights = weights * random
-        self.model_ = clone(self.estimator).fit(self.labels_, self.labels_, weights[self.labeled_])
+    def _fit(self, X: Any, rows: Rows) -> None:
+        # All other rows together count as one, so that no class is impossible.
+        others = 1 / len(rows.y) if is_classifier(self) or not rows.testable.any() else 0
+        weights = (rows.weights * np.where(rows.testable, 1, others))[rows.labeled]
+        self.model_ = clone(self.estimator).fit(rows.y, rows.y, weights)
 
     def _respond(self, method: str, X: Any) -> np.ndarray:
         return getattr(self.model_, method)(np.zeros(count_rows(X)))
@@ -72,27 +65,23 @@ class Constant(_Derived):
 class Boosting(_Derived):
     """Gradient boosting on all labelled rows, with native categories and the domain as one."""
 
-    def _fit(self, X: Any, y: np.ndarray, **per_row: Any) -> None:
+    def _fit(self, X: Any, rows: Rows) -> None:
         if obstacle := obstacle_to_boosting(X):
             raise ValueError(obstacle)
-        self.features_, domains = TableFeatures("trees").fit(X), per_row["sample_domain"]
-        codes = np.minimum(1 + np.unique(domains, return_inverse=True)[1], _LAST_CATEGORY)
-        table = self._table(X, np.where(domains == self.target, 0, codes))
+        self.features_, self.target_code_ = TableFeatures(), rows.n_sources
+        codes = np.where(rows.is_target, 0, np.minimum(1 + rows.codes, _LAST_CATEGORY))
+        table = np.c_[self.features_.fit_encode(X, rows.codes).trees, codes][rows.labeled]
         # Stopping early sets a tenth of the rows aside, which must hold every class.
-        strata = self.labels_ if is_classifier(self) else np.zeros(len(self.labels_))
-        counts = np.unique(strata, return_counts=True)[1]
+        counts = np.unique(rows.y if is_classifier(self) else 0 * rows.y, return_counts=True)[1]
         self.model_ = clone(self.estimator).set_params(
             early_stopping=bool(counts.min() > 1 and counts.sum() >= 10 * len(counts)),
             categorical_features=np.append(self.features_.categorical_, True),
         )
-        weights = per_row["sample_weight"][self.labeled_]
-        meta.fit_model(self.model_, table[self.labeled_], self.labels_, sample_weight=weights)
-
-    def _table(self, X: Any, codes: np.ndarray) -> np.ndarray:
-        return np.column_stack([self.features_.transform(X), codes])
+        meta.fit_model(self.model_, table, rows.y, sample_weight=rows.weights[rows.labeled])
 
     def _respond(self, method: str, X: Any) -> np.ndarray:
-        return getattr(self.model_, method)(self._table(X, np.zeros(count_rows(X))))
+        table = self.features_.encode(X, self.target_code_).trees
+        return getattr(self.model_, method)(np.c_[table, np.zeros(len(table))])
 
 
 def obstacle_to_boosting(X: Any) -> str | None:
@@ -107,21 +96,21 @@ def obstacle_to_boosting(X: Any) -> str | None:
 class Calibrated(_Derived):
     """Probabilities for a classifier that has only scores, fitted on held-out target rows."""
 
-    def _fit(self, X: Any, y: np.ndarray, **per_row: Any) -> None:
-        self.model_ = meta.fit_model(clone(self.estimator), X, y, **per_row)
+    def _fit(self, X: Any, rows: Rows) -> None:
+        self.model_, method = fit_clone(self.estimator, X, rows), "decision_function"
         try:
-            rows, scores = cross_val_predict_target(
-                self.estimator, X, y, cv=_CALIBRATION_FOLDS, method="decision_function", **per_row
-            )
+            folds = target_folds(rows, _CALIBRATION_FOLDS, None)
+            tested, answers = predict_out_of_fold(self.estimator, X, rows, folds, [method])
         except ValueError as error:
             raise ValueError(
                 "it has no predict_proba, and too few target labels to calibrate its scores"
             ) from error
-        labels = np.searchsorted(self.classes_, y[rows].astype(self.classes_.dtype))
-        weights = per_row["sample_weight"][rows]
-        self.calibration_, _ = calibrate(
-            scores.reshape(len(rows), -1), labels, weights / weights.mean(), offset_doubt=1.0
+        labels, weights = (
+            np.searchsorted(self.classes_, rows.labels_of(tested)),
+            rows.weights[tested],
         )
+        scores = answers[method].reshape(len(tested), -1)
+        self.calibration_, _ = calibrate(scores, labels, weights / weights.mean(), offset_sd=1.0)
 
     def _respond(self, method: str, X: Any) -> np.ndarray:
         return getattr(self.model_, method)(X)
@@ -134,15 +123,17 @@ class Calibrated(_Derived):
 class PerLabel(_Derived):
     """One model for each column of a 0/1 matrix; a column that never varies stands for itself."""
 
-    def _fit(self, X: Any, y: np.ndarray, **per_row: Any) -> None:
-        self.classes_ = np.arange(y.shape[1])
+    def _fit(self, X: Any, rows: Rows) -> None:
+        self.first_row_ = rows.y[0]
         self.models_ = [
-            meta.fit_model(clone(self.estimator), X, column, **per_row) if np.ptp(known) else None
-            for column, known in zip(y.T, self.labels_.T, strict=True)
+            fit_clone(self.estimator, X, replace(rows, y=y, classes=np.arange(2)))
+            if np.ptp(y)
+            else None
+            for y in rows.y.T
         ]
 
     def _respond(self, method: str, X: Any) -> np.ndarray:
-        always = 2 * self.labels_[0] - 1 if method == "decision_function" else self.labels_[0]
+        always = 2 * self.first_row_ - 1 if method == "decision_function" else self.first_row_
         columns = [
             np.full(count_rows(X), constant) if model is None else getattr(model, method)(X)
             for model, constant in zip(self.models_, always, strict=True)

@@ -14,7 +14,9 @@ from easyadapt._core import (
     as_rows,
     check_comparable,
     check_flag,
+    check_length,
     check_sample_weight,
+    choose_positive,
     count_rows,
     encode_domains,
     meta,
@@ -24,8 +26,7 @@ from easyadapt._core import (
     take_rows,
 )
 from easyadapt._stored import Stored
-from easyadapt.model_selection._metrics import Predictions, UndefinedScore
-from easyadapt.model_selection._validation import take_domains
+from easyadapt.model_selection._metrics import Metric, Predictions, UndefinedScore
 
 
 def make_domain_scorer(scoring: Any = None, *, target_only: bool = False) -> Callable[..., float]:
@@ -88,7 +89,9 @@ class _DomainScorer(Stored):
         X, model = as_rows(X), meta.convention_of(estimator)
         n_rows, classifies = count_rows(X), is_classifier(estimator)
         marker = getattr(model, "unlabeled_label", None)
-        labeled, labels = read_labels(y, n_rows, meta.task_of(estimator), marker, multi_label=True)
+        task, classes = meta.task_of(estimator), getattr(estimator, "classes_", ())
+        classes = classes if isinstance(classes, np.ndarray) and classes.ndim == 1 else ()
+        labeled, labels = read_labels(y, n_rows, task, marker, multi_label=True, classes=classes)
         scored = labeled & _is_target(model, X, sample_domain) if self.target_only else labeled
         if not scored.any():
             which = "labelled target" if self.target_only else "labelled"
@@ -99,19 +102,24 @@ class _DomainScorer(Stored):
                 "Every row to score is chosen, and no score can be estimated from such rows. "
                 "Label some target rows at random, and split with TargetKFold."
             )
-        if classifies and hasattr(estimator, "classes_") and labels.ndim == 1:
-            check_comparable(labels, estimator.classes_)
+        positive = None
+        if len(classes) and labels.ndim == 1:
+            check_comparable(labels, classes)
+            if len(classes) == 2:
+                positive = _positive_class(model, np.asarray(classes))
+        if np.ndim(sample_domain):
+            check_length("sample_domain", len(sample_domain), n_rows)
+            sample_domain = take_rows(as_rows(sample_domain), scored)
         predictions = Predictions(
             estimator,
             take_rows(X, scored),
             labels[scored[labeled]],
             None if sample_weight is None else check_sample_weight(sample_weight, n_rows)[scored],
-            take_domains(sample_domain, n_rows, scored),
+            sample_domain,
         )
         try:
-            return predictions.score(
-                get_scorer(self.scoring or ("accuracy" if classifies else "r2"))
-            )
+            scoring = self.scoring or ("accuracy" if classifies else "r2")
+            return predictions.score(Metric.read(scoring, positive))
         except UndefinedScore as error:
             warnings.warn(f"The score is NaN: {error}.", UndefinedMetricWarning, stacklevel=2)
             return np.nan
@@ -138,3 +146,9 @@ def _is_target(model: Any, X: Any, sample_domain: Any) -> np.ndarray:
         sample_domain, count_rows(X), model.domains_, model.target_domain_, "shared"
     )
     return codes == len(model.domains_) - 1
+
+
+def _positive_class(model: Any, classes: np.ndarray) -> Any:
+    """The class that the model was tuned for, or one such as "yes"; a fold's rarer would vary."""
+    usual = {choose_positive(classes, shares) for shares in np.eye(2)}
+    return getattr(model, "pos_label_", classes.tolist()[usual.pop()] if len(usual) == 1 else None)

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.stats import chi2
 
 from easyadapt._core import (
@@ -15,9 +16,12 @@ from easyadapt._core import (
     count_rows,
     find_domains,
     list_values,
+    read_groups,
+    read_times,
     split_domain_column,
 )
 from easyadapt._features import ColumnGroups, group_columns
+from easyadapt._resampling import check_enough_groups, find_related, time_blocks
 from easyadapt.model_selection._plotting import (
     BLUE,
     GREY,
@@ -30,6 +34,7 @@ from easyadapt.model_selection._plotting import (
 
 _FALSE_ALARM_RATE = 0.05
 _MOST_BARS = 100
+_RUNS_IN_TIME = 12
 
 
 @dataclass(frozen=True)
@@ -132,6 +137,8 @@ def column_shifts(
     *,
     target_domain: Domain | None = None,
     domain_column: str | int | None = None,
+    groups: Any = None,
+    times: Any = None,
 ) -> ColumnShifts:
     """Rank a table's columns by how far their distribution moved from the sources to the target.
 
@@ -148,6 +155,9 @@ def column_shifts(
         Domain of each row. The sources are pooled; for one of them, pass only its rows.
     target_domain, domain_column
         See :ref:`convention-parameters`.
+    groups, times : array-like of shape (n_samples,), default=None
+        See :ref:`related-rows`. Rows of one group, or close in time, count as less evidence, as
+        far as they are alike in a column.
 
     Returns
     -------
@@ -173,12 +183,50 @@ def column_shifts(
     grouped = group_columns(X, codes, in_target)
     if not grouped:
         raise ValueError("Every column of X is constant or an identifier, so none can be compared.")
-    shifts = [_compare(groups, in_target, _FALSE_ALARM_RATE / len(grouped)) for groups in grouped]
+    clusters, level = _find_clusters(X, codes, groups, times), _FALSE_ALARM_RATE / len(grouped)
+    shifts = [_compare(column, in_target, clusters, level) for column in grouped]
     shifts.sort(key=lambda shift: (not shift.is_clear, -shift.distance))
     return ColumnShifts(tuple(shifts), int((~in_target).sum()), int(in_target.sum()))
 
 
-def _compare(groups: ColumnGroups, in_target: np.ndarray, level: float) -> ColumnShift:
+def _find_clusters(X: Any, domains: np.ndarray, groups: Any, times: Any) -> list[np.ndarray]:
+    """The ways in which rows may depend on each other, each as a code for every row."""
+    groups, times = read_groups(groups, len(domains)), read_times(times, len(domains))
+    in_target, every_row = domains == domains.max(), np.ones(len(domains), dtype=bool)
+    clusters = [find_related(X, domains, groups, every_row, in_target)[0]]
+    if groups is not None:
+        check_enough_groups(groups[in_target], "target rows")
+        check_enough_groups(groups[~in_target], "source rows")
+    if times is not None:
+        clusters.append(np.zeros_like(times))
+        for side in False, True:
+            rows = in_target == side
+            clusters[-1][rows] = 2 * time_blocks(times[rows], _RUNS_IN_TIME) + side
+    return clusters
+
+
+def _design_effect(members: Any, in_target: np.ndarray, clusters: np.ndarray) -> float:
+    """By what factor clusters raise the variance of the shares' difference (Rao and Scott)."""
+    signs = np.where(in_target, 1 / in_target.sum(), -1 / (~in_target).sum())
+    summing = sparse.csr_matrix((signs, (clusters, np.arange(len(signs)))))
+    shares, sums, sizes = (
+        np.ravel(members.mean(axis=0)),
+        summing @ members,
+        summing @ np.ones(len(signs)),
+    )
+    variances = (
+        np.ravel(sums.power(2).sum(axis=0))
+        - 2 * shares * (sizes @ sums)
+        + shares**2 * (sizes @ sizes)
+    )
+    independent = shares * (1 - shares) * (signs @ signs)
+    is_independent = summing.getnnz(axis=1).max() == 1
+    return 1.0 if is_independent else max(variances.sum() / (independent.sum() or 1), 1.0)
+
+
+def _compare(
+    groups: ColumnGroups, in_target: np.ndarray, clusters: list[np.ndarray], level: float
+) -> ColumnShift:
     sizes = np.array([(~in_target).sum(), in_target.sum()])
     counts = np.array([~in_target, in_target], dtype=float) @ groups.members
     most = int(np.abs(counts[1] / sizes[1] - counts[0] / sizes[0]).argmax())
@@ -192,9 +240,11 @@ def _compare(groups: ColumnGroups, in_target: np.ndarray, level: float) -> Colum
     expected = np.outer(sizes, tested.sum(axis=0) / sizes.sum())
     # Yates' correction, and a floor, keep one stray row in the last group from sounding an alarm.
     excess = np.maximum(np.abs(tested - expected) - 0.5, 0)
-    statistic = np.sum(excess**2 / np.maximum(expected, 1))
+    members = groups.members[:, [most]] if groups.kind == "text" else groups.members
+    inflation = max(_design_effect(members, in_target, own) for own in clusters)
+    statistic = np.sum(excess**2 / np.maximum(expected, 1)) / inflation
     p_value = min(1, n_tests * chi2.sf(statistic, max(np.count_nonzero(expected[0]) - 1, 1)))
-    errors = np.sqrt(pooled * (1 - pooled) * np.sum(1 / sizes))
+    errors = np.sqrt(inflation * pooled * (1 - pooled) * np.sum(1 / sizes))
     return ColumnShift(
         groups.column,
         groups.kind,

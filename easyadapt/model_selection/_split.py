@@ -1,28 +1,18 @@
 """Cross-validation that tests on labelled target rows only."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from copy import copy
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
-from easyadapt._core import (
-    Domain,
-    Rows,
-    as_rows,
-    check_flag,
-    check_number,
-    count_rows,
-    deal_folds_with_copies,
-    find_copies,
-    make_rng,
-    read_rows,
-    split_domain_column,
-)
+from easyadapt._core import Domain, Rows, check_flag, check_number, make_rng, read_stacked
+from easyadapt._resampling import Fold, may_train, relate, target_folds
 from easyadapt._stored import Stored
 
-Split = tuple[np.ndarray, np.ndarray]
+CONVENTION = ("target_domain", "domain_column", "unlabeled_label")
 
 
 class TargetKFold(Stored, BaseCrossValidator):
@@ -31,9 +21,9 @@ class TargetKFold(Stored, BaseCrossValidator):
     Folds are stratified for classification, also when a class has fewer rows than there are
     folds, and by each row's rarest label when rows have several.
 
-    In a search, pass the domains as ``groups=``, or with metadata routing on as
-    ``sample_domain=``, or set ``domain_column``. A search hands ``chosen=`` to its splitter only
-    with routing on; otherwise give it ``cv=list(splitter.split(X, y, domains, chosen=chosen))``.
+    With metadata routing on, a search hands it ``sample_domain``, ``chosen``, ``groups`` and
+    ``times``. Otherwise it hands over ``groups=`` alone, which are read as the domains unless
+    ``domain_column`` is set; for the rest, give it ``cv=list(splitter.split(X, y, ...))``.
 
     Parameters
     ----------
@@ -48,10 +38,9 @@ class TargetKFold(Stored, BaseCrossValidator):
     task : {"classification", "regression"}, default="classification"
         Whether ``y`` holds classes to stratify by.
     group_copies : bool, default=True
-        Test the copies of a row together, and leave its copies among the other rows out of that
-        fold's training. Copies are equal but for the case and spacing of texts, and for a frame's
-        identifiers, such as ``ticket_id``. Rows that are equal by chance, as in a table of a few
-        categories, do not count.
+        Test the rows that seem to :ref:`belong together <related-rows>` in one fold, and leave
+        the others among them out of its training: copies, near copies, and rows that share an
+        identifier. ``groups`` are kept together in any case.
     target_domain, domain_column, unlabeled_label
         As given to the estimator, whose settings a splitter cannot see.
 
@@ -66,7 +55,9 @@ class TargetKFold(Stored, BaseCrossValidator):
     [0 1 2 4] [3]
     """
 
-    __metadata_request__split: ClassVar = {"sample_domain": True, "chosen": True}
+    __metadata_request__split: ClassVar = dict.fromkeys(
+        ["sample_domain", "chosen", "groups", "times"], True
+    )
 
     def __init__(
         self,
@@ -103,6 +94,7 @@ class TargetKFold(Stored, BaseCrossValidator):
         *,
         sample_domain: Any = None,
         chosen: Any = None,
+        times: Any = None,
     ) -> int:
         """Return the number of splits, over all repeats."""
         return self.n_splits * self.n_repeats
@@ -115,7 +107,8 @@ class TargetKFold(Stored, BaseCrossValidator):
         *,
         sample_domain: Any = None,
         chosen: Any = None,
-    ) -> Iterator[Split]:
+        times: Any = None,
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Generate the positions of training and test rows.
 
         Parameters
@@ -124,63 +117,45 @@ class TargetKFold(Stored, BaseCrossValidator):
             Stacked rows.
         y : array-like of shape (n_samples,) or (n_samples, n_labels)
             Labels, missing on unlabelled rows.
-        groups, sample_domain : array-like of shape (n_samples,), default=None
-            Domain of each row, under either name.
+        groups : array-like of shape (n_samples,), default=None
+            Each row's person, order or ticket, which is never on both sides of a fold. With
+            neither ``sample_domain`` nor ``domain_column``, these are the domains instead.
+        sample_domain : array-like of shape (n_samples,), default=None
+            Domain of each row.
         chosen : array-like of bool, of shape (n_samples,), default=None
             The rows whose labels a model asked for. They are never tested.
+        times : array-like of shape (n_samples,), default=None
+            Each fold then trains on the rows, of any domain, that precede all those it tests.
 
         Yields
         ------
         train, test : ndarray
         """
-        domains = groups if sample_domain is None else sample_domain
-        yield from self._deal(*self._read(X, y, domains, chosen, warn=False))
+        if sample_domain is None and self.domain_column is None:
+            sample_domain, groups = groups, None
+        per_row = {"chosen": chosen, "groups": groups, "times": times}
+        for fold in self._deal(self._read(X, y, sample_domain, warn=False, **per_row)):
+            yield np.flatnonzero(fold.train), fold.test
 
-    def _read(self, X: Any, y: Any, domains: Any, chosen: Any, warn: bool) -> tuple[Rows, Any]:
-        """Each row's role, and the first row that it copies."""
-        X, domains = split_domain_column(as_rows(X), self.domain_column, domains)
-        if domains is None:
-            raise ValueError(
-                "The folds need each row's domain: pass sample_domain= (to a search without "
-                "metadata routing, groups=sample_domain), or set domain_column."
-            )
-        rows = read_rows(
-            count_rows(X),
-            y,
-            domains,
-            task=self.task,
-            target_domain=self.target_domain,
-            unlabeled_label=self.unlabeled_label,
-            chosen=chosen,
-            multi_label=True,
-            warn=warn,
-        )
-        rows.require_target_rows("TargetKFold")
-        return rows, self._find_copies(X, rows)
+    def _read(self, X: Any, y: Any, sample_domain: Any, **options: Any) -> Rows:
+        options |= {name: getattr(self, name) for name in ("task", *CONVENTION)}
+        return self._relate(
+            *read_stacked("TargetKFold", X, y, sample_domain, multi_label=True, **options)
+        )[0]
 
-    def _find_copies(self, X: Any, rows: Rows) -> np.ndarray:
+    def _relate(self, X: Any, rows: Rows) -> tuple[Rows, list[str]]:
         if self.group_copies:
-            return find_copies(X, among=rows.labeled_target)
-        return np.arange(len(rows.codes))
+            return relate(X, rows)
+        return replace(
+            rows, related=np.arange(len(rows.codes)) if rows.groups is None else rows.groups
+        ), []
 
-    def _deal(self, rows: Rows, copies: np.ndarray) -> Iterator[Split]:
-        testable = find_testable(rows)
-        n_distinct = len(np.unique(copies[testable]))
-        if n_distinct < self.n_splits:
-            besides = " besides the chosen ones" if rows.chosen.any() else ""
-            besides += ", without their copies" if n_distinct < len(testable) else ""
-            fix = f"Lower n_splits or cv to {n_distinct}, or label" if n_distinct > 1 else "Label"
-            raise ValueError(
-                f"{self.n_splits} folds need as many labelled rows in the target {rows.target!r}, "
-                f"which has {n_distinct}{besides}. {fix} more rows at random."
-            )
-        strata = np.zeros(len(testable)) if rows.classes is None else rows.labels_of(testable)
-        rng = make_rng(self.random_state) if self.shuffle or self.n_repeats > 1 else None
-        for _ in range(self.n_repeats):
-            folds = deal_folds_with_copies(strata, copies[testable], self.n_splits, rng)
-            for fold in range(self.n_splits):
-                test = testable[folds == fold]
-                yield np.flatnonzero(~np.isin(copies, copies[test])), test
+    def _deal(self, rows: Rows) -> list[Fold]:
+        is_shuffled = self.shuffle or self.n_repeats > 1
+        rng = make_rng(self.random_state) if is_shuffled else None
+        return [
+            fold for _ in range(self.n_repeats) for fold in target_folds(rows, self.n_splits, rng)
+        ]
 
     def _completed(self, task: str, **settings: Any) -> "TargetKFold":
         """The same splitter, with what the caller knows in place of each setting left at None."""
@@ -192,31 +167,39 @@ class TargetKFold(Stored, BaseCrossValidator):
         return splitter
 
 
-def find_testable(rows: Rows) -> np.ndarray:
-    """The positions of the target rows that were labelled at random; there must be some."""
-    testable = np.flatnonzero(rows.labeled_target & ~rows.chosen)
-    if len(testable):
-        return testable
-    if rows.labeled_target.any():
-        raise ValueError(
-            f"Every labelled row of the target {rows.target!r} is chosen. Such rows are no sample "
-            "of the target, so no score, difference between methods or calibration can be "
-            "estimated from them. Label some target rows at random too."
-        )
-    raise ValueError(
-        f"The target {rows.target!r} has no labelled rows, so there is nothing to test on. Label "
-        "some at random."
-    )
+def read_splits(cv: Any, rows: Rows) -> list[Fold]:
+    """Folds from pairs of positions, with nothing in training that would flatter the test.
+
+    Chosen rows train in each, and rows that belong with a tested one or follow it are left out.
+    """
+    wanted = "cv must be a number of folds, a TargetKFold, or a list of (train, test) positions"
+    if isinstance(cv, str) or not isinstance(cv, Iterable):
+        raise ValueError(f"{wanted}; got {cv!r}.")
+    folds = []
+    for split in cv:
+        if not isinstance(split, tuple | list) or len(split) != 2:
+            raise ValueError(f"{wanted}. Write a single split as [(train, test)].")
+        train, test = (_read_positions(part, len(rows.codes)) for part in split)
+        if np.isin(test, train).any() or len(np.unique(test)) < len(test):
+            raise ValueError("A split of cv tests a row twice, or a row that it trains on.")
+        if not len(test := test[~rows.chosen[test]]):
+            raise ValueError(
+                "A split of cv tests chosen rows only, from which no score can be estimated. Use "
+                "a number of folds, or TargetKFold."
+            )
+        is_given = np.isin(np.arange(len(rows.codes)), train) | rows.chosen
+        folds.append(Fold(is_given & may_train(rows, test), test))
+    if not folds:
+        raise ValueError(f"{wanted}; it gave no splits.")
+    return folds
 
 
-def never_testing(chosen: np.ndarray, splits: list[Split]) -> list[Split]:
-    """Another splitter's folds, with the chosen rows moved into every training set."""
-    if not chosen.any():
-        return splits
-    moved = [(np.union1d(a, np.flatnonzero(chosen)), b[~chosen[b]]) for a, b in splits]
-    if not all(len(test) for _, test in moved):
+def _read_positions(part: Any, n_rows: int) -> np.ndarray:
+    positions = np.asarray(part)
+    valid = positions.ndim == 1 and len(positions) and positions.dtype.kind in "iu"
+    if not valid or positions.min() < 0 or positions.max() >= n_rows:
         raise ValueError(
-            "A split of cv tests chosen rows only, from which no score can be estimated. Use a "
-            "number of folds, or TargetKFold."
+            f"Each side of a split in cv must list row positions from 0 to {n_rows - 1}, at least "
+            "one. Convert a mask with numpy.flatnonzero."
         )
-    return moved
+    return positions.astype(np.intp)

@@ -1,30 +1,22 @@
 """Out-of-fold predictions, which ``cross_val_predict`` cannot give beside missing labels."""
 
-import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_classifier
-from sklearn.utils.parallel import Parallel, delayed
 
 from easyadapt._core import (
     as_rows,
-    check_length,
     check_n_jobs,
     check_number,
     check_option,
-    check_sample_weight,
     count_rows,
     meta,
-    read_chosen,
-    read_labels,
-    take_rows,
+    read_rows,
+    split_domain_column,
 )
-from easyadapt.model_selection._metrics import check_responds, respond
-from easyadapt.model_selection._split import Split, TargetKFold, never_testing
-
-CONVENTION = ("target_domain", "domain_column", "unlabeled_label")
+from easyadapt._resampling import predict_out_of_fold, relate
+from easyadapt.model_selection._split import TargetKFold, read_splits
 
 
 def cross_val_predict_target(
@@ -37,6 +29,8 @@ def cross_val_predict_target(
     method: str | Sequence[str] = "predict",
     sample_weight: Any = None,
     chosen: Any = None,
+    groups: Any = None,
+    times: Any = None,
     n_jobs: int | None = None,
 ) -> tuple[np.ndarray, Any]:
     """Predict each labelled target row with a model that did not train on it.
@@ -44,7 +38,7 @@ def cross_val_predict_target(
     Parameters
     ----------
     estimator : estimator or Pipeline
-        A model that follows the data convention.
+        A model that follows the data convention. Any other is fitted on the labelled rows.
     X, y, sample_domain, sample_weight
         The stacked training set. ``y`` may be a 0/1 matrix if the estimator takes one.
     cv : int or TargetKFold, default=5
@@ -55,6 +49,8 @@ def cross_val_predict_target(
         gets the probability 0 there, or a score below the others.
     chosen : array-like of bool, of shape (n_samples,), default=None
         The rows whose labels a model asked for. They train in every fold and are not predicted.
+    groups, times : array-like of shape (n_samples,), default=None
+        See :ref:`related-rows`. With ``times``, the earliest rows are not predicted.
     n_jobs : int, default=None
         Number of folds fitted in parallel.
 
@@ -79,78 +75,25 @@ def cross_val_predict_target(
     methods: Any = method if isinstance(method, list | tuple) else [method]
     for name in methods:
         check_option("method", name, ("predict", "predict_proba", "decision_function"))
-    X = as_rows(X)
-    n_rows = count_rows(X)
-    splits, classes = _split(cv, estimator, X, y, sample_domain, chosen)
-    tested = np.concatenate([test for _, test in splits])
-    if len(np.unique(tested)) < len(tested):
-        raise ValueError("cv tests some rows more than once. Use TargetKFold with n_repeats=1.")
-    per_row = {"sample_weight": check_sample_weight(sample_weight, n_rows)}
-    if chosen is not None:
-        per_row["chosen"] = read_chosen(chosen, n_rows)
-    jobs = (
-        delayed(_fit_and_respond)(estimator, X, y, sample_domain, per_row, split, methods, classes)
-        for split in splits
-    )
-    folds, order = run_folds(jobs, n_jobs), np.argsort(tested)
-    predictions = {name: np.concatenate([fold[name] for fold in folds])[order] for name in methods}
-    return tested[order], predictions[method] if isinstance(method, str) else predictions
-
-
-def run_folds(jobs: Iterable[Any], n_jobs: int | None, verbose: int = 0) -> list[Any]:
-    """Run the jobs, without the warnings that would blame the data for what a fold held out."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The labelled target rows lack|The target domain .* no r")
-        return Parallel(n_jobs=n_jobs, verbose=verbose)(jobs)
-
-
-def take_domains(sample_domain: Any, n_rows: int, rows: np.ndarray) -> Any:
-    """The domains of some rows; one value for all rows, or none, stays as it is."""
-    if np.ndim(sample_domain) == 0:
-        return sample_domain
-    check_length("sample_domain", len(sample_domain), n_rows)
-    return take_rows(as_rows(sample_domain), rows)
-
-
-def _split(
-    cv: Any, estimator: Any, X: Any, y: Any, domains: Any, chosen: Any
-) -> tuple[list[Split], np.ndarray | None]:
-    """The folds, and the classes of all of them together."""
     if isinstance(cv, str) or not hasattr(cv, "split"):
         check_number("cv, unless a splitter,", cv, at_least=2, integer=True)
         cv = TargetKFold(cv)
-    reader = meta.convention_of(estimator)
-    settings = {name: getattr(reader, name, None) for name in CONVENTION}
+    task, settings = meta.task_of(estimator), meta.convention_for(estimator, sample_domain)
+    per_row = {"sample_weight": sample_weight, "chosen": chosen, "groups": groups, "times": times}
     if isinstance(cv, TargetKFold):
-        if domains is not None and reader is not estimator:
-            del settings["domain_column"]  # it may be a column that the earlier steps put out
-        cv = cv._completed(meta.task_of(estimator), **settings)
-        rows, copies = cv._read(X, y, domains, chosen, warn=True)
-        splits, marker = list(cv._deal(rows, copies)), cv.unlabeled_label
-    else:
-        splits = never_testing(read_chosen(chosen, count_rows(X)), list(cv.split(X, y, domains)))
-        marker = settings["unlabeled_label"]
-    if not is_classifier(estimator):
-        return splits, None
-    labels = read_labels(y, count_rows(X), "classification", marker, multi_label=True)[1]
-    return splits, np.unique(labels) if labels.ndim == 1 else None
-
-
-def _fit_and_respond(
-    estimator: Any,
-    X: Any,
-    y: Any,
-    sample_domain: Any,
-    per_row: dict[str, np.ndarray],
-    split: Split,
-    methods: Sequence[str],
-    classes: np.ndarray | None,
-) -> dict[str, Any]:
-    X_train, X_test = (take_rows(X, rows) for rows in split)
-    d_train, d_test = (take_domains(sample_domain, count_rows(X), rows) for rows in split)
-    arguments = {name: values[split[0]] for name, values in per_row.items()}
-    y_train = take_rows(as_rows(y, "y"), split[0])
-    model = meta.fit_model(clone(estimator), X_train, y_train, sample_domain=d_train, **arguments)
-    for name in methods:
-        check_responds(model, [name])  # a stack has its methods only once it is fitted
-    return {name: respond(model, name, X_test, classes, d_test) for name in methods}
+        cv = cv._completed(task, **settings)
+        rows = cv._read(X, y, sample_domain, **per_row)
+        folds = cv._deal(rows)
+    else:  # it may test the rows of any domain, so there need be no target
+        features, domains = split_domain_column(
+            as_rows(X), settings.pop("domain_column"), sample_domain
+        )
+        options = {"task": task, "multi_label": True, "warn": meta.takes_domains(estimator)}
+        rows = relate(
+            features, read_rows(count_rows(features), y, domains, **options | settings | per_row)
+        )[0]
+        folds = read_splits(cv.split(X, y, sample_domain if groups is None else groups), rows)
+    if np.bincount(np.concatenate([fold.test for fold in folds])).max() > 1:
+        raise ValueError("cv tests some rows more than once. Use TargetKFold with n_repeats=1.")
+    tested, answers = predict_out_of_fold(estimator, as_rows(X), rows, folds, methods, n_jobs)
+    return tested, answers[method] if isinstance(method, str) else answers

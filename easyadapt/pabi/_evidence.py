@@ -12,7 +12,7 @@ import math
 import numpy as np
 from scipy.optimize import minimize
 
-from easyadapt._core import log_loss
+from easyadapt._resampling import log_loss
 from easyadapt.pabi._forms import ROUNDING, entropy, reduction_score
 
 #: Standard deviations of the Gaussian priors, in log-odds: weak on the slope of unit-spread scores,
@@ -24,13 +24,13 @@ _N_PRIOR_ROWS = 4
 
 
 def score_with_resamples(
-    class_scores: np.ndarray, gold: np.ndarray, n_resamples: int, seed: int
+    class_scores: np.ndarray, gold: np.ndarray, clusters: np.ndarray, n_resamples: int, seed: int
 ) -> tuple[float, np.ndarray]:
     """Return the score, and its values under a Bayesian bootstrap of the gold rows.
 
     ``class_scores`` has shape (n_classes, n_rows) and ``gold`` holds each row's class position.
     Random weights, unlike drawn rows, never lose a rare class. Equal seeds give equal weights, so
-    the resamples of different sources are paired.
+    the resamples of different sources are paired. The rows of a cluster share their weight.
     """
     n_classes, n_rows = class_scores.shape
     class_scores = class_scores - class_scores.mean(axis=0)
@@ -40,12 +40,12 @@ def score_with_resamples(
     class_scores /= spread
     score, fitted = _kl_score(class_scores, gold, np.ones(n_rows), np.zeros(n_classes + 1))
     generator = np.random.default_rng(seed)
-    resamples = (_resample(class_scores, gold, generator) for _ in range(n_resamples))
+    resamples = (_resample(class_scores, gold, clusters, generator) for _ in range(n_resamples))
     return score, np.array([_kl_score(*resample, fitted)[0] for resample in resamples])
 
 
 def regression_score_with_resamples(
-    predicted: np.ndarray, gold: np.ndarray, n_resamples: int, seed: int
+    predicted: np.ndarray, gold: np.ndarray, clusters: np.ndarray, n_resamples: int, seed: int
 ) -> tuple[float, np.ndarray]:
     """The same for regression: S² = 1 − the model's squared error / that of the mean.
 
@@ -61,7 +61,7 @@ def regression_score_with_resamples(
     of_model = min(of_line, (gold - predicted) ** 2, key=np.sum)
     of_mean = (centred / (1 - 1 / n_rows)) ** 2
     generator = np.random.default_rng(seed)
-    draws = (generator.exponential(size=n_rows) for _ in range(n_resamples))
+    draws = (generator.exponential(size=clusters.max() + 1)[clusters] for _ in range(n_resamples))
     ratios = [of_model.sum() / of_mean.sum(), *(w @ of_model / (w @ of_mean) for w in draws)]
     scores = np.sqrt(np.maximum(1 - np.array(ratios), 0))
     scores = np.sign(slope) * scores + 0.0  # adding turns -0.0 into 0.0
@@ -69,16 +69,15 @@ def regression_score_with_resamples(
 
 
 def _resample(
-    class_scores: np.ndarray, gold: np.ndarray, generator: np.random.Generator
+    class_scores: np.ndarray, gold: np.ndarray, clusters: np.ndarray, generator: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The rows and a few randomly labelled copies, with random weights."""
     n_classes, n_rows = class_scores.shape
     copies = generator.integers(n_rows, size=_N_PRIOR_ROWS)
-    return (
-        np.hstack([class_scores, class_scores[:, copies]]),
-        np.append(gold, generator.integers(n_classes, size=_N_PRIOR_ROWS)),
-        (n_rows + _N_PRIOR_ROWS) * generator.dirichlet(np.ones(n_rows + _N_PRIOR_ROWS)),
-    )
+    labels = np.append(gold, generator.integers(n_classes, size=_N_PRIOR_ROWS))
+    clusters = np.r_[clusters, clusters.max() + 1 + np.arange(_N_PRIOR_ROWS)]
+    weights = generator.dirichlet(np.ones(clusters.max() + 1))[clusters]
+    return np.hstack([class_scores, class_scores[:, copies]]), labels, weights / weights.mean()
 
 
 def _kl_score(

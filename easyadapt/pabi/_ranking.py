@@ -14,19 +14,25 @@ from sklearn.utils.parallel import Parallel, delayed
 from easyadapt._core import (
     Domain,
     Rows,
-    as_rows,
     check_array_size,
     check_n_jobs,
     check_number,
-    count_rows,
-    deal_folds_with_copies,
-    find_copies,
     list_values,
     make_rng,
     meta,
-    read_rows,
-    split_domain_column,
+    read_stacked,
     take_rows,
+    without_refusals,
+)
+from easyadapt._resampling import (
+    Fold,
+    Table,
+    check_enough_groups,
+    find_copies,
+    make_folds,
+    may_train,
+    relate,
+    time_blocks,
 )
 from easyadapt.bounds import proxy_a_distance
 from easyadapt.pabi._evidence import regression_score_with_resamples, score_with_resamples
@@ -34,6 +40,8 @@ from easyadapt.pabi._forms import check_count
 from easyadapt.pabi._labels import clipped_noise_score, implied_noise_rate, is_clipped
 from easyadapt.pabi._records import MIN_MINORITY_ROWS, SourceRanking, SourceScore
 from easyadapt.pabi._source_model import SourceModel, able_to_read, tunes_itself, with_features
+
+_RUNS_IN_TIME = 12
 
 
 def rank_sources(
@@ -45,6 +53,8 @@ def rank_sources(
     target_domain: Domain | None = None,
     unlabeled_label: Any = None,
     domain_column: str | int | None = None,
+    groups: Any = None,
+    times: Any = None,
     confidence: float = 0.95,
     n_splits: int = 5,
     n_resamples: int = 200,
@@ -79,6 +89,9 @@ def rank_sources(
         A label that marks unlabelled rows, besides ``None`` and NaN.
     domain_column : str or int, default=None
         Column of ``X`` that holds the domains. The estimator gets the other columns.
+    groups, times : array-like of shape (n_samples,), default=None
+        See :ref:`related-rows`. A group's rows, or a run of rows in time, are resampled together.
+        With ``times``, a target row counts only if each source has earlier rows to learn from.
     confidence : float, default=0.95
         Level of the intervals, and of each comparison of two sources.
     n_splits : int, default=5
@@ -135,23 +148,25 @@ def rank_sources(
     check_count("n_splits", n_splits, 2)
     check_count("n_resamples", n_resamples, 20)
     check_n_jobs(n_jobs)
-    X, rows = _read_data(
-        estimator, X, y, sample_domain, target_domain, unlabeled_label, domain_column
-    )
+    given = {"target_domain": target_domain, "unlabeled_label": unlabeled_label}
+    options = _settings(estimator, domain_column=domain_column, **given)
+    options |= {"task": meta.task_of(estimator), "groups": groups, "times": times}
+    X, rows = read_stacked("rank_sources", X, y, sample_domain, **options)
+    rows, _ = relate(X, rows)
+    _check_sources(rows)
     check_array_size("The resampled scores", 8 * rows.n_sources * n_resamples, "Lower n_resamples.")
 
-    gold = np.flatnonzero(rows.labeled_target)
-    y_gold = np.unique(rows.labels_of(gold), return_inverse=True)[1]
-    copies = find_copies(take_rows(X, gold))
-    distinct = np.sort(np.unique(copies * len(gold) + y_gold, return_index=True)[1])
-    gold, class_counts, n_gold = gold[distinct], np.bincount(y_gold[distinct]), len(distinct)
+    gold, clusters = _find_gold(X, rows)
+    n_gold, class_counts = len(gold), np.unique(rows.labels_of(gold), return_counts=True)[1]
     enough_labels = bool(n_gold - class_counts.max() >= MIN_MINORITY_ROWS)
-    n_deviations = float(stats.t.ppf((1 + confidence) / 2, df=n_gold - 1))
+    n_deviations = float(stats.t.ppf((1 + confidence) / 2, df=max(clusters.max(), 1)))
     # One seed for all, so that a source's record does not depend on which others are ranked.
     seed = int(make_rng(random_state).integers(2**31))
     model = SourceModel(able_to_read(estimator, X), rows.target, seed)
     results = Parallel(n_jobs=n_jobs)(
-        delayed(_assess_source)(model, X, rows, gold, code, n_splits, n_resamples, n_deviations)
+        delayed(_assess_source)(
+            model, X, rows, gold, clusters, code, n_splits, n_resamples, n_deviations
+        )
         for code in range(rows.n_sources)
     )
     # A slope and an offset can make the scores of regressors equal; the nearer model then leads.
@@ -171,6 +186,7 @@ def _assess_source(
     X: Any,
     rows: Rows,
     gold: np.ndarray,
+    clusters: np.ndarray,
     code: int,
     n_splits: int,
     n_resamples: int,
@@ -178,16 +194,21 @@ def _assess_source(
 ) -> tuple[SourceScore, np.ndarray]:
     """Return a source's record, still without its ties, and its resampled scores."""
     source = np.flatnonzero(rows.codes == code)
-    y_source, y_gold = rows.labels_of(source), rows.labels_of(gold)
-    at_home, on_gold, evidence = _predict_unseen(model, X, rows, source, gold, n_splits)
+    tested, predicted, evidence = _predict_unseen(model, X, rows, source, gold, n_splits)
+    at_home, on_gold = predicted[tested], predicted[gold]
+    y_source, y_gold = rows.labels_of(tested), rows.labels_of(gold)
     fields: dict[str, Any] = dict.fromkeys(["source_error", "target_error", "pabi", "clipped"])
     if rows.classes is None:
-        score, resampled = regression_score_with_resamples(on_gold, y_gold, n_resamples, model.seed)
+        score, resampled = regression_score_with_resamples(
+            on_gold, y_gold, clusters, n_resamples, model.seed
+        )
         fields["source_rmse"] = float(np.sqrt(np.mean((at_home - y_source) ** 2)))
         fields["target_rmse"] = float(np.sqrt(np.mean((on_gold - y_gold) ** 2)))
     else:
         classes, positions = np.unique(y_gold, return_inverse=True)
-        score, resampled = score_with_resamples(evidence, positions, n_resamples, model.seed)
+        score, resampled = score_with_resamples(
+            evidence, positions, clusters, n_resamples, model.seed
+        )
         errors = float(np.mean(at_home != y_source)), float(np.mean(on_gold != y_gold))
         n_labels = len(np.union1d(classes, y_source))
         noise_rate = implied_noise_rate(*errors, n_labels)
@@ -210,29 +231,67 @@ def _assess_source(
 def _predict_unseen(
     model: SourceModel, X: Any, rows: Rows, source: np.ndarray, gold: np.ndarray, n_splits: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Predictions for the source rows and the gold rows, and the gold rows' class scores.
+    """The source rows tested, a prediction for those and the gold rows, and the latter's scores.
 
-    Each comes from a model that trained on neither the row nor a copy of it.
+    Each comes from a model that trained on neither the row nor one that belongs with it.
     """
-    both, n_source = np.r_[source, gold], len(source)
-    X, y = take_rows(X, both), rows.labels_of(both)
-    copies, rng = find_copies(X), np.random.default_rng(model.seed)
-    if not np.ptp(copies[:n_source]):  # one row, repeated
-        copies = np.arange(len(both))
-    strata = np.zeros(n_source) if rows.classes is None else y[:n_source]
-    folds = np.full(len(both), -1)  # the rest of the gold rows get a model of the whole source
-    folds[:n_source] = deal_folds_with_copies(strata, copies[:n_source], n_splits, rng)
-    folds, is_source = folds[copies], np.arange(len(both)) < n_source
-    classes = np.unique(y[n_source:]) if is_classifier(model) else ()
-    predicted = np.empty(len(both), dtype=y.dtype)
+    in_source = np.isin(np.arange(len(rows.codes)), source)
+    folds = make_folds(rows, source, n_splits, np.random.default_rng(model.seed))
+    tested, waiting = np.concatenate([fold.test for fold in folds]), gold
+    if rows.times is not None:
+        blocks = time_blocks(rows.times[gold], n_splits)
+        tests = [gold[blocks == block] for block in np.unique(blocks)]
+        folds += [Fold(may_train(rows, test), test) for test in tests]
+    else:
+        for number, fold in enumerate(folds):  # its model has not seen their relatives either
+            folds[number] = Fold(fold.train, np.r_[fold.test, waiting[~fold.train[waiting]]])
+            waiting = waiting[fold.train[waiting]]
+        folds += [Fold(in_source, waiting)] * bool(len(waiting))
+    classes = np.unique(rows.labels_of(gold)) if is_classifier(model) else ()
+    predicted = np.empty(len(rows.codes), dtype=rows.y.dtype)
     class_scores = np.empty((len(classes), len(gold)))
-    for tested in (folds == fold for fold in np.unique(folds)):
-        fitted = clone(model).fit(take_rows(X, is_source & ~tested), y[is_source & ~tested])
-        predicted[tested] = fitted.predict(take_rows(X, tested))
-        if len(classes) and tested[n_source:].any():
-            X_gold = take_rows(X, tested & ~is_source)
-            class_scores[:, tested[n_source:]] = fitted.class_scores(X_gold, classes)
-    return predicted[:n_source], predicted[n_source:], class_scores
+    for fold in folds:
+        if not (train := fold.train & in_source).any():
+            raise ValueError(
+                f"All rows of the source {rows.domains[rows.codes[source[0]]].item()!r} belong "
+                "with the rows to be tested. Drop it, or leave groups= out."
+            )
+        fitted = clone(model).fit(take_rows(X, train), rows.labels_of(train))
+        with without_refusals():  # the target may write its cells in another way
+            predicted[fold.test] = fitted.predict(take_rows(X, fold.test))
+            if len(classes) and (is_tested := np.isin(gold, fold.test)).any():
+                X_gold = take_rows(X, gold[is_tested])
+                class_scores[:, is_tested] = fitted.class_scores(X_gold, classes)
+    return tested, predicted, class_scores
+
+
+def _find_gold(X: Any, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """The target rows that the sources are ranked on, and a cluster for each."""
+    assert rows.related is not None
+    gold = np.flatnonzero(rows.labeled_target)
+    if rows.times is not None:
+        starts = [
+            np.quantile(rows.times[rows.codes == code], 0.1) for code in range(rows.n_sources)
+        ]
+        gold = gold[rows.times[gold] > max(starts)]
+    labels, y_gold = np.unique(rows.labels_of(gold), return_inverse=True)
+    if len(labels) < 2:
+        kind = "value" if rows.classes is None else "class"
+        found = f"only the {kind} {list_values(labels)}" if len(labels) else "no labelled rows"
+        found += " after the sources' first rows" * (rows.times is not None)
+        raise ValueError(
+            f"The target {rows.target!r} has {found}, but sources are ranked on target labels "
+            "that differ. Label some target rows, or compare the domains with "
+            "bounds.proxy_a_distance."
+        )
+    copies = find_copies(Table.read(take_rows(X, gold)))
+    gold = gold[np.sort(np.unique(copies * len(gold) + y_gold, return_index=True)[1])]
+    clusters = np.unique(rows.related[gold], return_inverse=True)[1]
+    if rows.groups is not None:
+        check_enough_groups(clusters, "labelled target rows")
+    elif rows.times is not None:
+        clusters = time_blocks(rows.times[gold], _RUNS_IN_TIME)
+    return gold, clusters
 
 
 def _a_distance(model: SourceModel, X_source: Any, X_target: Any) -> float:
@@ -244,7 +303,8 @@ def _a_distance(model: SourceModel, X_source: Any, X_target: Any) -> float:
         reader = model
         if not is_classifier(model) or tunes_itself(model.estimator):
             reader = with_features(LogisticRegression(max_iter=1000), X_source)
-        return proxy_a_distance(X_source, X_target, estimator=reader, random_state=model.seed)
+        with without_refusals():
+            return proxy_a_distance(X_source, X_target, estimator=reader, random_state=model.seed)
 
 
 def _without_rare_columns(X_a: Any, X_b: Any) -> tuple[Any, Any]:
@@ -281,59 +341,17 @@ def _check_estimator(estimator: Any) -> None:
         )
 
 
-def _read_data(
-    estimator: Any,
-    X: Any,
-    y: Any,
-    sample_domain: Any,
-    target_domain: Domain | None,
-    unlabeled_label: Any,
-    domain_column: str | int | None,
-) -> tuple[Any, Rows]:
-    domain_column = _own_or_given(estimator, "domain_column", domain_column)
-    X, sample_domain = split_domain_column(as_rows(X), domain_column, sample_domain)
-    if sample_domain is None:
+def _settings(estimator: Any, **given: Any) -> dict[str, Any]:
+    """The settings of the data convention, from the call or else from the estimator."""
+    own = meta.convention_for(estimator)
+    is_position = not isinstance(own["domain_column"], str | None)
+    if given["domain_column"] is None and is_position and not meta.reads_domains(estimator):
         raise ValueError(
-            "rank_sources needs each row's domain: pass sample_domain or domain_column."
+            f"{type(meta.convention_of(estimator)).__name__} has domain_column="
+            f"{own['domain_column']!r}, a position in its own input, which may not be X. Pass the "
+            "column's position in X to rank_sources as domain_column=."
         )
-    rows = read_rows(
-        count_rows(X),
-        y,
-        sample_domain,
-        task=meta.task_of(estimator),
-        target_domain=_own_or_given(estimator, "target_domain", target_domain),
-        unlabeled_label=_own_or_given(estimator, "unlabeled_label", unlabeled_label),
-    )
-    _check_target(rows)
-    _check_sources(rows)
-    return X, rows
-
-
-def _own_or_given(estimator: Any, name: str, given: Any) -> Any:
-    """A setting of the data convention, from the call or else from the estimator."""
-    part = meta.convention_of(estimator)
-    own = getattr(part, name, None)
-    if given is not None or own is None:
-        return given
-    if name == "domain_column" and part is not estimator and not isinstance(own, str):
-        raise ValueError(
-            f"{type(part).__name__} has domain_column={own!r}, a position in its own input, which "
-            "may not be X. Pass the column's position in X to rank_sources as domain_column=."
-        )
-    return own
-
-
-def _check_target(rows: Rows) -> None:
-    rows.require_target_rows("rank_sources")
-    labels = np.unique(rows.labels_of(rows.labeled_target))
-    if len(labels) < 2:
-        kind = "value" if rows.classes is None else "class"
-        found = f"only the {kind} {list_values(labels)}" if len(labels) else "no labelled rows"
-        raise ValueError(
-            f"The target {rows.target!r} has {found}, but sources are ranked on target labels "
-            "that differ. Label some target rows, or compare the domains with "
-            "bounds.proxy_a_distance."
-        )
+    return own | {name: value for name, value in given.items() if value is not None}
 
 
 def _check_sources(rows: Rows) -> None:

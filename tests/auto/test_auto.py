@@ -50,8 +50,8 @@ def test_beats_ea_plus_plus_on_text_and_says_how(reviews):
     model = fit(X, y, domain)
     paper = EasyAdaptClassifier(LinearSVC()).fit(X, y, sample_domain=domain)
     assert model.score(*test) > paper.score(*test) + 0.01
-    assert model.candidates_[0]["bootstrapped"]
-    assert "inferred labels" in model.decisions_[-1]
+    assert model.candidates_[0]["self_trained"]
+    assert "Self-trained" in model.decisions_[-1]
     assert sum(
         record["weight"] for record in json.loads(json.dumps(model.candidates_))
     ) == pytest.approx(1)

@@ -22,12 +22,14 @@ from easyadapt import (
     AutoAdaptClassifier,
     AutoAdaptRegressor,
     EnsembleAdaptClassifier,
+    EnsembleAdaptRegressor,
     stack_domains,
 )
-from easyadapt.auto import _linear_plan
-from easyadapt.auto._families import _linear
+from easyadapt.auto import _linear_members
+from easyadapt.auto._members import _linear
+from easyadapt.auto._scoring import Scoring
 from easyadapt.datasets import make_reviews
-from easyadapt.model_selection import cross_val_predict_target
+from easyadapt.model_selection import compare_methods, cross_val_predict_target
 
 
 def fit(X, y, domain, chosen=None, **settings):
@@ -230,7 +232,7 @@ def test_an_error_that_was_not_measured_is_not_reported(reviews):
     texts, y, domain, _ = reviews
     model = fit(texts, np.where(domain == "target", np.nan, y), domain)
     for record in model.candidates_:
-        assert np.isnan(record["held_out_error"]) == record["bootstrapped"]
+        assert np.isnan(record["held_out_error"]) == record["self_trained"]
     assert model.decisions_[-1].endswith("Its error was not measured.")
     assert "label at least 10" in model.decisions_[-2]
     "".join(model.decisions_).encode("ascii")
@@ -298,10 +300,48 @@ def test_copies_do_not_flatter_the_held_out_error(copies):
     assert min(record["held_out_error"] for record in model.candidates_) > 0.25
 
 
-def test_a_preprocessor_that_sees_the_labels_is_pointed_out():
-    X, y, _ = gaussians(100)
-    with pytest.warns(UserWarning, match="learnt from the labels"):
-        fit(X, y, np.repeat([1, -1], 50), preprocessor=SelectKBest(k=2))
+@pytest.mark.parametrize("n_source", [0, 20, 200])
+def test_a_preprocessor_that_needs_labels_never_sees_the_held_out_rows(n_source):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(n_source + 120, 2000)), rng.integers(2, size=n_source + 120)
+    model = fit(X, y, np.repeat([1, -1], [n_source, 120]), preprocessor=SelectKBest(k=30))
+    assert min(record["held_out_error"] for record in model.candidates_) > 0.33  # all is noise
+
+
+@pytest.mark.parametrize("estimator", [AutoAdaptClassifier, EnsembleAdaptClassifier])
+def test_f1_is_about_the_same_class_whatever_it_is_called(estimator):
+    (X, y, _), new = gaussians(400, 0, -3), gaussians(500, 1)[0]
+    domain, found = np.repeat([1, -1], 200), []
+    for names in ["no", "yes"], ["ok", "fraud"], ["no", "Yes"]:
+        model = estimator(scoring="f1").fit(X, np.array(names)[y], sample_domain=domain)
+        assert model.pos_label_ == names[1]
+        assert any(repr(names[1]) in sentence for sentence in model.decisions_)
+        assert np.mean(model.predict(new) == names[1]) > np.mean(
+            model.predict_proba(new)[:, list(model.classes_).index(names[1])] > 0.5
+        )
+        found.append(model.predict(new) == names[1])
+    assert np.mean(np.ptp(np.array(found, int), axis=0)) < 0.06
+    model.set_params(pos_label="NO").fit(X, np.array(names)[y], sample_domain=domain)
+    assert model.pos_label_ == "no"
+
+
+def test_a_comparison_picks_the_positive_class_once_for_all_folds(monkeypatch):
+    X, told, read = gaussians(81)[0], [], Scoring.read.__func__
+    y = np.array(["cat", "dog"] * 40 + ["dog"])  # folds differ in which is the rarer
+    monkeypatch.setattr(Scoring, "read", classmethod(lambda *a: told.append(a[3]) or read(*a)))
+    model, domain = AutoAdaptClassifier(scoring="f1"), np.repeat([1, -1], [40, 41])
+    assert "the class 'cat'" in str(compare_methods(model, X, y, domain, methods=["auto"]))
+    assert told == ["cat"] * 5
+
+
+@pytest.mark.parametrize("estimator", [AutoAdaptRegressor, EnsembleAdaptRegressor])
+@pytest.mark.parametrize("row", [5, 130])
+def test_one_wild_outcome_is_named_and_does_no_harm(estimator, row):
+    X = gaussians(400)[0]
+    y = np.where(np.arange(400) == row, 123456, X[:, 0])
+    model = estimator().fit(X[:160], y[:160], sample_domain=np.repeat([1, -1], [120, 40]))
+    assert model.score(X[160:], y[160:]) > 0.9
+    assert any("123456" in sentence for sentence in model.decisions_)
 
 
 def test_numbers_held_as_strings_are_numbers():
@@ -313,7 +353,7 @@ def test_numbers_held_as_strings_are_numbers():
 
 
 def test_an_encoder_too_wide_for_the_closed_forms(monkeypatch):
-    monkeypatch.setattr(_linear_plan, "_MOST_EMBEDDINGS", 4)
+    monkeypatch.setattr(_linear_members, "_MOST_EMBEDDINGS", 4)
     y, texts = np.random.default_rng(0).integers(3, size=300), [f"t{i}" for i in range(300)]
     model = fit(texts[:200], y[:200], np.repeat([1, -1], 100), encoder=Oracle(y))
     assert model.score(texts[200:], y[200:]) > 0.85

@@ -107,6 +107,9 @@ ON_STACKED_ROWS = {
     ),
     "rank_sources": partial(pabi.rank_sources, LogisticRegression(), n_splits=2, n_resamples=20),
     "review_threshold": partial(labeling.review_threshold, ESTIMATORS["EasyAdaptClassifier"]),
+    "flag_threshold": partial(
+        labeling.flag_threshold, ESTIMATORS["EasyAdaptClassifier"], pos_label=1, recall=0.5
+    ),
     "rademacher_complexity": bounds.rademacher_complexity,
     "model_bounds": _bound,
 }
@@ -188,6 +191,8 @@ TAKE_NO_DATA = [
     "ColumnShiftDisplay",
     "ColumnShifts",
     "Complexity",
+    "FlagThreshold",
+    "FlagThresholdDisplay",
     "MethodComparison",
     "MethodComparisonDisplay",
     "MethodScore",

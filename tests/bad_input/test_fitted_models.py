@@ -44,7 +44,7 @@ def test_every_method_refuses_rows_unlike_those_of_fit(name):
         (np.c_[X, X], None, "6 features.*3 features"),
         (X[0], None, "Reshape"),
         (FRAME[:0], None, "0 sample|0 rows"),
-        (FRAME, "Source", "'Source'.*known domains are 'source', 'target'"),
+        (FRAME, "sauce", "'sauce'.*known domains are 'source', 'target'"),
         (FRAME, 1, "known domains are 'source', 'target'"),
         (FRAME, DOMAIN[1:], "23.*24"),
         (FRAME, [None] * 24, "missing value"),

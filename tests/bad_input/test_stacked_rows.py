@@ -120,24 +120,15 @@ def test_labels_that_are_not_classes_are_refused(name, y, message):
 
 
 @pytest.mark.parametrize("name", all_but(GIVEN_A_FITTED_MODEL, {"TargetKFold"}))
-@pytest.mark.filterwarnings("error:The domains")
-def test_look_alike_domains_get_a_warning(name):
-    domain = ["Books"] * 6 + ["books "] * 6 + ["target"] * 12
-    options = {"source_domain": "Books"} if name == "rademacher_complexity" else {}
-    with pytest.raises(UserWarning, match="'Books', 'books ' differ only in case or spacing"):
-        call(name, X, Y, domain, **options)
-
-
-@pytest.mark.filterwarnings("ignore:The domains")
-def test_look_alike_domains_are_kept_apart():
-    model = call("EasyAdaptClassifier", X, Y, ["Books"] * 6 + ["books "] * 6 + ["target"] * 12)
-    assert model.domains_.tolist() == ["Books", "books ", "target"]
+def test_a_target_in_other_spellings_is_the_target(name):
+    y = Y if name == "EasyAdapt" else put(Y, np.nan, [23])  # which only a target row may lack
+    call(name, X, y, ["source"] * 12 + ["Target"] * 11 + [" target"])
 
 
 @pytest.mark.parametrize("name", sorted(GIVEN_A_FITTED_MODEL))
 def test_a_domain_that_the_given_model_never_saw_lists_the_known_ones(name):
-    with pytest.raises(ValueError, match=r"'Source'.*known domains are 'source', 'target'"):
-        call(name, X, Y, put(DOMAIN, "Source"))
+    with pytest.raises(ValueError, match=r"'sauce'.*known domains are 'source', 'target'"):
+        call(name, X, Y, put(DOMAIN, "sauce"))
 
 
 @pytest.mark.parametrize("name", PREDICTORS)

@@ -7,7 +7,8 @@ from numpy.testing import assert_array_equal
 from sklearn.base import ClassifierMixin
 
 import easyadapt as ea
-from easyadapt._core import LinearModel, deal_folds, read_rows
+from easyadapt._core import LinearModel, read_rows
+from easyadapt._resampling import deal_folds
 
 DOMAIN = ["source", "source", "target", "target"]
 LABELS = [[1, 0, 1], [0, 0, 0], [0, 1, 1], [np.nan] * 3]

@@ -1,19 +1,18 @@
 import pickle
-from pathlib import Path
 
-import joblib
 import numpy as np
 import pandas as pd
 import pytest
-import sklearn
-from numpy.testing import assert_allclose
 from sklearn.exceptions import NotFittedError
 
 import easyadapt as ea
-from easyadapt.auto._intervals import Misses
+from easyadapt._resampling import Residuals, natural_limits
 
-SAVED = Path(__file__).parents[1] / "fixtures" / f"scikit-learn-{sklearn.__version__}"
 REGRESSORS = [ea.AutoAdaptRegressor, ea.EnsembleAdaptRegressor]
+
+
+def measure(predicted, errors, weights):
+    return Residuals.measure(predicted, predicted + errors, weights, (-np.inf, np.inf))
 
 
 def problem(n_target, seed=0, n_source=100):
@@ -31,7 +30,7 @@ def test_intervals_cover_new_target_rows_and_widen_with_the_errors(regressor):
     X, y, _ = problem(3000, seed=1, n_source=0)
     for coverage in 0.5, 0.9:
         low, high = model.predict_interval(X, coverage).T
-        assert_allclose((low + high) / 2, model.predict(X), atol=1e-9)
+        assert ((low < model.predict(X)) & (model.predict(X) < high)).all()
         for half in X[:, 0] < 0.5, X[:, 0] >= 0.5:
             assert np.mean(((low <= y) & (y <= high))[half]) == pytest.approx(coverage, abs=0.07)
 
@@ -41,7 +40,10 @@ def test_intervals_cover_new_target_rows_and_widen_with_the_errors(regressor):
 )
 def test_the_quantile_allows_for_the_new_row(n_rows, coverage, rank):
     errors = np.random.default_rng(0).permutation(n_rows) + 1.0
-    assert Misses.of(np.ones(n_rows), errors, np.ones(n_rows)).size_for(coverage) == rank
+    assert (
+        measure(np.ones(n_rows), errors, np.ones(n_rows)).interval(np.ones(1), coverage)[0, 1]
+        == 1 + rank
+    )
 
 
 @pytest.mark.parametrize("growth", [0, 3])
@@ -49,17 +51,18 @@ def test_coverage_over_many_small_samples(growth):
     rng, covered, trends = np.random.default_rng(0), [], []
     for _ in range(300):
         predicted = rng.random(230)
-        errors = np.abs(rng.standard_t(3, 230)) * (1 + growth * predicted)
-        misses = Misses.of(predicted[:30], errors[:30], np.ones(30))
-        covered.append(errors[30:] <= misses.size_for(0.9) * misses.scale(predicted[30:]))
-        trends.append(misses.trend)
+        errors = rng.standard_t(3, 230) * (1 + growth * predicted)
+        residuals = measure(predicted[:30], errors[:30], np.ones(30))
+        low, high = residuals.interval(predicted[30:], 0.9).T - predicted[30:]
+        covered.append((low <= errors[30:]) & (errors[30:] <= high))
+        trends.append(residuals.trend)
     assert 0.885 < np.mean(covered) < 0.92
     assert growth or np.mean(np.array(trends) == 0) > 0.75
 
 
 def test_a_heavier_row_counts_for_more():
     errors, weights = np.arange(1.0, 21), np.r_[np.full(10, 1.8), np.full(10, 0.2)]
-    assert Misses.of(np.ones(20), errors, weights).size_for(0.5) == 6
+    assert measure(np.ones(20), errors, weights).interval(np.ones(1), 0.5)[0, 1] == 1 + 6
 
 
 def test_chosen_rows_do_not_set_the_width():
@@ -109,8 +112,27 @@ def test_bad_calls():
         ea.AutoAdaptRegressor().fit(X, y, sample_domain=domain).predict_interval(X, 90)
 
 
-@pytest.mark.skipif(not SAVED.is_dir(), reason=f"nothing was saved under {SAVED.name}")
-def test_a_model_saved_before_there_were_intervals_says_so():
-    saved = joblib.load(SAVED / "AutoAdaptRegressor.joblib")
-    with pytest.raises(ValueError, match="Fit it again"):
-        saved["model"].predict_interval(saved["X"])
+@pytest.mark.parametrize("regressor", REGRESSORS)
+def test_counts_get_intervals_that_lean_upward_and_stop_at_zero(regressor):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2400, 2))
+    y = rng.poisson(rng.gamma(1, np.exp(X[:, 0])))
+    model = regressor().fit(X[:400], y[:400], sample_domain=np.repeat([1, -1], 200))
+    (low, high), predicted = model.predict_interval(X[400:]).T, model.predict(X[400:])
+    assert low.min() == 0
+    assert np.mean(high - predicted) > 1.2 * np.mean(predicted - low)
+    assert np.mean((low <= y[400:]) & (y[400:] <= high)) == pytest.approx(0.9, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("y", "limits"),
+    [
+        (np.linspace(-3, 5, 99), (-np.inf, np.inf)),
+        (np.linspace(3, 50, 99), (0, np.inf)),
+        (np.linspace(-9, -3, 99), (-np.inf, 0)),
+        (np.linspace(0.1, 0.97, 99), (0, 1)),
+        (np.arange(99) % 5 + 1.0, (1, 5)),
+    ],
+)
+def test_natural_limits(y, limits):
+    assert natural_limits(y) == limits

@@ -16,10 +16,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import easyadapt as ea
+from easyadapt._core import read_rows
 from easyadapt.baselines import Pooled
 from easyadapt.datasets import make_shifted_domains
 from easyadapt.labeling import ReviewThresholdDisplay, review_threshold
-from easyadapt.labeling._evidence import Evidence, allowed_mistakes
+from easyadapt.labeling._evidence import allowed_mistakes
+from easyadapt.labeling._held_out import HeldOut
 from easyadapt.labeling._record import make_record
 
 MODEL = ea.EasyAdaptClassifier(LogisticRegression())
@@ -51,8 +53,11 @@ def problem(n_target, seed=0, n_source=60):
 
 def record_of(sureness, is_right, accuracy=0.9, confidence=0.9, copies=None):
     copies = np.arange(len(sureness)) if copies is None else copies
-    evidence = Evidence.collect(np.asarray(sureness), np.asarray(is_right), copies)
-    return make_record(evidence, accuracy, confidence, len(sureness))
+    rows = read_rows(2, [0, 1], "target", task="classification")
+    proba, y = np.c_[sureness, np.zeros(len(copies))], np.zeros(len(copies), dtype=int)
+    return make_record(
+        HeldOut(rows, y, 1 - np.asarray(is_right), proba, copies), accuracy, confidence
+    )
 
 
 def words(record):
@@ -160,7 +165,7 @@ def test_copies_are_no_further_evidence_and_are_not_remembered():
     review = review_threshold(model, X[rows], y[rows], domain[rows])
     assert review.coverage == 0
     assert review.overall_interval[1] - review.overall_interval[0] > 0.15
-    assert "Copies" in words(review)
+    assert "Related rows" in words(review)
 
 
 def test_a_frequent_mistake_counts_as_often_as_it_occurs():
@@ -270,10 +275,9 @@ def test_tickets_sent_again_under_new_ids_promise_nothing_about_noise():
     assert review.overall_accuracy < 0.7
 
 
-def test_a_plain_learner_with_unlabelled_rows_and_a_lost_column_are_explained():
+def test_a_plain_learner_gets_the_labelled_rows_and_a_lost_column_is_explained():
     X, y, domain = make_shifted_domains(n_target=60, random_state=0)
-    with pytest.raises(ValueError, match=r"Wrap it in easyadapt\.baselines\.Pooled"):
-        review_threshold(LogisticRegression(), X, y, domain)
     review = review_threshold(Pooled(LogisticRegression()), X, y, domain)
+    assert review_threshold(LogisticRegression(), X, y, domain).to_frame().equals(review.to_frame())
     with pytest.raises(ValueError, match="a column for each class"):
         review.needs_review([[0.2], [0.99]])

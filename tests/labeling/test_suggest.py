@@ -262,6 +262,8 @@ def test_of_two_rows_that_are_alike_the_disputed_one_comes_first():
 def test_an_ensembles_members_are_heard(make_problem):
     X, y, _ = make_problem(n_classes=0, n_unlabeled=0)
     model = fit(ea.EnsembleAdaptRegressor(), X, y, np.full(len(y), "target"))
+    other = fit(ea.EnsembleAdaptRegressor(random_state=1), X, y, np.full(len(y), "target"))
+    model._terms = [(0.5, own._terms[0][1]) for own in (model, other)]
     spread = sum(w * (s[:, 0] - model.predict(X)) ** 2 for w, s in model._committee_scores(X))
     assert np.corrcoef(_opinions.look_inside(model, X, None)[1], spread)[0, 1] > 0.5
 
@@ -283,7 +285,10 @@ def test_each_pick_is_the_best_by_a_direct_solve():
 
     for _ in range(10):
         picks.append(max(set(range(40)) - set(picks), key=merit))
-    assert _batch.pick_batch(kernel, 10, appeal, weights, own).tolist() == picks
+    assert (
+        _batch.pick_batch(kernel, 10, appeal, weights, own, np.arange(40), np.zeros(40)).tolist()
+        == picks
+    )
 
 
 @pytest.mark.parametrize("container", [np.array, sparse.csr_matrix])

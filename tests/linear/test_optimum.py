@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import optimize, sparse
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import Ridge
 from sklearn.svm import LinearSVC
 
 from easyadapt import (
@@ -13,6 +13,7 @@ from easyadapt import (
     EasyAdaptClassifier,
     EasyAdaptRegressor,
 )
+from easyadapt._core.meta import logistic_regression
 from easyadapt.datasets import fetch_schools, fetch_wine_quality
 from easyadapt.linear import parameters_from_lambdas
 
@@ -27,7 +28,7 @@ LOSSES = {
 
 def matching_learner(loss, **settings):
     if loss == "log_loss":
-        return LogisticRegression(solver="newton-cholesky", tol=1e-11, **settings)
+        return logistic_regression(solver="newton-cholesky", tol=1e-11, **settings)
     return LinearSVC(loss=loss, tol=1e-8, max_iter=10**5, random_state=0, **settings)
 
 

@@ -129,13 +129,17 @@ def test_the_score_is_the_kl_form_of_the_best_penalised_calibration():
         return loss + (p[0] / 5) ** 2 / 2 + p[1:] @ p[1:] / 2
 
     expected = 1 - minimize(cost, np.zeros(4)).fun / (80 * entropy(shares))
-    assert score_with_resamples(7 * z.T, gold, 0, 0)[0] ** 2 == pytest.approx(expected, abs=1e-6)
+    assert score_with_resamples(7 * z.T, gold, np.arange(80), 0, 0)[0] ** 2 == pytest.approx(
+        expected, abs=1e-6
+    )
 
 
 def test_resampling_spreads_as_fresh_target_labels_do():
     def scores(seed, n_resamples):
         features, labels = draw(seed, 150, degrees=40)
-        return score_with_resamples(np.outer([-1, 1], features[:, 0]), labels, n_resamples, 0)
+        return score_with_resamples(
+            np.outer([-1, 1], features[:, 0]), labels, np.arange(150), n_resamples, 0
+        )
 
     fresh = np.std([scores(seed, 0)[0] for seed in range(100)])
     resampled = np.mean([scores(seed, 25)[1].std(ddof=1) for seed in range(4)])
@@ -343,7 +347,7 @@ def test_odd_names_stay_text_on_one_line():
         ),
         ({"sample_domain": None}, "needs each row's domain"),
         ({"sample_domain": "target"}, "no source to rank"),
-        ({"sample_domain": np.char.upper(DOMAINS)}, "Name it with target_domain"),
+        ({"sample_domain": np.char.add(DOMAINS, "s")}, "Name it with target_domain"),
         ({"sample_domain": ["lone", *DOMAINS[1:]]}, "'lone' have a single row"),
         ({"y": np.where(DOMAINS == "target", np.nan, y)}, "no labelled rows"),
         ({"y": np.where(DOMAINS == "far", np.nan, y)}, "Only target rows may be unlabelled"),

@@ -134,12 +134,12 @@ def make_records():
         yield "review", review_threshold(native, X, y, domain, accuracy=0.6, confidence=0.7)
 
 
-def ask(model, X):
+def ask(model, X, methods=METHODS):
     """All that a model says of these rows, and of itself."""
     found = {
         name: getattr(model, name) for name in ("coef_", "domain_coef_") if hasattr(model, name)
     }
-    for method in filter(lambda method: hasattr(model, method), METHODS):
+    for method in filter(lambda method: hasattr(model, method), methods):
         of_target = method == "predict_interval" and hasattr(X, "site")
         found[method] = getattr(model, method)(X[X["site"] == "new"] if of_target else X)
     return found

@@ -54,7 +54,7 @@ def old_file(request, tmp_path_factory):
 
 def check(saved):
     for name, (model, X, expected) in saved["models"].items():
-        now = stored_things.ask(model, X)
+        now = stored_things.ask(model, X, expected.keys() & stored_things.METHODS)
         for method, answer in expected.items():
             assert_allclose(now[method], answer, rtol=1e-9, atol=1e-9, err_msg=f"{name}, {method}")
     for name, (record, numbers) in saved["records"].items():

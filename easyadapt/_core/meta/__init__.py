@@ -21,6 +21,7 @@ from easyadapt._core.meta._numbered import fit_classifier
 from easyadapt._core.meta._parts import (
     check_predictor,
     configured,
+    convention_for,
     convention_of,
     final_step,
     find_settings,

@@ -65,15 +65,18 @@ _DISPATCHERS = (
 
 
 def fit_model(
-    estimator: BaseEstimator,
+    estimator: Any,
     X: Any,
-    y: ArrayLike,
+    y: Any,
     *,
-    sample_domain: ArrayLike | None = None,
-    sample_weight: ArrayLike | None = None,
-    chosen: ArrayLike | None = None,
+    sample_domain: Any = None,
+    sample_weight: Any = None,
+    **more: Any,
 ) -> Any:
-    """Fit in place. Domains and ``chosen`` go to each part that takes them, weights to learners."""
+    """Fit in place. Weights go to learners, and the rest to each part that takes it.
+
+    ``more`` may hold ``chosen``, ``groups`` and ``times``.
+    """
     last = final_step(estimator)
     if sample_weight is not None and np.all(np.asarray(sample_weight) == 1):
         sample_weight = None
@@ -82,13 +85,14 @@ def fit_model(
             f"{_weightless_part(last)}.fit takes no sample_weight, but these rows have unequal "
             "weights. Use a learner that takes weights, or leave every weight at 1."
         )
-    given = {"sample_domain": sample_domain, "sample_weight": sample_weight, "chosen": chosen}
+    more = {name: value for name, value in more.items() if value is not None}
+    given = {"sample_domain": sample_domain, "sample_weight": sample_weight, **more}
     metadata = {name: value for name, value in given.items() if value is not None}
     # Addressing steps by name needs no set_fit_request calls on the user's objects.
     with config_context(enable_metadata_routing=False), ExitStack() as undo:
-        if chosen is not None and is_search(last) and _splitter_takes(last, "chosen"):
+        if more and is_search(last) and _splitter_takes(last, "chosen"):
             undo.callback(setattr, last, "cv", last.cv)  # a search passes it only the groups
-            last.cv = list(last.cv.split(X, y, sample_domain, chosen=chosen))
+            last.cv = list(last.cv.split(X, y, sample_domain=sample_domain, **more))
         if _needs_stand_ins(last, metadata):
             for step in steps_of(estimator)[:-1]:
                 if takes_domains(step):
@@ -169,7 +173,7 @@ def _keys(estimator: BaseEstimator, name: str) -> list[str]:
         steps = estimator.steps[-1:] if name == "sample_weight" else estimator.steps
         return [f"{at}__{key}" for at, step in steps if steps_of(step) for key in _keys(step, name)]
     if is_search(estimator):
-        splits = name == "sample_domain" and _splitter_takes(estimator, name)
+        splits = name == "groups" or (name == "sample_domain" and _splitter_takes(estimator, name))
         return _keys(estimator.estimator, name) + ["groups"] * splits
     if takes(estimator.fit, name):
         return [name]

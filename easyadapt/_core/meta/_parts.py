@@ -136,6 +136,20 @@ def find_settings(estimator: BaseEstimator, name: str) -> dict[str, Any]:
     return {key: value for key, value in parameters.items() if key.rpartition("__")[2] == name}
 
 
+def convention_for(estimator: Any, sample_domain: Any = None) -> dict[str, Any]:
+    """The settings of the data convention, which a wrapper may leave to the learner inside it.
+
+    Beside ``sample_domain``, a part's domain column is not sought: earlier steps may put it out.
+    """
+    parts, settings = list(filter(reads_domains, parts_of(estimator))), {}
+    for name in "target_domain", "unlabeled_label", "domain_column":
+        values = (getattr(part, name, None) for part in parts)
+        settings[name] = next((value for value in values if value is not None), None)
+    if sample_domain is not None and not reads_domains(estimator):
+        settings["domain_column"] = None
+    return settings
+
+
 def configured(estimator: BaseEstimator, seed: int, target: Any = None) -> BaseEstimator:
     """A clone with every ``random_state`` that is ``None`` fixed.
 

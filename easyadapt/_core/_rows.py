@@ -1,0 +1,300 @@
+"""The record of a training set: each row's domain, label, weight, group and time."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from easyadapt._core._checks import check_option, check_sample_weight, list_values
+from easyadapt._core._columns import (
+    Domain,
+    read_chosen,
+    read_groups,
+    read_times,
+    split_domain_column,
+)
+from easyadapt._core._containers import as_rows, count_rows, without_saved_index
+from easyadapt._core._domains import (
+    encode_domains,
+    find_domains,
+    no_target_message,
+    warn_no_domains,
+)
+from easyadapt._core._labels import (
+    as_label_column,
+    check_are_classes,
+    check_classes,
+    check_no_gap_code,
+    check_no_gap_word,
+    choose_positive,
+    look_like_quantities,
+    read_labels,
+)
+from easyadapt._core._names import Verbatim, verbatim
+
+REGRESSOR = "a regressor, such as AutoAdaptRegressor"
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The role of each training row. Short-lived: never stored on a fitted estimator."""
+
+    domains: np.ndarray  # sources in sorted order, then the target if there is one
+    target: Domain | None
+    codes: np.ndarray  # each row's position in `domains`
+    labeled: np.ndarray  # boolean mask
+    y: np.ndarray  # the labels of the labelled rows only; a 0/1 matrix if each has several
+    weights: np.ndarray
+    classes: np.ndarray | None  # None unless the task is classification
+    chosen: np.ndarray  # mask of the labelled rows that a model asked for: no random sample
+    groups: np.ndarray | None = None  # codes of the user's groups
+    times: np.ndarray | None = None
+    related: np.ndarray | None = None  # equal for rows that belong together, once they are sought
+    positive: Any = None  # of two classes, the one that F1 and its kin are about
+
+    @property
+    def is_multilabel(self) -> bool:
+        return self.y.ndim == 2
+
+    @property
+    def n_classes(self) -> int:
+        """Or of labels, if each row has several; 0 for regression."""
+        return 0 if self.classes is None else len(self.classes)
+
+    @property
+    def n_sources(self) -> int:
+        return len(self.domains) - (self.target is not None)
+
+    @property
+    def is_target(self) -> np.ndarray:
+        return self.codes == self.n_sources
+
+    @property
+    def labeled_target(self) -> np.ndarray:
+        return self.is_target & self.labeled
+
+    @property
+    def testable(self) -> np.ndarray:
+        """The target rows that were labelled at random, which alone can estimate its error."""
+        return self.labeled_target & ~self.chosen
+
+    @property
+    def sample_domain(self) -> np.ndarray:
+        return verbatim(self.domains)[self.codes]
+
+    @property
+    def all_labels(self) -> np.ndarray:
+        """A ``y`` that would be read as this one was, with NaN or None on unlabelled rows."""
+        if self.labeled.all():
+            return verbatim(self.y)
+        # Numbers stay numbers if they can, since scikit-learn's metrics refuse them as objects.
+        is_exact = self.y.dtype.kind != "U" and (
+            self.classes is None or abs(1.0 * self.y).max() < 2**53
+        )
+        y = np.full((len(self.codes), *self.y.shape[1:]), None, float if is_exact else object)
+        y[self.labeled] = verbatim(self.y)
+        return y
+
+    def labels_of(self, selection: np.ndarray) -> np.ndarray:
+        """The labels of some labelled rows, given as a mask or as positions among all rows."""
+        return self.y[(np.cumsum(self.labeled) - 1)[selection]]
+
+    def subset(self, selection: np.ndarray) -> "Rows":
+        """The rows in a mask or at some positions, with the same domains and classes."""
+        names = "codes", "labeled", "weights", "chosen", "groups", "times", "related"
+        per_row = {name: getattr(self, name) for name in names}
+        positions = np.arange(len(self.codes))[selection]
+        return replace(
+            self,
+            y=self.labels_of(positions[self.labeled[positions]]),
+            **{name: values[positions] for name, values in per_row.items() if values is not None},
+        )
+
+    def without_labels(self, mask: np.ndarray) -> "Rows":
+        labeled = self.labeled & ~mask
+        return replace(self, labeled=labeled, y=self.labels_of(labeled), chosen=self.chosen & ~mask)
+
+    def narrowed(self) -> "Rows":
+        """Without the sources and classes that these rows lack."""
+        if not self.weights[self.labeled].any():
+            raise ValueError("No row is left to train on that has a label and some weight.")
+        is_kept = np.isin(np.arange(len(self.domains)), [*np.unique(self.codes), self.n_sources])
+        return replace(
+            self,
+            domains=self.domains[is_kept],
+            codes=(np.cumsum(is_kept) - 1)[self.codes],
+            classes=None if self.classes is None else check_classes(self.y),
+        )
+
+    def require_target(self, needed_by: str) -> None:
+        if self.target is None:
+            raise ValueError(no_target_message(needed_by, self.domains))
+
+    def require_target_rows(self, needed_by: str) -> None:
+        self.require_target(needed_by)
+        if not self.is_target.any():
+            raise ValueError(
+                f"No row is in the target {self.target!r}. Name one of the domains "
+                f"{list_values(self.domains[:-1])} with target_domain=."
+            )
+
+
+def read_rows(
+    n_rows: int,
+    y: Any,
+    sample_domain: Any,
+    *,
+    task: str,
+    target_domain: Domain | None = None,
+    unlabeled_label: Any = None,
+    sample_weight: Any = None,
+    chosen: Any = None,
+    groups: Any = None,
+    times: Any = None,
+    multi_label: bool = False,
+    regressor: str = REGRESSOR,
+    warn: bool = True,
+    counts: np.ndarray | None = None,
+) -> Rows:
+    """Apply the data convention to a training set.
+
+    ``multi_label`` lets ``y`` be a 0/1 matrix, whose classes are the numbers of its columns.
+    ``warn=False`` is for callers that go on to fit an estimator, which warns itself. With
+    ``counts``, each row stands for that many rows of a set that is too large to pass.
+
+    The library's own functions hand their estimators a ``Rows`` as ``y``, which is not read again.
+    """
+    if isinstance(y, Rows):
+        as_label_column(y.y[:1], multi_label=multi_label)
+        return y.narrowed()
+    check_option("task", task, ("classification", "regression"))
+    if n_rows == 0:
+        raise ValueError("X has no rows (0 samples); at least one labelled row is needed.")
+    domains, target, codes = find_domains(
+        sample_domain, n_rows, target_domain, warn=warn, counts=counts
+    )
+    labeled, labels = read_labels(y, n_rows, task, unlabeled_label, multi_label=multi_label)
+    if not labeled.any():
+        raise ValueError("Every label in y is missing (NaN); at least one labelled row is needed.")
+    weights = check_sample_weight(sample_weight, n_rows)
+    if not weights[labeled].any():
+        raise ValueError("sample_weight is zero on all labelled rows; one must be non-zero.")
+    classes = check_classes(labels) if task == "classification" else None
+    chosen = read_chosen(chosen, n_rows) & labeled
+    # A search without metadata routing takes the domains under this name.
+    groups = read_groups(groups, n_rows, unless=None if target is None else domains[codes])
+    rows = Rows(domains, target, codes, labeled, labels, weights, classes, chosen)
+    rows = replace(rows, groups=groups, times=read_times(times, n_rows))
+    _check_unlabeled_are_target(rows, counts)
+    if classes is None:
+        check_no_gap_code(labels)
+        check_no_gap_code(rows.labels_of(rows.labeled_target))
+    elif not rows.is_multilabel:
+        sizes = np.bincount(
+            np.searchsorted(classes, labels), counts if counts is None else counts[labeled]
+        )
+        check_are_classes(classes, sizes, regressor)
+        if not isinstance(as_label_column(y)[labeled.argmax()], Verbatim):
+            check_no_gap_word(classes, np.unique(rows.labels_of(labeled & ~rows.is_target)))
+        if warn:
+            _warn_about_classes(rows, classes, sizes, regressor)
+        if len(classes) == 2:
+            counted = rows.testable if rows.testable.sum() >= 10 else labeled
+            shares = np.bincount(rows.labels_of(counted) == classes[1], weights[counted], 2)
+            rows = replace(rows, positive=classes.tolist()[choose_positive(classes, shares)])
+    return rows
+
+
+def read_stacked(
+    needed_by: str, X: Any, y: Any, sample_domain: Any, domain_column: Any = None, **options: Any
+) -> tuple[Any, Rows]:
+    """For a function that tests on the target: ``X`` without its domain column, and its rows."""
+    X, domains = split_domain_column(without_saved_index(as_rows(X)), domain_column, sample_domain)
+    if domains is None:
+        raise ValueError(
+            f"{needed_by} needs each row's domain: pass sample_domain= (to a search without "
+            "metadata routing, groups=sample_domain), or set domain_column."
+        )
+    rows = read_rows(count_rows(X), y, domains, **options)
+    rows.require_target_rows(needed_by)
+    return X, rows
+
+
+def read_batch(
+    n_rows: int,
+    y: Any,
+    sample_domain: Any,
+    *,
+    domains: np.ndarray,
+    target: Domain | None,
+    classes: np.ndarray | None,
+    unlabeled_label: Any = None,
+    sample_weight: Any = None,
+    is_whole: bool = False,
+) -> Rows:
+    """Apply the convention to a training set, or a part, whose domains and classes are known."""
+    if sample_domain is None and len(domains) > 1:
+        warn_no_domains()
+    advice = "Declare all of them with domains= on the first call."
+    codes = encode_domains(sample_domain, n_rows, domains, target, advice=advice)
+    task = "regression" if classes is None else "classification"
+    known = () if classes is None else classes
+    labeled, labels = read_labels(y, n_rows, task, unlabeled_label, classes=known)
+    if classes is None:
+        check_no_gap_code(labels)
+    else:
+        undeclared = set(np.unique(labels).tolist()) - set(classes.tolist())
+        if undeclared:
+            raise ValueError(
+                f"y holds {list_values(sorted(undeclared))}, but the declared classes are "
+                f"{list_values(classes)}. Declare all of them with classes= on the first call."
+            )
+        labels = labels.astype(classes.dtype)
+    weights = check_sample_weight(sample_weight, n_rows)
+    rows = Rows(domains, target, codes, labeled, labels, weights, classes, np.zeros_like(labeled))
+    _check_unlabeled_are_target(rows, is_whole=is_whole)
+    return rows
+
+
+def _check_unlabeled_are_target(
+    rows: Rows, counts: np.ndarray | None = None, *, is_whole: bool = True
+) -> None:
+    strays = ~rows.labeled & ~rows.is_target
+    if not strays.any():
+        return
+    totals = np.bincount(rows.codes[strays], None if counts is None else counts[strays])
+    codes = np.flatnonzero(totals)
+    names = rows.domains[codes].tolist()
+    found = ", ".join(f"{totals[c]:.0f} in {n!r}" for c, n in zip(codes[:20], names, strict=False))
+    name_it = f"target_domain={names[0]!r}" if len(names) == 1 else "target_domain="
+    if rows.target is None:
+        fix = f"No domain is marked as the target: name it with {name_it}."
+    elif is_whole and not rows.is_target.any():
+        fix = f"The target is {rows.target!r}, which no row belongs to: name it with {name_it}."
+    else:
+        fix = (
+            f"The target is {rows.target!r}; if it should be another, set target_domain=. Else "
+            "label them, or drop them: keep = pandas.notna(y) | (sample_domain == "
+            f"{rows.target!r})."
+        )
+    raise ValueError(
+        "Only target rows may be unlabelled, but other domains have rows without a label: "
+        f"{found}. {fix}"
+    )
+
+
+def _warn_about_classes(rows: Rows, classes: np.ndarray, sizes: np.ndarray, regressor: str) -> None:
+    of_target = rows.labels_of(rows.labeled_target)
+    if look_like_quantities(classes, sizes):
+        warnings.warn(
+            f"y holds {len(classes)} different numbers, many of them once, and each becomes a "
+            f"class. To predict a quantity such as a price, use {regressor}.",
+            stacklevel=4,
+        )
+    elif len(of_target) and len(lacking := np.setdiff1d(classes, of_target)):
+        warnings.warn(
+            f"The labelled target rows lack the classes {list_values(lacking)}, which are learnt "
+            "from the sources alone. Check that all domains spell their labels alike.",
+            stacklevel=4,
+        )

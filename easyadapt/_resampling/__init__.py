@@ -1,0 +1,36 @@
+"""Which rows belong together, every fold, out-of-fold scores, calibration and intervals."""
+
+# ruff: noqa: F401
+
+from easyadapt._resampling._calibration import (
+    Calibration,
+    as_outputs,
+    calibrate,
+    log_loss,
+    per_class,
+)
+from easyadapt._resampling._copies import Table, find_copies, find_equal_rows
+from easyadapt._resampling._folds import (
+    Fold,
+    deal_folds,
+    find_testable,
+    make_folds,
+    may_train,
+    target_folds,
+    time_blocks,
+)
+from easyadapt._resampling._intervals import Residuals, natural_limits
+from easyadapt._resampling._out_of_fold import (
+    check_responds,
+    fit_clone,
+    predict_out_of_fold,
+    respond,
+    run_folds,
+)
+from easyadapt._resampling._related import (
+    FEWEST_GROUPS,
+    check_enough_groups,
+    effective_size,
+    find_related,
+    relate,
+)

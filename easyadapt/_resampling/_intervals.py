@@ -1,0 +1,110 @@
+"""Prediction intervals, from how far the held-out predictions missed."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from easyadapt._core import check_number
+from easyadapt._stored import stored_as
+
+_FEWEST_ROWS = 10
+#: No interval is narrower than this share of the one for an average prediction.
+_NARROWEST = 0.2
+#: A trend in the errors' size is ignored up to this many standard errors, and shrunk beyond.
+_TREND_ERRORS = 1.5
+
+
+@stored_as("residuals")
+@dataclass(frozen=True)
+class Residuals:
+    """The sizes of held-out errors, each divided by what is usual for its prediction and side."""
+
+    sizes: np.ndarray  # ascending
+    counts: np.ndarray  # how many independent rows missed by no more than each size
+    center: float = 0.0
+    trend: float = 0.0
+    smallest_scale: float = 1.0
+    lower_side: float = 1.0  # its length, beside the upper one's
+    limits: tuple[float, float] = (-np.inf, np.inf)
+
+    @classmethod
+    def measure(
+        cls, predicted: np.ndarray, y: np.ndarray, weights: np.ndarray, limits: tuple[float, float]
+    ) -> "Residuals":
+        """``weights`` sum to the effective number of rows."""
+        if not len(y):
+            return cls(np.zeros(0), np.zeros(0))
+        predicted = np.clip(predicted, *limits)
+        center, errors = float(np.average(predicted, weights=weights)), y - predicted
+        trend = _trend(predicted - center, np.abs(errors), weights)
+        # The line is not followed down beyond what was seen, where it would reach zero.
+        smallest = max(1 + float(np.min(trend * (predicted - center))), _NARROWEST)
+        shape = cls(np.zeros(0), np.zeros(0), center, trend, smallest, limits=limits)
+        errors = errors / shape._scale(predicted)
+        lower_side = _lower_side(errors, weights)
+        sizes = np.maximum(errors, -errors / lower_side)
+        order = np.argsort(sizes)
+        return replace(
+            shape, sizes=sizes[order], counts=np.cumsum(weights[order]), lower_side=lower_side
+        )
+
+    def interval(self, predicted: np.ndarray, coverage: float) -> np.ndarray:
+        """The lower and upper end for each prediction."""
+        predicted, size = np.clip(predicted, *self.limits), self._size_for(coverage)
+        reach = np.outer(self._scale(predicted), [-size * self.lower_side, size])
+        return np.clip(predicted[:, None] + reach, *self.limits)
+
+    def _scale(self, predicted: np.ndarray) -> np.ndarray:
+        return np.maximum(1 + self.trend * (predicted - self.center), self.smallest_scale)
+
+    def _size_for(self, coverage: float) -> float:
+        """The ceil(coverage * (n + 1))-th smallest of n sizes: a new row is one more like them."""
+        check_number("coverage", coverage, above=0, below=1)
+        n_rows = float(self.counts[-1]) if len(self.counts) else 0.0
+        rank = np.searchsorted(self.counts, coverage * (n_rows + 1) - 1e-7)
+        if rank < len(self.sizes):
+            return float(self.sizes[rank])
+        n_needed = max(int(np.ceil(coverage / (1 - coverage) - 1e-7)), _FEWEST_ROWS)
+        had, fix = f"fewer than {_FEWEST_ROWS}", "Label more at random and refit"
+        if n_rows:
+            had = f"{n_rows:.0f}"
+            if n_rows < len(self.sizes) - 0.5:
+                had += (
+                    f" (what its {len(self.sizes)} rows are worth, given their groups and weights)"
+                )
+            fix += f", or lower coverage to {np.floor(1e4 * n_rows / (n_rows + 1) + 1e-7) / 1e4:g}"
+        raise ValueError(
+            f"An interval with coverage={coverage} needs at least {n_needed} held-out target rows "
+            f"that were labelled at random, not chosen, and fit had {had}. {fix}."
+        )
+
+
+def natural_limits(y: np.ndarray) -> tuple[float, float]:
+    """Zero, the 1 or 100 of a share, or an extreme that many outcomes take, as on a scale of 5."""
+
+    def lowest(y: np.ndarray, usual: tuple[float, ...]) -> float:
+        if np.sum(y == y.min()) >= max(len(y) / 20, 5):
+            return float(y.min())
+        near = (end for end in usual if end <= y.min() <= 0.9 * end and y.max() <= 0)
+        return 0.0 if y.min() >= 0 else next(near, -np.inf)
+
+    return (lowest(y, ()), -lowest(-y, (-1.0, -100.0))) if np.ptp(y) else (-np.inf, np.inf)
+
+
+def _lower_side(errors: np.ndarray, weights: np.ndarray) -> float:
+    """The ratio of the two sides' root mean squares, shrunk toward 1 if the rows are few."""
+    below, above = (weights @ np.maximum(sign * errors, 0) ** 2 for sign in (-1, 1))
+    prior = (below + above) * 10 / weights.sum()
+    return float(np.sqrt((below + prior) / (above + prior))) if prior else 1.0
+
+
+def _trend(offsets: np.ndarray, errors: np.ndarray, weights: np.ndarray) -> float:
+    """How fast the errors grow with the prediction, as a share of their mean size."""
+    reach, mean = np.abs(offsets).max(), np.average(errors, weights=weights)
+    if not (reach and mean):
+        return 0.0
+    x, growth = offsets / reach, errors / mean - 1
+    slope = (weights @ (x * growth)) / (weights @ x**2)
+    variance = weights @ (x * (growth - slope * x)) ** 2 / (weights @ x**2) ** 2
+    shrinkage = 1 - _TREND_ERRORS**2 * variance / slope**2 if slope else 0.0
+    return float(max(shrinkage, 0) * slope / reach)

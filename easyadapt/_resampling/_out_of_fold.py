@@ -1,0 +1,101 @@
+"""Fitting the user's estimator in folds, and collecting what it says of the held-out rows."""
+
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.semi_supervised import LabelPropagation, LabelSpreading, SelfTrainingClassifier
+from sklearn.utils.parallel import Parallel, delayed
+
+from easyadapt._core import Rows, meta, take_rows, without_refusals
+from easyadapt._resampling._folds import Fold
+
+Result = TypeVar("Result")
+
+
+def run_folds(
+    jobs: Iterable[Callable[[], Result]], n_jobs: int | None, verbose: int = 0
+) -> list[Result]:
+    """Run the jobs, without the warnings that would blame the data for what a fold held out."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The labelled target rows lack|The target domain .* no r")
+        return Parallel(n_jobs=n_jobs, verbose=verbose)(delayed(job)() for job in jobs)
+
+
+def fit_clone(estimator: Any, X: Any, rows: Rows) -> Any:
+    """Fit a copy of any estimator to rows that have been read, giving it what it can take."""
+    model = clone(estimator)
+    for part in filter(meta.reads_domains, meta.parts_of(model, frozen=False)):
+        if getattr(part, "scoring", None) == "f1" and getattr(part, "pos_label", "") is None:
+            part.pos_label = rows.positive  # or folds might disagree on which class is the rarer
+    if getattr(model, "_takes_rows_as_y", False) and model.fit.__module__.startswith("easyadapt."):
+        return model.fit(X, rows)
+    last, y = meta.final_step(model), rows.all_labels
+    if isinstance(last, LabelPropagation | LabelSpreading | SelfTrainingClassifier):
+        y = np.where(rows.labeled, y, -1)
+    elif not (rows.labeled.all() or meta.takes_domains(last)):
+        X, rows = take_rows(X, rows.labeled), rows.subset(rows.labeled)
+        y = rows.all_labels
+    return meta.fit_model(
+        model,
+        X,
+        y,
+        sample_domain=rows.sample_domain,
+        sample_weight=rows.weights,
+        chosen=rows.chosen if rows.chosen.any() else None,
+        groups=rows.groups,
+        times=rows.times,
+    )
+
+
+def predict_out_of_fold(
+    estimator: Any,
+    X: Any,
+    rows: Rows,
+    folds: Sequence[Fold],
+    methods: Sequence[str],
+    n_jobs: int | None = None,
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The tested positions in increasing order, and each method's answers for them."""
+    jobs = (partial(_fit_and_respond, estimator, X, rows, fold, methods) for fold in folds)
+    answers, tested = run_folds(jobs, n_jobs), np.concatenate([fold.test for fold in folds])
+    order = np.argsort(tested)
+    return tested[order], {m: np.concatenate([own[m] for own in answers])[order] for m in methods}
+
+
+def _fit_and_respond(
+    estimator: Any, X: Any, rows: Rows, fold: Fold, methods: Sequence[str]
+) -> dict[str, np.ndarray]:
+    model = fit_clone(estimator, take_rows(X, fold.train), rows.subset(fold.train))
+    classes, answers = None if rows.is_multilabel else rows.classes, {}
+    X_test, domains = take_rows(X, fold.test), rows.sample_domain[fold.test]
+    for method in methods:
+        check_responds(model, [method])  # a stack has its methods only once it is fitted
+        answers[method] = respond(model, method, X_test, classes, domains)
+        if method == "predict" and classes is not None:
+            answers[method] = answers[method].astype(classes.dtype)
+    return answers
+
+
+def check_responds(model: Any, methods: Sequence[str]) -> None:
+    if methods and not any(hasattr(model, method) for method in methods):
+        fix = " Use a learner that has, or wrap it in CalibratedClassifierCV."
+        raise ValueError(
+            f"This {type(meta.final_step(model)).__name__} has no method "
+            f"{' or '.join(map(repr, methods))}.{fix * ('predict_proba' in methods)}"
+        )
+
+
+def respond(model: Any, method: str, X: Any, classes: Any, sample_domain: Any) -> np.ndarray:
+    """The answer for held-out rows, with a column for each of ``classes`` if they are given."""
+    with without_refusals():
+        if classes is None:
+            response = meta.call_model(model, method, X, sample_domain)
+        else:
+            response = meta.call_for_classes(model, method, X, classes, sample_domain)
+    if isinstance(response, list) and method == "predict_proba":  # two columns for each label
+        return np.column_stack([columns[:, -1] for columns in response])
+    return np.asarray(response)

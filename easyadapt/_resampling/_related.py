@@ -1,0 +1,134 @@
+"""Which rows belong together: the user's groups, copies, and what can be guessed safely."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from easyadapt._core import Rows, names_an_identifier
+from easyadapt._resampling._copies import Table, find_copies, find_resubmissions, first_equal
+from easyadapt._resampling._near_copies import link_near_copies
+
+#: The user's groups must fill this many folds; a guess is dropped if it leaves fewer than the rest.
+FEWEST_GROUPS, _FEWEST_GUESSED_GROUPS = 5, 10
+#: An identifier has at least so many values, with at most so many rows each on average.
+_MANY_GROUPS, _SMALL_GROUP = 20, 30
+#: New rows will be about other people, but mostly about the same products and shops.
+_PERSON = re.compile(
+    "patient|subject|person|participant|respondent|individual|customer|client|user|member|account"
+    "|household|employee|student|pupil|author|mrn"
+)
+_NUMBER = re.compile(r"(^|[\W_])(nr|no|num|number|code|ref|uuid|name|email)\.?$")
+
+
+def relate(X: Any, rows: Rows) -> tuple[Rows, list[str]]:
+    """Fill in ``rows.related``, unless that is done. Also say what was found, in sentences."""
+    if rows.related is not None:
+        return rows, []
+    tested = rows.testable if rows.testable.sum() >= _FEWEST_GUESSED_GROUPS else rows.labeled
+    related, notes = find_related(X, rows.codes, rows.groups, rows.labeled, tested)
+    return replace(rows, related=related), notes
+
+
+def find_related(
+    X: Any, domains: np.ndarray, groups: np.ndarray | None, among: np.ndarray, tested: np.ndarray
+) -> tuple[np.ndarray, list[str]]:
+    """For each row, the first that belongs with it; and sentences on what was found.
+
+    Copies are sought for the rows in the mask ``among``, and the ``tested`` ones must stay in
+    enough groups.
+    """
+    table, own = Table.read(X), np.arange(len(domains))
+    related, notes = own, []
+    for is_guess, links, what in _find_links(table, domains, groups, among):
+        graph = np.ones(len(own) + links.shape[1]), np.c_[[own, related], links]
+        graph = sparse.csr_matrix(graph, shape=(len(own), len(own)))
+        joined = first_equal(connected_components(graph, directed=False)[1].tolist())
+        before, sizes = len(np.unique(related[tested])), np.bincount(joined[tested], minlength=1)
+        is_too_coarse = np.count_nonzero(sizes) < min(before, _FEWEST_GUESSED_GROUPS)
+        if is_guess and (is_too_coarse or sizes.max() > max(tested.sum() / 2, 1)):
+            continue
+        has_grown = np.bincount(joined)[joined] > np.bincount(related)[related]
+        if n_rows := np.count_nonzero(has_grown & among):
+            notes.append(f"{n_rows:,} rows {what}, and were kept together when rows were held out.")
+        related = joined
+    return related, notes
+
+
+def check_enough_groups(related: np.ndarray, what: str, fewest: int = FEWEST_GROUPS) -> None:
+    if (n_groups := len(np.unique(related))) < fewest:
+        raise ValueError(
+            f"The {len(related)} {what} are in only {n_groups} groups, and it takes {fewest} to "
+            "estimate anything for new groups. Add rows of more groups, or leave groups= out."
+        )
+
+
+def effective_size(weights: np.ndarray, related: np.ndarray) -> float:
+    """How many independent rows these are worth, if a group's rows all say the same (Kish)."""
+    return float(weights.sum() ** 2 / np.sum(np.bincount(related, weights) ** 2))
+
+
+def _find_links(
+    table: Table, domains: np.ndarray, groups: np.ndarray | None, among: np.ndarray
+) -> Iterator[tuple[bool, np.ndarray, str]]:
+    """Whether each finding is a guess, the pairs of rows that it joins, and its description."""
+
+    def to_first(first: np.ndarray) -> np.ndarray:
+        return np.array([np.arange(len(first)), first])
+
+    yield False, to_first(find_copies(table, among)), "are copies of others"
+    if groups is not None:
+        yield False, to_first(first_equal(groups.tolist())), "share a group"
+    elif found := _guess_identifier(table, domains):
+        yield True, to_first(found[1]), f"share an identifier in the column {found[0]!r}"
+    yield True, to_first(find_resubmissions(table, among)), "are copies but for a number or a time"
+    for position in np.flatnonzero(table.holds_prose) if len(table.columns) > 1 else [0]:
+        if table.columns and isinstance(table.example(position), str):
+            texts = [text if isinstance(text, str) else "" for text in table.columns[position]]
+            # A description that many rows of a table share is a category, not their own text.
+            if table.count_distinct(position) > len(texts) / 10:
+                yield True, link_near_copies(texts), "have texts that are near copies"
+
+
+def _guess_identifier(table: Table, domains: np.ndarray) -> tuple[str, np.ndarray] | None:
+    """The one column that seems to name a row's person or order, and each row's first by it."""
+    found = []
+    for position, name in enumerate(table.names):
+        codes, example = table.codes[:, position], table.example(position)
+        is_text = isinstance(example, str) and not table.holds_dates(position)
+        if not (is_text or isinstance(example, int) or table.holds_whole_numbers(position)):
+            continue
+        sizes = np.unique(codes[codes > 0], return_counts=True)[1]
+        if len(sizes) < _MANY_GROUPS or not 1.05 < sizes.mean() <= _SMALL_GROUP:
+            continue
+        words = re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower()
+        is_numbered = names_an_identifier(name) or bool(_NUMBER.search(words))
+        person = _PERSON.search(words)
+        is_person = bool(person and (is_numbered or words[person.end() :] in ("", "id")))
+        is_code = is_text and bool(re.fullmatch(r"[a-zA-Z]+[\w-]*\d[\w-]*|\S+@\S+", example))
+        if is_person or is_numbered or is_code or _fixes_other_columns(table, position):
+            # The code 0 stands for the number zero as well as for a gap, which joins no rows.
+            is_gap = (codes == 0) & (table.columns[position].dtype.kind not in "iu")
+            keys = zip(
+                np.where(is_gap, -1 - np.arange(len(codes)), codes),
+                domains * (not is_person),
+                strict=True,
+            )
+            found.append(((is_person, is_numbered, len(sizes)), name, first_equal(keys)))
+    return max(found, key=lambda one: one[0])[1:] if found else None
+
+
+def _fixes_other_columns(table: Table, position: int) -> bool:
+    """Whether each value's rows lie together and agree on two more columns, as a person's do."""
+    is_same = table.codes[1:] == table.codes[:-1]
+    continues = is_same[:, position]
+    if np.count_nonzero(~continues) > 1.1 * table.count_distinct(position):
+        return False
+    return (
+        np.count_nonzero(is_same[continues].all(axis=0) & (is_same[~continues].mean(axis=0) < 0.9))
+        > 2
+    )

@@ -1,0 +1,322 @@
+"""Ensembles for tables that choose how to adapt by themselves."""
+
+import warnings
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.utils import Tags, gen_batches
+
+from easyadapt._core import (
+    Domain,
+    Rows,
+    as_rows,
+    check_array_size,
+    check_no_domain_column,
+    column_names,
+    find_columns,
+    list_values,
+    make_rng,
+    pick_classes,
+    split_domain_column,
+    without_saved_index,
+)
+from easyadapt._features import EncodedTable, TableFeatures, TextFeatures, as_table
+from easyadapt._resampling import Residuals
+from easyadapt.auto._base import Features, SelfTuning
+from easyadapt.auto._cross_validation import CrossValidation
+from easyadapt.auto._later_rows import LaterRows
+from easyadapt.auto._member import Family
+from easyadapt.auto._stack import Stack
+from easyadapt.auto._table_members import list_table_members
+
+#: Rows are scored so many at a time, which bounds the memory that kernels take.
+_BATCH_SIZE = 20_000
+#: Nothing here learns from unlabelled rows, and so many show their class shares well enough.
+_MOST_UNLABELED = 3000
+_BYTES_PER_SCORE = 32
+_READ_AS = {
+    "number": "as numbers",
+    "category": "as categories",
+    "date": "as dates",
+    "text": "as free text",
+    "vector": "as vectors",
+    "identifier": "ignored as identifiers",
+    "constant": "ignored as constant",
+}
+
+
+class _EnsembleAdapt(SelfTuning):
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        return tags
+
+    def _check_features(self, X: Any) -> Any:
+        return as_table(X)[0]
+
+    def _split_later_input(self, X: Any, sample_domain: Any) -> tuple[Any, Any]:
+        """Unlike a linear model's, a frame's columns may come in any order."""
+        X = as_rows(X)
+        if not (column_names(X) and self._features.matches_by_name_):
+            return super()._split_later_input(X, sample_domain)
+        if self._domain_name is None:
+            return X, sample_domain
+        wanted = [self._domain_name, *self.column_kinds_]
+        position, *others = find_columns(column_names(X), wanted)
+        if position is None and sample_domain is None:
+            check_no_domain_column(X, others, self.domains_, self._domain_name)
+        return split_domain_column(X, position, sample_domain)
+
+    def _split_first_input(self, X: Any, sample_domain: Any) -> tuple[Any, Any]:
+        split, names = (
+            super()._split_first_input(X, sample_domain),
+            column_names(without_saved_index(as_rows(X))),
+        )
+        position = self._domain_position
+        self._domain_name = str(names[position]) if names and position is not None else None
+        return split
+
+    def _text_features(self) -> list[TextFeatures]:
+        return list(self._features.texts.values())
+
+    def _make_features(self, X: Any, rows: Rows, rng: np.random.Generator) -> Features:
+        self._features, self.preprocessor_ = TableFeatures(encoder=self.encoder), None
+        table, self.column_kinds_ = self._features.fit_encode(X, rows.codes), self._features.kinds_
+        if self.encoder is not None and "text" not in self.column_kinds_.values():
+            warnings.warn(
+                "The encoder is unused, since no column was read as free text: see column_kinds_.",
+                stacklevel=4,
+            )
+        if len(spare := rng.permutation(np.flatnonzero(~rows.labeled))[_MOST_UNLABELED:]):
+            kept = np.isin(np.arange(len(rows.labeled)), spare, invert=True)
+            table, rows = table.take(kept), rows.subset(kept)
+        check_array_size(
+            f"The shared models' scores for {len(rows.labeled)} rows and {rows.n_classes} classes",
+            _BYTES_PER_SCORE * len(rows.labeled) * rows.n_classes,
+            "Use fewer source rows, or merge rare classes.",
+        )
+        return Features(table, rows, notes=(_describe(self.column_kinds_),))
+
+    def _list_members(
+        self, features: Features, cv: CrossValidation, rng: np.random.Generator
+    ) -> list[Family]:
+        self._shared, families = list_table_members(
+            features.data, self._features.categorical_, cv, rng
+        )
+        return families
+
+    def _keep(self, stack: Stack, features: Features) -> list[str]:
+        self._terms = [(term.factor, term.member) for term in stack.terms]
+        self._offsets, notes = stack.offsets, []
+        if (scale := getattr(stack.candidates[0].member, "scale", None)) and scale.power != 1:
+            notes.append(
+                "The outcome's errors grow with its size, so its "
+                f"{'square root' if scale.power else 'logarithm'} was modelled. Predictions are in "
+                "the outcome's own units."
+            )
+        self._later_rows = LaterRows.fit(
+            self._features, features.data, stack.cv, make_rng(self.random_state)
+        )
+        if self._later_rows:
+            notes.append(
+                f"Rows whose {self._later_rows.name!r} is later than every label's get intervals "
+                "from the errors of predicting forward in time. times= names another order."
+            )
+        return notes
+
+    def _encode(self, X: Any, sample_domain: Any) -> tuple[EncodedTable, np.ndarray]:
+        X, codes = self._read_new_rows(X, sample_domain)
+        return self._features.encode(X, codes), codes
+
+    def _term_scores(self, table: EncodedTable, codes: np.ndarray) -> np.ndarray:
+        """Each member's own scores, of shape (members, rows, outputs)."""
+        scores = []
+        for rows in gen_batches(len(codes), _BATCH_SIZE):
+            inputs = self._shared.read(table.take(rows), codes[rows])
+            scores.append([member.scores(inputs) for _, member in self._terms])
+        return np.concatenate(scores, axis=1)
+
+    def _blend(self, table: EncodedTable, codes: np.ndarray) -> np.ndarray:
+        total = np.tensordot(
+            [factor for factor, _ in self._terms], self._term_scores(table, codes), 1
+        )
+        return total + self._offsets + self._decision_offsets
+
+    def _scores(self, X: Any, sample_domain: Any) -> np.ndarray:
+        return self._blend(*self._encode(X, sample_domain))
+
+    def _intervals(
+        self, X: Any, sample_domain: Any, residuals: Residuals, coverage: float
+    ) -> np.ndarray:
+        table, codes = self._encode(X, sample_domain)
+        predicted = self._blend(table, codes)[:, 0]
+        intervals = residuals.interval(predicted, coverage)
+        if self._later_rows and (is_later := self._later_rows.mark(table)).any():
+            intervals[is_later] = self._later_rows.residuals.interval(predicted[is_later], coverage)
+        return intervals
+
+    def _committee_scores(self, X: Any) -> list[tuple[float, np.ndarray]]:
+        """The weight and the scores of each member, for target rows."""
+        scores = self._term_scores(*self._encode(X, None))
+        total = sum(factor for factor, _ in self._terms)
+        return [
+            (factor / total, total * own + self._offsets)
+            for (factor, _), own in zip(self._terms, scores, strict=True)
+        ]
+
+    def _features_for_labeling(self, X: Any, sample_domain: Any) -> Any:
+        return self._encode(X, sample_domain)[0].linear()
+
+    def predict(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
+        """Return the label or outcome of each row, which by default is a target row."""
+        scores = self._scores(X, sample_domain)
+        scores = scores[:, 0] if scores.shape[1] == 1 else scores
+        return pick_classes(scores, self.classes_) if is_classifier(self) else scores
+
+
+def _describe(kinds: dict[str, str]) -> str:
+    columns = defaultdict(list)
+    for name, kind in kinds.items():
+        columns[kind].append(name)
+    parts = [
+        f"{len(columns[kind])} {how} ({list_values(columns[kind], at_most=4)})"
+        for kind, how in _READ_AS.items()
+        if columns[kind]
+    ]
+    return f"Columns read: {'; '.join(parts)}."
+
+
+class EnsembleAdaptClassifier(ClassifierMixin, _EnsembleAdapt):
+    """A classifier for the target that needs no settings, for a table as it was read.
+
+    ``X`` is a pandas, polars or Arrow frame, or an array, of numbers, strings, categories,
+    booleans, dates and free text, with gaps. Boosting, extra trees and a kernel model learn what
+    the domains share, and the target's labels correct their blend. That is averaged with simpler
+    models, by how each does on held-out target rows. At ``predict``, a frame's columns are
+    matched by name.
+
+    The fitted model keeps its trees, the levels and words that recur, and the scaled features of
+    up to 120 labelled target rows.
+
+    Parameters
+    ----------
+    encoder : str, object or transformer, default=None
+        Adds pretrained sentence vectors to the features of columns of free text.
+    scoring, pos_label, class_prior, n_jobs, verbose
+        As in :class:`AutoAdaptClassifier`.
+    random_state : int, RandomState instance or None, default=0
+        Seeds the folds and the trees.
+    target_domain, domain_column, unlabeled_label, handle_unknown
+        See :ref:`convention-parameters`.
+
+    Attributes
+    ----------
+    column_kinds_ : dict
+        How each column was read: as "number", "category", "date", "text" or "vector", or ignored
+        as "identifier" or "constant".
+    decisions_, candidates_, class_prior_, pool_shares_, pool_mismatch_
+        As in :class:`AutoAdaptClassifier`.
+    classes_, domains_, target_domain_
+        As in :class:`EasyAdaptClassifier`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from easyadapt import EnsembleAdaptClassifier
+    >>> table = pd.DataFrame({"plan": ["free", "pro"] * 20, "age": [31, None, 58, 44] * 10})
+    >>> stays = table["plan"] == "pro"
+    >>> table["shop"] = ["old"] * 28 + ["new"] * 12
+    >>> model = EnsembleAdaptClassifier(domain_column="shop", target_domain="new").fit(table, stays)
+    >>> model.predict(pd.DataFrame({"age": [35, 35], "plan": ["pro", "free"]}))
+    array([ True, False])
+    """
+
+    def __init__(
+        self,
+        *,
+        encoder: Any = None,
+        scoring: str | None = None,
+        pos_label: Any = None,
+        class_prior: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        random_state: Any = 0,
+        target_domain: Domain | None = None,
+        domain_column: str | int | None = None,
+        unlabeled_label: Any = None,
+        handle_unknown: str = "error",
+    ) -> None:
+        self.encoder = encoder
+        self.scoring = scoring
+        self.pos_label = pos_label
+        self.class_prior = class_prior
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+        self.target_domain = target_domain
+        self.domain_column = domain_column
+        self.unlabeled_label = unlabeled_label
+        self.handle_unknown = handle_unknown
+
+    def decision_function(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
+        """Return scores of shape (n_samples, n_classes), or (n_samples,) for two classes."""
+        scores = self._scores(X, sample_domain)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+
+class EnsembleAdaptRegressor(RegressorMixin, _EnsembleAdapt):
+    """A regressor for the target that needs no settings, for a table as it was read.
+
+    It works as :class:`EnsembleAdaptClassifier` does. An outcome whose errors grow with its size,
+    as a price's or a count's do, is modelled by its root or logarithm, and predicted as it is.
+
+    Parameters
+    ----------
+    encoder : str, object or transformer, default=None
+        Adds pretrained sentence vectors to the features of columns of free text.
+    scoring, n_jobs, verbose
+        As in :class:`AutoAdaptRegressor`.
+    random_state : int, RandomState instance or None, default=0
+        Seeds the folds and the trees.
+    target_domain, domain_column, unlabeled_label, handle_unknown
+        See :ref:`convention-parameters`.
+
+    Attributes
+    ----------
+    column_kinds_, decisions_, candidates_, domains_, target_domain_
+        As in :class:`EnsembleAdaptClassifier`.
+
+    Examples
+    --------
+    >>> from easyadapt import EnsembleAdaptRegressor
+    >>> from easyadapt.datasets import make_shifted_domains
+    >>> X, y, sample_domain = make_shifted_domains(task="regression", random_state=0)
+    >>> model = EnsembleAdaptRegressor().fit(X, y, sample_domain=sample_domain)
+    >>> model.predict(X[-3:]).shape
+    (3,)
+    """
+
+    def __init__(
+        self,
+        *,
+        encoder: Any = None,
+        scoring: str | None = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        random_state: Any = 0,
+        target_domain: Domain | None = None,
+        domain_column: str | int | None = None,
+        unlabeled_label: Any = None,
+        handle_unknown: str = "error",
+    ) -> None:
+        self.encoder = encoder
+        self.scoring = scoring
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+        self.target_domain = target_domain
+        self.domain_column = domain_column
+        self.unlabeled_label = unlabeled_label
+        self.handle_unknown = handle_unknown

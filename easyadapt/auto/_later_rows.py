@@ -1,0 +1,63 @@
+"""Intervals for the rows of a table that are dated later than every label."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from easyadapt._features import EncodedTable, TableFeatures
+from easyadapt._resampling import Residuals
+from easyadapt._stored import stored_as
+from easyadapt.auto._base import measure_residuals
+from easyadapt.auto._blend import blend
+from easyadapt.auto._cross_validation import CrossValidation
+from easyadapt.auto._stack import search_families
+from easyadapt.auto._table_members import list_table_members
+
+_FEWEST_ROWS, _FEWEST_DATES = 30, 6
+
+
+@stored_as("later rows")
+@dataclass(frozen=True)
+class LaterRows:
+    """The errors of the same members when each fold trains on earlier rows alone."""
+
+    name: str
+    column: int  # in the form for trees, which keeps the order of the dates
+    last: float
+    residuals: Residuals
+
+    @classmethod
+    def fit(
+        cls,
+        features: TableFeatures,
+        table: EncodedTable,
+        cv: CrossValidation,
+        rng: np.random.Generator,
+    ) -> "LaterRows | None":
+        """None for classes, if the user gave times, or without enough dated labels."""
+        rows, date = cv.rows, features.latest_date()
+        if date is None or rows.classes is not None or rows.times is not None:
+            return None
+        times = table.trees[:, date[1]]
+        dated, tested = ~np.isnan(times), times[cv.held_out]
+        tested = tested[~np.isnan(tested)]
+        if (
+            not (cv.is_on_target or rows.target is None)
+            or len(tested) < _FEWEST_ROWS
+            or len(np.unique(tested)) < _FEWEST_DATES
+        ):
+            return None
+        ordered = replace(rows, times=times, groups=None).subset(dated)
+        forward = CrossValidation(ordered, cv.scoring, cv.run, rng)
+        families = list_table_members(table.take(dated), features.categorical_, forward, rng)[1]
+        residuals = measure_residuals(
+            forward, blend(forward, search_families(forward, families)[0])
+        )
+        return cls(
+            *date,
+            float(np.nanmax(times[rows.labeled_target if cv.is_on_target else rows.labeled])),
+            residuals,
+        )
+
+    def mark(self, table: EncodedTable) -> np.ndarray:
+        return table.trees[:, self.column] > self.last

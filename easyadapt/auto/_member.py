@@ -1,0 +1,102 @@
+"""What the stack asks of a member. A new one is a file in ``_members``, and a line in a list."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from easyadapt._core import Rows
+
+Self = TypeVar("Self", bound="Member")
+#: Some rows: positions, a mask or a slice.
+Selection = np.ndarray | slice
+
+
+@dataclass(frozen=True)
+class Labels:
+    """What one fit may learn from. Each array has an entry for every row."""
+
+    rows: Rows
+    y: np.ndarray  # positions among the classes, outcomes, or a 0/1 matrix
+    weights: np.ndarray  # zero, as is `y`, on held-out rows and on unlabelled ones
+    has_pseudo_labels: bool = False  # unlabelled rows have been given labels and weights
+
+    @classmethod
+    def of(cls, rows: Rows) -> "Labels":
+        labels = rows.y
+        if rows.classes is not None and not rows.is_multilabel:
+            labels = np.searchsorted(rows.classes, labels)
+        y = np.zeros((len(rows.labeled), *labels.shape[1:]), dtype=labels.dtype)
+        y[rows.labeled] = labels
+        return cls(rows, y, rows.weights * rows.labeled)
+
+    def within(self, mask: np.ndarray) -> "Labels":
+        y = self.y.copy()
+        y[~mask] = 0
+        return replace(self, y=y, weights=self.weights * mask)
+
+
+@dataclass(eq=False, repr=False)
+class Member(BaseEstimator):
+    """A small estimator. Fits run side by side, so none may depend on another's having run."""
+
+    #: The codes of the sources that it learns from; None for all.
+    sources: tuple[int, ...] | None = None
+
+    #: Whether its scores are calibrated log-odds already, and whether they hold the class shares.
+    gives_log_odds: ClassVar = False
+    has_class_shares: ClassVar = True
+    converged_ = True
+    #: What a later fit to nearly the same labels can start from.
+    warm_start_ = None
+
+    def fit(self: Self, data: Any, labels: Labels, warm_start: Any = None) -> Self:
+        """Learn from the rows of ``data`` that have weight in ``labels``."""
+        raise NotImplementedError
+
+    def scores(self, data: Any, rows: Selection = slice(None)) -> np.ndarray:
+        """A column for each class or label, or one for two classes or numbers."""
+        raise NotImplementedError
+
+    def row_weights(self, labels: Labels) -> np.ndarray:
+        """The labels' weights, without the sources that this member leaves out."""
+        if self.sources is None:
+            return labels.weights
+        return labels.weights * np.isin(labels.rows.codes, [*self.sources, labels.rows.n_sources])
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The settings that a search may try, and what it must see before it leaves the default."""
+
+    ordered: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    unordered: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    #: Changes to the default from which to search too, if no further than ``reach`` behind.
+    other_starts: Sequence[Mapping[str, Any]] = ()
+    reach: float = np.inf
+    #: The negative log prior of one step among ordered values, and of any other change.
+    step_cost: float = 0.4
+    choice_cost: float = 1.0
+    #: A setting whose log-likelihood is this far behind after a race's folds is dropped.
+    patience: float = 3.0
+    most_moves: int = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    """A member's place in the stack: its default, the data that it reads, and its priors."""
+
+    name: str
+    member: Member
+    data: Any
+    #: Its share of the result before any evidence, relative to the other families'.
+    prior: float = 1.0
+    #: The prior standard deviation of that share's logarithm.
+    prior_sd: float = 1.0
+    grid: Grid = Grid()
+    #: The prior share of its self-trained form; at 0 it never learns from pseudo-labels.
+    self_trained_share: float = 0.0
+    #: Whether it takes the sources that the first family's search has found best.
+    follows_sources: bool = False

@@ -1,0 +1,19 @@
+"""The kinds of model that the self-tuning estimators combine, one to a file."""
+
+# ruff: noqa: F401
+
+from easyadapt.auto._members._centroids import Centroids
+from easyadapt.auto._members._correction import Correction
+from easyadapt.auto._members._kernel import KernelModel
+from easyadapt.auto._members._linear import (
+    AS_GIVEN,
+    EQUALIZED,
+    NAIVE_BAYES,
+    LinearMember,
+    solve_roughly,
+)
+from easyadapt.auto._members._naive_bayes import NaiveBayes
+from easyadapt.auto._members._ridge import Ridge
+from easyadapt.auto._members._svm import SupportVectorMachine
+from easyadapt.auto._members._table_linear import TableLinear
+from easyadapt.auto._members._trees import Boosting, ExtraTrees, TableLearner, TargetTrees

@@ -1,0 +1,98 @@
+"""What a table's domains share: learners whose out-of-fold scores the other members build on.
+
+They are the expensive part, so they are fitted once, in folds of their own. A labelled row is
+scored by the fits that did not see it, and a new row by the mean of all.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from easyadapt._features import EncodedTable
+from easyadapt._resampling import Fold, make_folds, may_train
+from easyadapt._stored import stored_as
+from easyadapt.auto import _defaults as defaults
+from easyadapt.auto._cross_validation import CrossValidation
+from easyadapt.auto._inputs import InputMaker, Inputs, fit_inputs
+from easyadapt.auto._member import Labels
+from easyadapt.auto._members import TableLearner
+from easyadapt.auto._outcome import OutcomeScale
+
+
+@stored_as("shared model")
+@dataclass(frozen=True)
+class SharedModel:
+    maker: InputMaker
+    fits: list[list[TableLearner]]  # the learners of each fold
+
+    def read(self, table: EncodedTable, codes: np.ndarray) -> Inputs:
+        inputs = self.maker.make(table, codes)
+        return replace(inputs, shared=np.mean([_score(own, inputs) for own in self.fits], axis=0))
+
+
+def fit_shared(
+    learners: Sequence[TableLearner],
+    table: EncodedTable,
+    is_category: np.ndarray,
+    scale: OutcomeScale | None,
+    cv: CrossValidation,
+    rng: np.random.Generator,
+) -> tuple[SharedModel, Inputs]:
+    """Also return the training rows' inputs. In regression the scores are on this ``scale``."""
+    rows, labels, labeled = cv.rows, cv.labels, np.flatnonzero(cv.rows.labeled)
+    order = rng.permutation(labeled)
+    strata = (labels.y if rows.n_classes else 0) + rows.is_target * max(rows.n_classes, 1)
+    folds = make_folds(
+        replace(rows, times=None), labeled, defaults.N_SHARED_FOLDS, rng, strata[labeled]
+    )
+    if scale is not None:
+        labels = replace(labels, y=scale.forward(np.where(rows.labeled, labels.y, rows.y[0])))
+    outcomes = (
+        labels.y[:, None] == np.arange(rows.n_classes) if rows.n_classes else labels.y[:, None]
+    )
+    # A later fold overrules an earlier one, so that no row is tested with knowledge of the future.
+    forward = cv.folds if rows.times is not None else []
+    maker, inputs = fit_inputs(table, is_category, rows, outcomes, [*folds, *forward])
+    inputs = replace(inputs, order=order[np.argsort(~rows.is_target[order], kind="stable")])
+
+    is_scored = rows.labeled_target | np.isin(np.arange(len(rows.codes)), cv.held_out)
+    n_sources = min(
+        int(defaults.HELD_OUT_SOURCE_SHARE * len(order)), defaults.MOST_HELD_OUT_SOURCES
+    )
+    is_scored[order[:n_sources]] = True
+    tests = [fold.test[is_scored[fold.test]] for fold in folds]
+    folds = [Fold(may_train(replace(rows, times=None), test), test) for test in tests] + forward
+    seeds = [int(rng.integers(2**31)) for _ in folds]
+    jobs = [
+        partial(_fit_fold, learners, inputs, labels, *each)
+        for each in zip(folds, seeds, strict=True)
+    ]
+    fits, scores, importances = zip(*cv.run("Learning what is shared", jobs), strict=True)
+    model = SharedModel(maker, list(fits[: len(tests)]))
+    shared = np.full(
+        (len(rows.codes), max(rows.n_classes * (rows.n_classes > 2), 1), len(learners)), np.nan
+    )
+    for fold, own in zip(folds, scores, strict=True):
+        shared[fold.test] = own
+    if len(pool := np.flatnonzero(~rows.labeled)) and rows.n_classes:
+        shared[pool] = model.read(table.take(pool), rows.codes[pool]).shared
+    return model, replace(inputs, shared=shared, importances=np.mean(importances, axis=0))
+
+
+def _fit_fold(
+    learners: Sequence[TableLearner], inputs: Inputs, labels: Labels, fold: Fold, seed: int
+) -> tuple[list[TableLearner], np.ndarray | float, np.ndarray | None]:
+    """The fits, their scores for the tested rows, and the columns' importances that they found."""
+    fits, labels = [], labels.within(fold.train)
+    inputs = replace(inputs, importances=np.zeros(inputs.ordered.shape[1]))
+    for learner in learners:
+        fits.append(replace(learner, random_state=seed).fit(inputs, labels))
+        if fits[-1].importances_ is not None:
+            inputs = replace(inputs, importances=fits[-1].importances_)
+    return fits, _score(fits, inputs.take(fold.test)) if len(fold.test) else 0.0, inputs.importances
+
+
+def _score(learners: Sequence[TableLearner], inputs: Inputs) -> np.ndarray:
+    return np.stack([learner.scores(inputs) for learner in learners], axis=-1)

@@ -1,0 +1,52 @@
+"""Which members suit a table, with their priors.
+
+Each has one setting, since with few labels an average of unlike models gains more than a search.
+"""
+
+import numpy as np
+
+from easyadapt._features import EncodedTable
+from easyadapt.auto import _defaults as defaults
+from easyadapt.auto._cross_validation import CrossValidation
+from easyadapt.auto._member import Family
+from easyadapt.auto._members import (
+    Boosting,
+    Correction,
+    ExtraTrees,
+    KernelModel,
+    TableLearner,
+    TableLinear,
+    TargetTrees,
+)
+from easyadapt.auto._outcome import choose_scale
+from easyadapt.auto._shared import SharedModel, fit_shared
+
+
+def list_table_members(
+    table: EncodedTable, is_category: np.ndarray, cv: CrossValidation, rng: np.random.Generator
+) -> tuple[SharedModel, list[Family]]:
+    """Fit the shared learners, and list the members that build on them or stand beside them."""
+    rows, scale = cv.rows, None
+    if rows.classes is None:
+        scale = choose_scale(
+            table.narrow, rows.codes, cv.labels.y, rng.permutation(np.flatnonzero(rows.labeled))
+        )
+    has_sources = np.count_nonzero(~rows.is_target) >= defaults.FEWEST_TO_BOOST
+    learners: list[TableLearner] = [ExtraTrees(), KernelModel()]
+    if rows.labeled.sum() >= defaults.FEWEST_TO_BOOST:
+        learners.append(Boosting())
+    if has_sources:
+        # Pooled trees pick up a change of level in patches, which no smooth correction can undo.
+        learners.append(Boosting(uses_target=False, n_leaves=10))
+    shared, inputs = fit_shared(learners, table, is_category, scale, cv, rng)
+
+    # No source is screened out: the correction can turn a contrary one to use.
+    correction = Correction(scale=scale, predicts_median=cv.scoring.is_absolute)
+    families = [Family("shared models corrected for the target", correction, inputs, 1.0, 1.3)]
+    # Source rows would favour whatever ignores the target, so they weigh no alternatives.
+    if cv.is_on_target:
+        if table.wide.shape[1]:  # no other member reads each word and each rare level
+            families.append(Family("linear EasyAdapt", TableLinear(), inputs, 0.4, 1.3))
+        if has_sources:  # it is seldom the best, but then by far
+            families.append(Family("trees on the target alone", TargetTrees(), inputs, 0.05, 2.0))
+    return shared, families

@@ -1,1 +1,0 @@
-"""The views and families of EnsembleAdapt."""

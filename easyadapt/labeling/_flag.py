@@ -1,0 +1,252 @@
+"""Which rows to flag in a hunt for one class, with a promise of recall or of precision."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.stats import binom
+
+from easyadapt._core import Report, check_number, find_class
+from easyadapt._resampling import effective_size
+from easyadapt.labeling._evidence import (
+    Evidence,
+    allowed_mistakes,
+    certify,
+    estimate_labels_needed,
+    fewest_labels,
+    round_up,
+)
+from easyadapt.labeling._held_out import HeldOut, read_for
+from easyadapt.labeling._record import percent, read_probabilities, show_threshold
+
+_RECALLS_SHOWN = (0.25, 0.5, 0.75, 1.0)
+
+
+def flag_threshold(
+    model: Any,
+    X: Any,
+    y: Any,
+    sample_domain: Any = None,
+    *,
+    pos_label: Any,
+    recall: float | None = None,
+    precision: float | None = None,
+    confidence: float = 0.9,
+    chosen: Any = None,
+    groups: Any = None,
+    times: Any = None,
+    n_jobs: int | None = None,
+) -> "FlagThreshold":
+    """Find the probability from which to flag rows of one class, such as fraud, for a person.
+
+    Clones of the model predict the labelled target rows in five folds. Exact binomial tests then
+    go through the thresholds in a fixed order, and stop at the first that fails.
+
+    The promise is for the model fitted on all rows, on new target rows. It holds with about the
+    probability ``confidence``, if the target's labelled rows are a random sample.
+
+    Parameters
+    ----------
+    model, X, y, sample_domain, chosen, groups, times, n_jobs
+        As in :func:`review_threshold`.
+    pos_label : str or number
+        The class to find. With several labels per row, the position of its column in ``y``.
+    recall : float, default=None
+        The share of that class's rows that must be flagged.
+    precision : float, default=None
+        The share of the flagged rows that must be of that class. Give one of the two.
+    confidence : float, default=0.9
+        How sure of that you want to be.
+
+    Returns
+    -------
+    FlagThreshold
+        If the labels cannot show the promise, its threshold is 0 for a recall, so that every row
+        is flagged, and infinite for a precision.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from easyadapt import EasyAdaptClassifier
+    >>> from easyadapt.datasets import make_shifted_domains
+    >>> from easyadapt.labeling import flag_threshold
+    >>> X, y, sample_domain = make_shifted_domains(n_target=300, random_state=0)
+    >>> model = EasyAdaptClassifier(LogisticRegression())
+    >>> flag_threshold(model, X, y, sample_domain, pos_label=1, recall=0.9)
+    Flag the rows whose probability of 1 is at least ...
+    """
+    if (recall is None) == (precision is None):
+        raise ValueError("Give either recall or precision: one threshold can promise only one.")
+    promised, level = ("precision", precision) if recall is None else ("recall", recall)
+    check_number(promised, level, above=0, below=1)
+    check_number("confidence", confidence, above=0, below=1)
+    per_row = {"chosen": chosen, "groups": groups, "times": times}
+    rows = read_for("flag_threshold", model, X, y, sample_domain, **per_row)
+    column = find_class("pos_label", pos_label, np.asarray(rows.classes))
+    return make_flags(HeldOut.predict(model, X, rows, n_jobs), column, promised, level, confidence)  # type: ignore[arg-type]
+
+
+def make_flags(
+    held_out: HeldOut, column: int, promised: str, level: float, confidence: float
+) -> "FlagThreshold":
+    label, scores = np.asarray(held_out.rows.classes).tolist()[column], held_out.proba[:, column]
+    is_positive = held_out.y[:, column] > 0 if held_out.y.ndim == 2 else held_out.y == label
+    evidence = Evidence.collect(scores, is_positive, held_out.related)
+    if promised == "recall":
+        threshold, n_needed = _for_recall(scores, is_positive, held_out.related, level, confidence)
+    else:
+        threshold, n_needed = _for_precision(scores, evidence, level, confidence)
+    precisions = 1 - evidence.error_rates
+    recalls = precisions * evidence.coverages * len(scores) / max(is_positive.sum(), 1)
+    is_flagged = scores >= threshold
+    found = np.sum(is_flagged & is_positive)
+    measures = {
+        "recall": float(found / is_positive.sum()) if is_positive.any() else np.nan,
+        "precision": float(found / is_flagged.sum()) if is_flagged.any() else np.nan,
+        promised: float(level),
+    }
+    return FlagThreshold(
+        label,
+        threshold,
+        float(is_flagged.mean()) if len(scores) else float(threshold == 0),
+        promised,
+        measures["recall"],
+        measures["precision"],
+        float(confidence),
+        len(scores),
+        int(is_positive.sum()),
+        n_needed,
+        column,
+        np.array([evidence.thresholds, evidence.coverages, recalls, precisions]),
+    )
+
+
+def _for_recall(
+    scores: np.ndarray,
+    is_positive: np.ndarray,
+    related: np.ndarray,
+    recall: float,
+    confidence: float,
+) -> tuple[float, int | None]:
+    """Misses only grow with the threshold, so the tests end at one of the positives' own scores."""
+    ordered, fewest = np.sort(scores[is_positive]), fewest_labels(recall, confidence)
+    if not len(ordered):
+        return 0.0, round_up(fewest * (len(scores) + 1))
+    n_rows = np.floor(effective_size(np.ones(len(ordered)), related[is_positive]) + 1e-9)
+    if (allowed := allowed_mistakes(n_rows, recall, confidence)) < 0:
+        return 0.0, round_up(len(scores) * fewest / n_rows)
+    return float(ordered[int(allowed * len(ordered) / n_rows + 1e-9)]), None
+
+
+def _for_precision(
+    scores: np.ndarray, evidence: Evidence, precision: float, confidence: float
+) -> tuple[float, int | None]:
+    """The tests start where the probabilities alone make a pass the likeliest."""
+    if not len(scores):
+        return np.inf, fewest_labels(precision, confidence)
+    ends = np.round(evidence.coverages * len(scores)).astype(int)
+    expected = np.cumsum(np.sort(scores)[::-1])[ends - 1] / ends
+    allowed = allowed_mistakes(evidence.n_rows, precision, confidence)
+    chances = binom.cdf(allowed, evidence.n_rows, np.clip(1 - expected, (1 - precision) / 2, 1))
+    first_share = evidence.coverages[np.argmax(chances >= min(chances.max(), 0.95))]
+    if (last := certify(evidence, precision, confidence, first_share)) is not None:
+        return float(evidence.thresholds[last]) if evidence.coverages[last] < 1 else 0.0, None
+    return np.inf, estimate_labels_needed(evidence, precision, confidence, first_share=0.0)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class FlagThreshold(Report):
+    """The result of :func:`flag_threshold`. Print it; ``to_frame()`` gives its whole curve.
+
+    Attributes
+    ----------
+    pos_label : str or number
+    threshold : float
+        Flag the rows whose probability of ``pos_label`` is at least this.
+    share_flagged : float
+        About what share of the target's rows reach the threshold.
+    promised : {"recall", "precision"}
+    recall, precision : float
+        The promised one as it was asked for, and the other as the held-out rows show it.
+    confidence : float
+    n_labels, n_positives : int
+        How many held-out target rows it rests on, and how many of them are of the class.
+    n_labels_needed : int or None
+        If they cannot show the promise, roughly how many random labels it would take in all.
+        ``None`` if they can, or if even the likeliest rows seem to fall short of the precision.
+    """
+
+    pos_label: Any
+    threshold: float
+    share_flagged: float
+    promised: str
+    recall: float
+    precision: float
+    confidence: float
+    n_labels: int
+    n_positives: int
+    n_labels_needed: int | None
+    _column: int
+    _curve: np.ndarray  # a row each of thresholds, shares flagged, recalls and precisions
+
+    def is_flagged(self, probabilities: Any) -> np.ndarray:
+        """Mark the rows to flag, given ``model.predict_proba`` of them."""
+        return read_probabilities(probabilities)[:, self._column] >= self.threshold
+
+    def _title(self) -> str:
+        label, sure = repr(self.pos_label), f"with {percent(self.confidence)} confidence"
+        promise = f"at least {percent(self.precision)} of the flagged rows are {label}"
+        if self.promised == "recall":
+            promise = f"at least {percent(self.recall)} of the {label} rows are flagged"
+        if self.n_labels_needed or self.threshold == np.inf:
+            which = "every" if self.threshold == 0 else "no"
+            return f"Flag {which} row: no other threshold can show that {promise}, {sure}."
+        shown = show_threshold(self.threshold, np.floor if self.promised == "recall" else np.ceil)
+        return (
+            f"Flag the rows whose probability of {label} is at least {shown}, about "
+            f"{self.share_flagged:.1%} of all. Then {promise}, {sure}."
+        )
+
+    def _cells(self) -> list[list[str]]:
+        thresholds, shares, recalls, precisions = self._curve
+        shown = [
+            *np.searchsorted(recalls + 1e-9, _RECALLS_SHOWN),
+            *np.flatnonzero(shares == self.share_flagged),
+        ]
+        return [["rows flagged", "probability from", "held-out recall", "held-out precision"]] + [
+            [
+                f"{shares[i]:.1%}" + " (flag)" * int(shares[i] == self.share_flagged),
+                show_threshold(thresholds[i]),
+                f"{recalls[i]:.0%}",
+                f"{precisions[i]:.0%}",
+            ]
+            for i in sorted(set(shown) - {len(shares)})
+        ]
+
+    def _notes(self) -> list[str]:
+        other, notes = "precision" if self.promised == "recall" else "recall", []
+        if self.n_labels_needed:
+            notes.append(
+                f"The labels are too few. It would take about {self.n_labels_needed:,} random "
+                "target labels in all."
+            )
+        elif self.threshold == np.inf:
+            notes.append(
+                "Even the likeliest rows do not look precise enough. Try a lower precision."
+            )
+        else:
+            notes.append(
+                f"The {other} is then about {getattr(self, other):.0%}, which is no promise."
+            )
+        return [
+            *notes,
+            f"This rests on {self.n_labels:,} labelled target rows, {self.n_positives:,} of them "
+            f"{self.pos_label!r}, which must be a random sample.",
+        ]
+
+    def _records(self) -> list[dict[str, Any]]:
+        names = "threshold", "share_flagged", "recall", "precision"
+        return [
+            dict(zip(names, row, strict=True))
+            for row in self._curve.T.tolist() or [[np.inf, 0, 0, np.nan]]
+        ]

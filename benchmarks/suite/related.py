@@ -165,7 +165,10 @@ def measure_guesses(name: str, seed: int) -> Result:
     def certain_links(*arguments: Any) -> Iterator[Any]:
         return (links for links in find_links(*arguments) if not links[0])
 
-    split, losses = shop(seed, int(task[1].split()[0])) if is_table else draw(*task, seed), {}  # type: ignore[call-arg]
+    split, losses = (
+        shop(seed, int(task[1].split()[0])) if is_table else draw(task[0], task[1], seed),
+        {},
+    )
     for guessing, finder in ("with", find_links), ("without", certain_links):
         with mock.patch.object(_related, "_find_links", finder):
             model = EnsembleAdaptRegressor() if is_table else make_model(task)

@@ -223,13 +223,13 @@ def _stack_frames(blocks: list[Any]) -> Any:
     frames = [nw.from_native(block, eager_only=True) for block in blocks]
     categories = []
     for name in frames[0].columns:
-        kinds = [frame.schema[name] for frame in frames if frame[name].null_count() < len(frame)]
+        types = [frame.schema[name] for frame in frames if frame[name].null_count() < len(frame)]
         if any(kind in (nw.Categorical, nw.Enum) for kind in (f.schema[name] for f in frames)):
             if all(frame.schema[name] == frames[0].schema[name] for frame in frames):
                 continue
             categories.append(name)
-        elif _have_common_type(kinds):
-            kind = kinds[0] if kinds and kinds[0] not in (nw.Unknown, nw.Object) else None
+        elif _have_common_type(types):
+            kind = types[0] if types and types[0] not in (nw.Unknown, nw.Object) else None
             frames = [
                 frame.with_columns(nw.lit(None, kind).alias(name))
                 if kind and frame[name].null_count() == len(frame) and frame.schema[name] != kind

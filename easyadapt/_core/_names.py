@@ -3,7 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -49,7 +49,7 @@ def join_spellings(names: Sequence[Name], counts: Any, known: Any = ()) -> list[
     """Spell each name as one of the ``known`` ones, or else in the commonest of its spellings."""
     totals: Counter = Counter()
     for name, count in zip(names, counts, strict=True):
-        totals[name.strip() if type(name) is str else name] += count
+        totals[cast(Name, name.strip()) if isinstance(name, str) else name] += count
     known = np.asarray(known).tolist()
     usual = [*known, *sorted(totals, key=lambda name: (-totals[name], str(name)))]
     spelling, exact = {_key(name): name for name in reversed(usual)}, set(known)

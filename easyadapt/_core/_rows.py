@@ -51,6 +51,7 @@ class Rows:
     groups: np.ndarray | None = None  # codes of the user's groups
     times: np.ndarray | None = None
     related: np.ndarray | None = None  # equal for rows that belong together, once they are sought
+    identifier: str | None = None  # the column that was found to name people or things
     positive: Any = None  # of two classes, the one that F1 and its kin are about
 
     @property

@@ -28,8 +28,10 @@ class Reader(Protocol):
     def read(self, cells: Cells) -> dict[str, np.ndarray]: ...
 
 
-def choose_readers(cells: Cells) -> tuple[str, tuple[Reader, ...]]:
+def choose_readers(cells: Cells, is_identifier: bool = False) -> tuple[str, tuple[Reader, ...]]:
     """Return the column's kind, and its readers. The kind "text" asks for words as well."""
+    if is_identifier:  # as a number, a new patient's would be extrapolated to
+        return "category", (Levels.find(cells),)
     if cells.values.dtype.kind == "M":
         return "date", (Dates(),)
     if cells.values.dtype == float:
@@ -97,7 +99,7 @@ def _may_be(cells: Cells, is_filled: np.ndarray, can_read: Callable[[Any], Any])
 
 def _is_mostly_read(cells: Cells, is_filled: np.ndarray, is_word: np.ndarray, kind: str) -> bool:
     """Also refuse a column that some domains write in a way that cannot be read."""
-    read, unread = [], []
+    read, unread = list[str](), list[str]()
     for _, rows in cells.by_domain() if is_word.any() else ():
         is_read = 2 * is_word[rows].sum() < is_filled[rows].sum()
         values = cells.counts(rows[is_word[rows] != is_read])

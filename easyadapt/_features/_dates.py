@@ -147,7 +147,7 @@ def _month_names() -> parser.parserinfo:
 
     class Names(parser.parserinfo):
         JUMP = [*parser.parserinfo.JUMP, "de"]  # noqa: RUF012
-        MONTHS = [tuple(own[month].rstrip(".") for own in names) for month in range(1, 13)]  # type: ignore[misc]  # noqa: RUF012
+        MONTHS = [tuple(own[month].rstrip(".") for own in names) for month in range(1, 13)]  # noqa: RUF012
 
     return Names()
 
@@ -196,9 +196,9 @@ def _as_array(parsed: list[Any]) -> np.ndarray:
     return np.array(naive, dtype="datetime64[us]").reshape(-1, 3).T
 
 
-def _offset(moment: datetime) -> int | None:
-    offset = moment.utcoffset()
-    return None if offset is None else int(offset.total_seconds())
+def _offset(moment: datetime) -> int:
+    """Seconds east of UTC."""
+    return int((moment.utcoffset() or timedelta()).total_seconds())
 
 
 def _zone_of(moment: datetime) -> Any:

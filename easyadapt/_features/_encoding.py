@@ -91,7 +91,9 @@ class Column:
     width: int = 0  # of the vector in each cell
 
     @classmethod
-    def fit(cls, raw: RawColumn, encoder: Any) -> "tuple[Column, str, Encoded]":
+    def fit(
+        cls, raw: RawColumn, encoder: Any, is_identifier: bool
+    ) -> "tuple[Column, str, Encoded]":
         """Also return the column's kind, and these rows' features."""
         text = words = None
         if (vectors := read_vectors(raw.name, raw.values)) is not None:
@@ -99,7 +101,7 @@ class Column:
             arrays = _name_entries(raw.name, vectors)
         else:
             cells = raw.cells()
-            kind, readers = choose_readers(cells)
+            kind, readers = choose_readers(cells, is_identifier)
             if kind == "text":
                 text = TextFeatures(encoder)
                 words = text.fit_transform(cells.map(str))
@@ -123,7 +125,7 @@ class Column:
         return [(f, arrays[f.reader, f.name]) for f in self.features], words
 
     def _read(self, cells: Cells) -> dict[tuple[int, str], np.ndarray]:
-        arrays = {}
+        arrays: dict[tuple[int, str], np.ndarray] = {}
         for position, reader in enumerate(self.readers):
             for name, values in reader.read(cells).items():
                 parts = (
@@ -149,7 +151,9 @@ def is_constant(values: np.ndarray) -> Any:
     """Whether each column's values differ by rounding alone, as 0.3 and 0.1 + 0.2 do."""
     low, high = values.min(axis=0), values.max(axis=0)
     with np.errstate(over="ignore"):
-        was_single = (np.float32([low, high]) == [low, high]).all(axis=0) & (np.floor(high) < high)
+        was_single = (np.array([low, high], np.float32) == [low, high]).all(axis=0) & (
+            np.floor(high) < high
+        )
     rounding = np.where(was_single, 2 * np.finfo(np.float32).eps, 16 * np.finfo(float).eps)
     return high / 2 - low / 2 <= rounding / 2 * np.abs(high)
 

@@ -66,7 +66,7 @@ def _group(cells: Cells, in_target: np.ndarray) -> Iterator[ColumnGroups]:
 
 
 def _by_level(cells: Cells, in_target: np.ndarray) -> tuple[list[str], np.ndarray]:
-    """The commonest levels, the rarer ones that a small target mostly has to itself, and the rest."""
+    """The commonest levels, the rarer ones that are mostly a small target's, and the rest."""
     names, groups = cells.map(name_levels(cells).get), np.full(len(in_target), -1)
     is_filled = names.astype(bool)
     levels, codes, sizes = np.unique(names[is_filled], return_inverse=True, return_counts=True)
@@ -92,7 +92,7 @@ def _by_value(cells: Cells, values: np.ndarray) -> tuple[list[str], np.ndarray]:
     groups = np.full(len(values), -1)
     labels, groups[is_read] = _by_range(values[is_read], are_dates) if is_read.any() else ([], -1)
     if cells.values.dtype == object:
-        units = np.where(is_read, None, cells.map(_name_unit))
+        units = np.where(is_read, "", cells.map(_name_unit))
         for unit in sorted(set(filter(None, units)))[:_N_LEVELS]:
             groups[units == unit] = len(labels)
             labels.append(unit)

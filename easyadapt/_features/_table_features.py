@@ -111,8 +111,13 @@ class TableFeatures(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_ke
     def _in_form(self, table: EncodedTable) -> Any:
         return table.trees if self.form == "trees" else table.linear()
 
-    def fit_encode(self, X: Any, domains: np.ndarray | int = 0) -> EncodedTable:
-        """Fit, and return every form of ``X``. Each of the ``domains`` may write it its own way."""
+    def fit_encode(
+        self, X: Any, domains: np.ndarray | int = 0, identifier: str | None = None
+    ) -> EncodedTable:
+        """Fit, and return every form of ``X``.
+
+        Each of the ``domains`` may write it in its own way. The ``identifier`` holds no amounts.
+        """
         check_option("form", self.form, ("trees", "linear"))
         can_encode = hasattr(self.encoder, "encode") or hasattr(self.encoder, "transform")
         if not (can_encode or isinstance(self.encoder, PathLike | None)):
@@ -130,7 +135,9 @@ class TableFeatures(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_ke
         self.kinds_ = dict.fromkeys(self._names, "number")
         self._columns, encoded = [], []
         for raw in self._raw_columns(X, names, domains):
-            column, self.kinds_[raw.name], own = Column.fit(raw, self.encoder)
+            column, self.kinds_[raw.name], own = Column.fit(
+                raw, self.encoder, raw.name == identifier
+            )
             self._columns.append(column)
             encoded.append(own)
         blocks = [words for _, words in encoded if words is not None] + self._sparse_rest(X)
@@ -154,7 +161,7 @@ class TableFeatures(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_ke
         return {self._names[at]: column.text for at, column in pairs if column.text}
 
     def latest_date(self) -> tuple[str, int] | None:
-        """The name of the column whose dates are the most recent, and its place among the trees'."""
+        """The name of the column with the most recent dates, and its place in ``trees``."""
         features = [feature for column in self._columns for feature in column.features]
         dates = [
             (f.center, f.name, at)

@@ -9,7 +9,7 @@ from scipy.special import expit
 # A prior on the spread of the log-odds. With few rows it keeps the temperature from running to
 # infinity on a lucky sample, or to zero on an unlucky one.
 _TYPICAL_SPREAD, _LOG_SPREAD_SD = 2.0, 0.75
-#: Scores that are log-odds already are expected to keep their spread, with this prior standard deviation.
+#: Scores that are log-odds already keep their spread, with this prior standard deviation.
 _LOG_SPREAD_SD_OF_LOG_ODDS = 0.1
 #: With several labels per row, how far they may all move together, in log-odds.
 _COMMON_OFFSET_SD = 5.0

@@ -27,11 +27,12 @@ def make_folds(
     With times, a fold trains on earlier rows alone, so the earliest rows are tested in none.
     Without ``rng``, the rows are not shuffled. The ``strata`` are by default the classes.
     """
-    if rows.related is None or not np.ptp(rows.related[tested]):  # or one row is all there is
-        rows = replace(rows, related=np.arange(len(rows.codes)))
+    related = rows.related
+    if related is None or not np.ptp(related[tested]):  # or one row is all there is
+        rows = replace(rows, related=(related := np.arange(len(rows.codes))))
     if strata is None:
         strata = rows.codes[tested] if rows.classes is None else rows.labels_of(tested)
-    leaders, leader_of = np.unique(first_equal(rows.related[tested].tolist()), return_inverse=True)
+    leaders, leader_of = np.unique(first_equal(related[tested].tolist()), return_inverse=True)
     n_folds = min(n_folds, len(leaders))
     fold_of = deal_folds(strata[leaders], n_folds, rng)[leader_of]
     tests = [tested[fold_of == fold] for fold in range(n_folds)]

@@ -48,6 +48,16 @@ class Residuals:
             shape, sizes=sizes[order], counts=np.cumsum(weights[order]), lower_side=lower_side
         )
 
+    def widened(
+        self, errors: np.ndarray, predicted: np.ndarray, periods: np.ndarray
+    ) -> "Residuals":
+        """Allow for a coming period that is one standard deviation worse than the past ones."""
+        sizes, counts = np.abs(errors) / self._scale(predicted), np.bincount(periods)
+        means = np.bincount(periods, sizes) / counts
+        by_chance = np.mean((sizes - means[periods]) ** 2) * np.mean(1 / counts)
+        spread = np.sqrt(max(means.var() * len(means) / max(len(means) - 1, 1) - by_chance, 0))
+        return replace(self, sizes=self.sizes * (1 + spread / (means.mean() or 1)))
+
     def interval(self, predicted: np.ndarray, coverage: float) -> np.ndarray:
         """The lower and upper end for each prediction."""
         predicted, size = np.clip(predicted, *self.limits), self._size_for(coverage)

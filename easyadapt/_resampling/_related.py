@@ -17,7 +17,7 @@ from easyadapt._resampling._near_copies import link_near_copies
 FEWEST_GROUPS, _FEWEST_GUESSED_GROUPS = 5, 10
 #: An identifier has at least so many values, with at most so many rows each on average.
 _MANY_GROUPS, _SMALL_GROUP = 20, 30
-#: New rows will be about other people, but mostly about the same products and shops.
+#: New rows will be about other people, but mostly about products and shops that the sources know.
 _PERSON = re.compile(
     "patient|subject|person|participant|respondent|individual|customer|client|user|member|account"
     "|household|employee|student|pupil|author|mrn"
@@ -30,21 +30,21 @@ def relate(X: Any, rows: Rows) -> tuple[Rows, list[str]]:
     if rows.related is not None:
         return rows, []
     tested = rows.testable if rows.testable.sum() >= _FEWEST_GUESSED_GROUPS else rows.labeled
-    related, notes = find_related(X, rows.codes, rows.groups, rows.labeled, tested)
-    return replace(rows, related=related), notes
+    related, notes, name = find_related(X, rows.codes, rows.groups, rows.labeled, tested)
+    return replace(rows, related=related, identifier=name), notes
 
 
 def find_related(
     X: Any, domains: np.ndarray, groups: np.ndarray | None, among: np.ndarray, tested: np.ndarray
-) -> tuple[np.ndarray, list[str]]:
-    """For each row, the first that belongs with it; and sentences on what was found.
+) -> tuple[np.ndarray, list[str], str | None]:
+    """For each row, the first that belongs with it; sentences on that; and the identifier's name.
 
     Copies are sought for the rows in the mask ``among``, and the ``tested`` ones must stay in
     enough groups.
     """
     table, own = Table.read(X), np.arange(len(domains))
-    related, notes = own, []
-    for is_guess, links, what in _find_links(table, domains, groups, among):
+    related, notes, identifier = own, [], _guess_identifier(table, domains)
+    for is_guess, links, what in _find_links(table, identifier, groups, among):
         graph = np.ones(len(own) + links.shape[1]), np.c_[[own, related], links]
         graph = sparse.csr_matrix(graph, shape=(len(own), len(own)))
         joined = first_equal(connected_components(graph, directed=False)[1].tolist())
@@ -56,7 +56,7 @@ def find_related(
         if n_rows := np.count_nonzero(has_grown & among):
             notes.append(f"{n_rows:,} rows {what}, and were kept together when rows were held out.")
         related = joined
-    return related, notes
+    return related, notes, identifier[0] if identifier else None
 
 
 def check_enough_groups(related: np.ndarray, what: str, fewest: int = FEWEST_GROUPS) -> None:
@@ -73,7 +73,10 @@ def effective_size(weights: np.ndarray, related: np.ndarray) -> float:
 
 
 def _find_links(
-    table: Table, domains: np.ndarray, groups: np.ndarray | None, among: np.ndarray
+    table: Table,
+    identifier: tuple[str, np.ndarray] | None,
+    groups: np.ndarray | None,
+    among: np.ndarray,
 ) -> Iterator[tuple[bool, np.ndarray, str]]:
     """Whether each finding is a guess, the pairs of rows that it joins, and its description."""
 
@@ -83,10 +86,10 @@ def _find_links(
     yield False, to_first(find_copies(table, among)), "are copies of others"
     if groups is not None:
         yield False, to_first(first_equal(groups.tolist())), "share a group"
-    elif found := _guess_identifier(table, domains):
-        yield True, to_first(found[1]), f"share an identifier in the column {found[0]!r}"
+    elif identifier:
+        yield True, to_first(identifier[1]), f"share an identifier in the column {identifier[0]!r}"
     yield True, to_first(find_resubmissions(table, among)), "are copies but for a number or a time"
-    for position in np.flatnonzero(table.holds_prose) if len(table.columns) > 1 else [0]:
+    for position in np.flatnonzero(table.holds_prose).tolist() if len(table.columns) > 1 else [0]:
         if table.columns and isinstance(table.example(position), str):
             texts = [text if isinstance(text, str) else "" for text in table.columns[position]]
             # A description that many rows of a table share is a category, not their own text.
@@ -112,12 +115,9 @@ def _guess_identifier(table: Table, domains: np.ndarray) -> tuple[str, np.ndarra
         is_code = is_text and bool(re.fullmatch(r"[a-zA-Z]+[\w-]*\d[\w-]*|\S+@\S+", example))
         if is_person or is_numbered or is_code or _fixes_other_columns(table, position):
             # The code 0 stands for the number zero as well as for a gap, which joins no rows.
-            is_gap = (codes == 0) & (table.columns[position].dtype.kind not in "iu")
-            keys = zip(
-                np.where(is_gap, -1 - np.arange(len(codes)), codes),
-                domains * (not is_person),
-                strict=True,
-            )
+            is_alone = (codes == 0) & (table.columns[position].dtype.kind not in "iu")
+            is_alone |= (domains != domains.max()) & (not is_person)
+            keys = np.where(is_alone, -1 - np.arange(len(codes)), codes).tolist()
             found.append(((is_person, is_numbered, len(sizes)), name, first_equal(keys)))
     return max(found, key=lambda one: one[0])[1:] if found else None
 
@@ -128,7 +128,5 @@ def _fixes_other_columns(table: Table, position: int) -> bool:
     continues = is_same[:, position]
     if np.count_nonzero(~continues) > 1.1 * table.count_distinct(position):
         return False
-    return (
-        np.count_nonzero(is_same[continues].all(axis=0) & (is_same[~continues].mean(axis=0) < 0.9))
-        > 2
-    )
+    is_fixed = is_same[continues].all(axis=0) & (is_same[~continues].mean(axis=0) < 0.9)
+    return bool(is_fixed.sum() > 2)

@@ -164,7 +164,7 @@ class SelfTuning(DomainEstimator):
             notes += self._keep(stack, features)
         self.candidates_ = list_candidates(stack)
         self.decisions_ = [*features.notes, *notes, *explain(stack)]
-        vars(self).pop("pos_label_", None)
+        self.__dict__.pop("pos_label_", None)
         if rows.classes is not None:
             self.class_prior_ = stack.shares
             self.pool_shares_ = stack.pool and stack.pool.shares
@@ -222,7 +222,11 @@ def measure_residuals(cv: CrossValidation, blend: Blend) -> Residuals:
     serves_all = cv.rows.target is None and not cv.rows.chosen[cv.held_out].any()
     rows = slice(None if cv.is_on_target or serves_all else 0)
     predicted, limits = blend.evaluation.scores[rows, 0], natural_limits(cv.rows.y)
-    return Residuals.measure(predicted, cv.y[rows], cv.weights[rows], limits)
+    residuals = Residuals.measure(predicted, cv.y[rows], cv.weights[rows], limits)
+    if cv.rows.times is None or not len(predicted):
+        return residuals
+    periods = np.repeat(np.arange(len(cv.folds)), [len(fold.test) for fold in cv.folds])
+    return residuals.widened(cv.y - predicted, predicted, periods)
 
 
 def _usable_rows(X: Any, rows: Rows) -> tuple[Any, Rows, list[str]]:

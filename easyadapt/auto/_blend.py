@@ -13,7 +13,7 @@ from easyadapt.auto._cross_validation import Candidate, CrossValidation, Evaluat
 
 @dataclass(frozen=True)
 class Blend:
-    """The result: ``evaluation`` calibrates the weighted sum of the candidates' calibrated scores."""
+    """The result: ``evaluation`` calibrates the weighted sum of the candidates' scores."""
 
     weights: dict[Candidate, float]  # of the candidates, summing to 1
     evaluation: Evaluation

@@ -83,7 +83,10 @@ class _EnsembleAdapt(SelfTuning):
 
     def _make_features(self, X: Any, rows: Rows, rng: np.random.Generator) -> Features:
         self._features, self.preprocessor_ = TableFeatures(encoder=self.encoder), None
-        table, self.column_kinds_ = self._features.fit_encode(X, rows.codes), self._features.kinds_
+        table, self.column_kinds_ = (
+            self._features.fit_encode(X, rows.codes, rows.identifier),
+            self._features.kinds_,
+        )
         if self.encoder is not None and "text" not in self.column_kinds_.values():
             warnings.warn(
                 "The encoder is unused, since no column was read as free text: see column_kinds_.",

@@ -57,8 +57,8 @@ class _AutoAdapt(SelfTuning, LinearModel):
         if not blocks and (wild := find_wild_rows(X, rows)).any():
             X, rows, reserved = X[~wild], rows.subset(~wild), reserved[~wild]
             notes.append(
-                f"{wild.sum()} row{'s' * int(wild.sum() > 1)} held a value far beyond the rest of its "
-                "column, and played no part. If that is a code for a gap, fill it in."
+                f"{wild.sum()} row{'s' * int(wild.sum() > 1)} held a value far beyond the rest "
+                "of its column, and played no part. If that is a code for a gap, fill it in."
             )
         views = make_views(X, rows, blocks)
         n_columns = X.shape[1] + _MODELS_AT_ONCE / 2 * sum(len(view.columns) for view in views)

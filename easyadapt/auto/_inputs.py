@@ -41,7 +41,7 @@ class Inputs:
         per_row = self.coded, self.ordered, self.linear, self.domain
         return Inputs(
             self.table.take(rows), *(x[rows] for x in per_row), self.is_category, self.shared[rows]
-        )  # type: ignore[call-arg, arg-type]
+        )  # type: ignore[call-arg]
 
 
 @stored_as("space")

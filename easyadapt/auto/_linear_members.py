@@ -1,6 +1,7 @@
 """Which linear members suit which features, with their priors and the settings to search."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -93,12 +94,12 @@ def _on_dense(view: View, sources: tuple[int, ...]) -> list[Family]:
 
 def _on_vectors(view: View, has_long_texts: bool) -> list[Family]:
     """Embeddings are smooth and much alike, so they want far more regularisation than words."""
-    settings = {"scaling": AS_GIVEN if view.is_wide else EQUALIZED, "C": _C[4]}
+    settings: dict[str, Any] = {"scaling": AS_GIVEN if view.is_wide else EQUALIZED, "C": _C[4]}
     grid = Grid(_SETTINGS, step_cost=0.7, patience=0.5)
     # A long text's vector is mostly about its topics, which blur the means of two classes.
     is_blurred = has_long_texts and view.rows.n_classes == 2 and not view.rows.is_multilabel
     if is_blurred or view.X.shape[1] > _MOST_EMBEDDINGS:
-        member = SupportVectorMachine(**settings)  # type: ignore[arg-type]
+        member = SupportVectorMachine(**settings)
         return [
             Family(
                 f"{_solver_name(view)} on vectors",
@@ -108,7 +109,7 @@ def _on_vectors(view: View, has_long_texts: bool) -> list[Family]:
                 grid=grid,
             )
         ]
-    ridge = Family("ridge regression on vectors", Ridge(**settings), view, 1.3, grid=grid)  # type: ignore[arg-type]
+    ridge = Family("ridge regression on vectors", Ridge(**settings), view, 1.3, grid=grid)
     return [ridge, *_centroids(view, 1.7)]
 
 

@@ -66,8 +66,8 @@ def _about_rows(cv: CrossValidation) -> list[str]:
         sentence = "There is no target, so models were compared on held-out rows of all domains."
     else:
         sentence = (
-            f"With {rows.testable.sum()} labelled target rows{' drawn at random' * bool(n_chosen)}, "
-            "models were compared on held-out rows of all domains, which may flatter them. The "
+            f"With {rows.testable.sum()} labelled target rows{' drawn at random' * bool(n_chosen)}"
+            ", models were compared on held-out rows of all domains, which may flatter them. The "
             "error on the target, its class shares and the calibration there are unknown."
         )
     return [
@@ -128,8 +128,8 @@ def _advice(stack: Stack) -> str:
         return f"Next: name a target_domain, if one domain matters most. Then {check}"
     if not cv.is_on_target:
         return (
-            f"Next: label at least {defaults.FEWEST_TO_VALIDATE} target rows drawn at random, and better 100, "
-            "so that the model can be tuned and checked for the target."
+            f"Next: label at least {defaults.FEWEST_TO_VALIDATE} target rows drawn at random, and "
+            "better 100, so that the model can be tuned and checked for the target."
         )
     if stack.pool is not None and stack.pool.is_lopsided:
         return (

@@ -40,7 +40,13 @@ class HeldOut:
         folds = make_folds(rows, tested, _N_FOLDS, np.random.default_rng(0))
         model, methods = meta.configured(model, seed=0), ["predict", "predict_proba"]
         tested, answers = predict_out_of_fold(model, as_rows(X), rows, folds, methods, n_jobs)
-        return cls(rows, rows.labels_of(tested), *answers.values(), rows.related[tested])  # type: ignore[call-arg, arg-type]
+        return cls(
+            rows,
+            rows.labels_of(tested),
+            answers["predict"],
+            answers["predict_proba"],
+            rows.related[tested],
+        )
 
     @property
     def n_chosen(self) -> int:

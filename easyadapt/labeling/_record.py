@@ -52,7 +52,7 @@ class ReviewThreshold(Report):
 
     @property
     def class_recalls(self) -> dict[Any, float]:
-        """Of each class's held-out rows that would be acted on, the share predicted as that class."""
+        """Of each class's held-out rows that would be acted on, the share that is found."""
         return {label: found / n for label, (n, found) in (self._class_counts or {}).items()}
 
     @property
@@ -72,8 +72,9 @@ class ReviewThreshold(Report):
         n_rows, n_found = np.sum([self._class_counts[label] for label in dismissed], axis=0)
         return (
             f"{self._promise()} But that dismisses the class{'es' * (len(dismissed) > 1)} "
-            f"{list_values(dismissed, 5)}: of {n_rows:,} such rows among them, {n_rows - n_found:,} "
-            "would be taken for something else, unreviewed. If they matter, use flag_threshold."
+            f"{list_values(dismissed, 5)}: of {n_rows:,} such rows among them, "
+            f"{n_rows - n_found:,} would be taken for something else, unreviewed. If they matter, "
+            "use flag_threshold."
         )
 
     def _promise(self) -> str:
@@ -84,9 +85,9 @@ class ReviewThreshold(Report):
         if self.coverage == 1:
             return f"Act on all predictions. They are {promise}, {sure}."
         return (
-            f"Act on the predictions whose top probability is at least {show_threshold(self.threshold)}"
-            f", about {self.coverage:.0%} of the rows, and send the rest to a person. Those that "
-            f"you act on are {promise}, {sure}."
+            f"Act on the predictions whose top probability is at least "
+            f"{show_threshold(self.threshold)}, about {self.coverage:.0%} of the rows, and send "
+            f"the rest to a person. Those that you act on are {promise}, {sure}."
         )
 
     def _cells(self) -> list[list[str]]:

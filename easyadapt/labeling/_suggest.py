@@ -1,4 +1,4 @@
-"""Which rows to label next: shortlist by the model's uncertainty, then spend the effort on diversity."""
+"""Which rows to label next: shortlist by the model's uncertainty, then seek diversity."""
 
 from typing import Any
 
@@ -22,7 +22,7 @@ from easyadapt.labeling._opinions import look_inside, score_gaps
 
 #: So many rows are compared with each other, and at least so many for each that is picked.
 _SHORTLIST, _ROWS_PER_PICK = 1200, 4
-#: A row with the median gap between its best scores has an uncertainty of exp(-4), whatever their scale.
+#: The row with the median gap between its best scores has an uncertainty of exp(-4).
 _SURENESS_OF_THE_MEDIAN = 4.0
 #: Powers of the uncertainty: in how much a row is worth knowing, and in how much its label tells.
 _POWER_IN_WEIGHT, _POWER_IN_APPEAL = 0.5, 2.0
@@ -117,7 +117,10 @@ def suggest_labels(
         appeal = dispute * (_DISPUTED_NUMBER if gaps is None else _DISPUTED_CLASS)
         appeal -= _POWER_IN_APPEAL * sureness[own]
         kernel, group_of = similarities(features), groups[pool[listed[own]]]
-        turns[:] = own[pick_batch(kernel, len(turns), appeal, *stakes[:, own], group_of, n_labels)]
+        of_others, of_itself = stakes[:, own]
+        turns[:] = own[
+            pick_batch(kernel, len(turns), appeal, of_others, of_itself, group_of, n_labels)
+        ]
     return pool[listed[picks]]
 
 

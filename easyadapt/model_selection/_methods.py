@@ -86,7 +86,7 @@ def features_for_baselines(last: Any, X_train: Any, X_test: Any, *, rows: Rows) 
     encoder = getattr(last, "encoder", None)
     if isinstance(last, _FOR_TABLES):
         table = TableFeatures(encoder=encoder)
-        train = table.fit_encode(X_train, rows.codes)
+        train = table.fit_encode(X_train, rows.codes, rows.identifier)
         with without_refusals():
             return [train.linear(), table.encode(X_test, rows.n_sources).linear()]
     if isinstance(last, SelfTuning) and is_raw_text(X_train):

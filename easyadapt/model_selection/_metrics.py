@@ -80,7 +80,7 @@ class Metric:
             truth = (y[:, None] == classes).astype(int) if is_multilabel else y
             with suppress(ValueError):
                 scores.append(self.on_answers(model, classes, response, truth, None))
-        return len(scores) == 2 and bool(np.isclose(*scores))
+        return len(scores) == 2 and bool(np.isclose(scores[0], scores[1]))
 
     def on_answers(self, model: Any, classes: Any, answers: Any, y: Any, weights: Any) -> float:
         if self.name in ("neg_brier_score", "d2_brier_score"):  # they cannot order two names

@@ -28,7 +28,7 @@ class _Derived(BaseEstimator):
 
     def fit(self, X: Any, rows: Rows) -> "_Derived":
         rows = rows.narrowed()
-        self.classes_ = rows.classes
+        self.classes_: Any = rows.classes
         self._fit(X, rows)
         return self
 

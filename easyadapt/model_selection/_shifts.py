@@ -205,23 +205,24 @@ def _find_clusters(X: Any, domains: np.ndarray, groups: Any, times: Any) -> list
     return clusters
 
 
-def _design_effect(members: Any, in_target: np.ndarray, clusters: np.ndarray) -> float:
-    """By what factor clusters raise the variance of the shares' difference (Rao and Scott)."""
+def _design_effect(
+    members: Any, in_target: np.ndarray, clusters: np.ndarray
+) -> tuple[float, float]:
+    """What clusters divide the chi-squared statistic by, and its degrees of freedom.
+
+    These are the second-order corrections of Rao and Scott, relative to independent rows.
+    """
     signs = np.where(in_target, 1 / in_target.sum(), -1 / (~in_target).sum())
-    summing = sparse.csr_matrix((signs, (clusters, np.arange(len(signs)))))
-    shares, sums, sizes = (
-        np.ravel(members.mean(axis=0)),
-        summing @ members,
-        summing @ np.ones(len(signs)),
-    )
-    variances = (
-        np.ravel(sums.power(2).sum(axis=0))
-        - 2 * shares * (sizes @ sums)
-        + shares**2 * (sizes @ sizes)
-    )
-    independent = shares * (1 - shares) * (signs @ signs)
-    is_independent = summing.getnnz(axis=1).max() == 1
-    return 1.0 if is_independent else max(variances.sum() / (independent.sum() or 1), 1.0)
+    shares, moments = np.ravel(members.mean(axis=0)), []
+    if np.bincount(clusters).max() == 1 or not 0 < shares.max() < 1:
+        return 1.0, 1.0
+    for units in clusters, np.arange(len(clusters)):
+        summing = sparse.csr_matrix((signs, (units, np.arange(len(units)))))
+        deviations = (summing @ members).toarray() - np.outer(summing.sum(axis=1), shares)
+        covariance = deviations.T @ deviations / np.sqrt(np.outer(shares, shares) + 1e-30)
+        moments.append([np.trace(covariance), np.sum(covariance**2)])
+    first, second = np.divide(moments[0], moments[1])
+    return max(second / first, 1.0), max(second / first**2, 1.0)
 
 
 def _compare(
@@ -241,10 +242,12 @@ def _compare(
     # Yates' correction, and a floor, keep one stray row in the last group from sounding an alarm.
     excess = np.maximum(np.abs(tested - expected) - 0.5, 0)
     members = groups.members[:, [most]] if groups.kind == "text" else groups.members
-    inflation = max(_design_effect(members, in_target, own) for own in clusters)
+    inflation, fewer = max(_design_effect(members, in_target, own) for own in clusters)
     statistic = np.sum(excess**2 / np.maximum(expected, 1)) / inflation
-    p_value = min(1, n_tests * chi2.sf(statistic, max(np.count_nonzero(expected[0]) - 1, 1)))
-    errors = np.sqrt(inflation * pooled * (1 - pooled) * np.sum(1 / sizes))
+    p_value = min(
+        1, n_tests * chi2.sf(statistic, max((np.count_nonzero(expected[0]) - 1) / fewer, 1))
+    )
+    errors = np.sqrt(inflation / fewer * pooled * (1 - pooled) * np.sum(1 / sizes))
     return ColumnShift(
         groups.column,
         groups.kind,

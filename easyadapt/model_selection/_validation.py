@@ -88,7 +88,11 @@ def cross_val_predict_target(
         features, domains = split_domain_column(
             as_rows(X), settings.pop("domain_column"), sample_domain
         )
-        options = {"task": task, "multi_label": True, "warn": meta.takes_domains(estimator)}
+        options: dict[str, Any] = {
+            "task": task,
+            "multi_label": True,
+            "warn": meta.takes_domains(estimator),
+        }
         rows = relate(
             features, read_rows(count_rows(features), y, domains, **options | settings | per_row)
         )[0]

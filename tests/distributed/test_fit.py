@@ -196,7 +196,6 @@ def replaced(values, rows, value):
     [
         lambda X, y, d: {"sample_domain": None},
         lambda X, y, d: {"sample_domain": "source", "y": np.nan_to_num(y)},
-        lambda X, y, d: {"sample_domain": replaced(d, slice(5), "Source ")},
         lambda X, y, d: {"sample_domain": replaced(d, 50, "")},
         lambda X, y, d: {"sample_domain": np.arange(len(y))},
         lambda X, y, d: {"sample_domain": d[1:]},

@@ -25,7 +25,7 @@ import easyadapt as ea
 from easyadapt import _stored, baselines
 
 sys.path.append(str(HERE := Path(__file__).parent))
-import stored_things  # noqa: E402
+import stored_things
 
 RELEASES = {"format 1": "dd3afce", "format 2": "64db6c9"}
 
@@ -127,7 +127,7 @@ def test_a_file_of_a_newer_format_is_refused(present, kind, name, monkeypatch):
     with monkeypatch.context() as later:
         later.setattr(_stored._format, "FORMAT", _stored.FORMAT + 1)
         stored = pickle.dumps(present[kind][name][0])
-    with pytest.raises(ValueError, match="newer easyadapt.*Upgrade"):
+    with pytest.raises(ValueError, match=r"newer easyadapt.*Upgrade"):
         pickle.loads(stored)
 
 

@@ -4,7 +4,7 @@ import argparse
 import importlib
 import sys
 
-PARTS = ("tables", "text", "labeling", "related", "speed", "picture")
+PARTS = ("tables", "text", "labeling", "related", "first_labels", "speed", "picture")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

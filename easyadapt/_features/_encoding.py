@@ -163,7 +163,7 @@ def _name_entries(name: str, vectors: Any) -> dict[tuple[int, str], np.ndarray]:
 
 
 def _center_and_scale(values: np.ndarray) -> tuple[float, float]:
-    """The median, and a standard deviation that heavy tails and wild values do not inflate."""
+    """The median, and a standard deviation that heavy tails and outliers do not inflate."""
     ordered = np.sort(values)
     n_outer = -(-len(values) // 200) if len(values) > 4 else 0
     low, high = ordered[n_outer], ordered[-1 - n_outer]

@@ -24,6 +24,17 @@ def read_vectors(name: str, values: np.ndarray, width: int | None = None) -> np.
                 f"The column {name!r} held vectors in fit, but now holds {value!r:.50}. Give each "
                 f"row {width} numbers, or leave it empty."
             )
+    if (
+        len(
+            {frozenset(values[row]) for row in vectors if isinstance(values[row], dict)}
+            - {frozenset()}
+        )
+        > 1
+    ):
+        raise ValueError(
+            f"The column {name!r} holds dicts with different keys. Give each key a column of its "
+            "own, as pandas.json_normalize does."
+        )
     lengths = {len(vector) for vector in vectors.values()} - {0} | ({width} if width else set())
     if len(lengths) != 1:
         if width is None and not any((vector % 1 > 0).any() for vector in vectors.values()):

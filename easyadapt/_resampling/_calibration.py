@@ -78,9 +78,9 @@ def calibrate(
     def loss_and_gradient(parameters: np.ndarray) -> tuple[float, np.ndarray]:
         slope, offsets = unpack(parameters)
         loss, residuals = log_loss(slope * standard + offsets, labels, weights)
-        pulls, sharpening = residuals.sum(axis=0), slope * np.vdot(residuals, standard)
-        first = [slope_sd * sharpening, common_sd * pulls.sum()]
-        gradient = np.concatenate([first, offset_sd * pulls])
+        derivatives, sharpening = residuals.sum(axis=0), slope * np.vdot(residuals, standard)
+        first = [slope_sd * sharpening, common_sd * derivatives.sum()]
+        gradient = np.concatenate([first, offset_sd * derivatives])
         return loss + parameters @ parameters / 2, gradient + parameters
 
     start = np.zeros(2 + scores.shape[1])

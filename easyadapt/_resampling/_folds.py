@@ -28,7 +28,9 @@ def make_folds(
     Without ``rng``, the rows are not shuffled. The ``strata`` are by default the classes.
     """
     related = rows.related
-    if related is None or not np.ptp(related[tested]):  # or one row is all there is
+    if related is not None and rows.groups is not None:
+        check_enough_groups(related[tested], "rows to be held out", 2)
+    if related is None or not np.ptp(related[tested]):  # copies of one row are all there is
         rows = replace(rows, related=(related := np.arange(len(rows.codes))))
     if strata is None:
         strata = rows.codes[tested] if rows.classes is None else rows.labels_of(tested)

@@ -95,7 +95,7 @@ def natural_limits(y: np.ndarray) -> tuple[float, float]:
     def lowest(y: np.ndarray, usual: tuple[float, ...]) -> float:
         if np.sum(y == y.min()) >= max(len(y) / 20, 5):
             return float(y.min())
-        near = (end for end in usual if end <= y.min() <= 0.9 * end and y.max() <= 0)
+        near = (end for end in usual if end <= y.min() <= 0.97 * end and y.max() <= 0)
         return 0.0 if y.min() >= 0 else next(near, -np.inf)
 
     return (lowest(y, ()), -lowest(-y, (-1.0, -100.0))) if np.ptp(y) else (-np.inf, np.inf)

@@ -56,7 +56,8 @@ def find_related(
         if n_rows := np.count_nonzero(has_grown & among):
             notes.append(f"{n_rows:,} rows {what}, and were kept together when rows were held out.")
         related = joined
-    return related, notes, identifier[0] if identifier else None
+    is_named = identifier and any(_read_name(identifier[0]))  # or it may be a person's income
+    return related, notes, identifier[0] if identifier and is_named else None
 
 
 def check_enough_groups(related: np.ndarray, what: str, fewest: int = FEWEST_GROUPS) -> None:
@@ -108,10 +109,7 @@ def _guess_identifier(table: Table, domains: np.ndarray) -> tuple[str, np.ndarra
         sizes = np.unique(codes[codes > 0], return_counts=True)[1]
         if len(sizes) < _MANY_GROUPS or not 1.05 < sizes.mean() <= _SMALL_GROUP:
             continue
-        words = re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower()
-        is_numbered = names_an_identifier(name) or bool(_NUMBER.search(words))
-        person = _PERSON.search(words)
-        is_person = bool(person and (is_numbered or words[person.end() :] in ("", "id")))
+        is_person, is_numbered = _read_name(name)
         is_code = is_text and bool(re.fullmatch(r"[a-zA-Z]+[\w-]*\d[\w-]*|\S+@\S+", example))
         if is_person or is_numbered or is_code or _fixes_other_columns(table, position):
             # The code 0 stands for the number zero as well as for a gap, which joins no rows.
@@ -120,6 +118,14 @@ def _guess_identifier(table: Table, domains: np.ndarray) -> tuple[str, np.ndarra
             keys = np.where(is_alone, -1 - np.arange(len(codes)), codes).tolist()
             found.append(((is_person, is_numbered, len(sizes)), name, first_equal(keys)))
     return max(found, key=lambda one: one[0])[1:] if found else None
+
+
+def _read_name(name: str) -> tuple[bool, bool]:
+    """Whether a column's name says that it tells people apart, and that it numbers things."""
+    words = re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower()
+    is_numbered = names_an_identifier(name) or bool(_NUMBER.search(words))
+    person = _PERSON.search(words)
+    return bool(person and (is_numbered or words[person.end() :] in ("", "id"))), is_numbered
 
 
 def _fixes_other_columns(table: Table, position: int) -> bool:

@@ -42,7 +42,7 @@ class Stored:
                 f"This {type(self).__name__} was saved by a newer easyadapt, in format {found}. "
                 f"This release reads formats up to {FORMAT}. Upgrade easyadapt."
             )
-        if found < FORMAT:
+        if found == 2:  # a new format adds its own step after this one
             state = migrate([cls.__name__ for cls in type(self).__mro__], state, _tag)
         _restore(self, state)
 

@@ -28,7 +28,7 @@ from easyadapt.auto import _defaults as defaults
 from easyadapt.auto._blend import Blend
 from easyadapt.auto._cross_validation import CrossValidation
 from easyadapt.auto._member import Family
-from easyadapt.auto._outliers import find_wild_outcomes
+from easyadapt.auto._outliers import find_outlying_outcomes
 from easyadapt.auto._parallel import workers
 from easyadapt.auto._report import explain, list_candidates
 from easyadapt.auto._scoring import Scoring
@@ -68,6 +68,11 @@ class SelfTuning(DomainEstimator):
         self, features: Features, cv: CrossValidation, rng: np.random.Generator
     ) -> list[Family]:
         raise NotImplementedError
+
+    def _fit_stack(
+        self, cv: CrossValidation, families: list[Family], class_prior: np.ndarray | None
+    ) -> Stack:
+        return fit_stack(cv, families, class_prior)
 
     def _keep(self, stack: Stack, features: Features) -> list[str]:
         """Store the fitted members and the offsets, and return any notes for the report."""
@@ -158,7 +163,7 @@ class SelfTuning(DomainEstimator):
                 reserved=features.reserved,
                 least_offset_sd=offset_sd,
             )
-            stack = fit_stack(cv, self._list_members(features, cv, rng), class_prior)
+            stack = self._fit_stack(cv, self._list_members(features, cv, rng), class_prior)
             self._decision_offsets = stack.decision_offsets
             self._residuals = None if is_classifier(self) else measure_residuals(cv, stack.blend)
             notes += self._keep(stack, features)
@@ -168,7 +173,7 @@ class SelfTuning(DomainEstimator):
         if rows.classes is not None:
             self.class_prior_ = stack.shares
             self.pool_shares_ = stack.pool and stack.pool.shares
-            self.pool_mismatch_ = bool(stack.pool and stack.pool.is_lopsided)
+            self.pool_mismatch_ = bool(stack.pool and stack.pool.is_shifted)
             if scoring.name == "f1":
                 self.pos_label_ = rows.classes.tolist()[scoring.positive]
         return stack
@@ -230,14 +235,14 @@ def measure_residuals(cv: CrossValidation, blend: Blend) -> Residuals:
 
 
 def _usable_rows(X: Any, rows: Rows) -> tuple[Any, Rows, list[str]]:
-    """The rows that have some weight and no wild outcome, with those that belong together."""
-    wild, notes = find_wild_outcomes(rows), []
-    if wild.any():
+    """The rows that have some weight and no outlying outcome, with those that belong together."""
+    outlying, notes = find_outlying_outcomes(rows), []
+    if outlying.any():
         notes.append(
-            f"The outcomes {list_values(np.unique(rows.labels_of(wild)), 5)} lie far beyond all "
-            "others, so their rows played no part. If they are real, model the logarithm of y."
+            f"The outcomes {list_values(np.unique(rows.labels_of(outlying)), 5)} lie far beyond "
+            "all others, so their rows played no part. If they are real, model the logarithm of y."
         )
-    if not (used := (rows.weights > 0) & ~wild).all():
+    if not (used := (rows.weights > 0) & ~outlying).all():
         X, rows = take_rows(X, used), rows.subset(used)
     rows, found = relate(X, replace(rows, weights=rows.weights / rows.weights[rows.labeled].mean()))
     return X, rows, notes + found
@@ -245,7 +250,7 @@ def _usable_rows(X: Any, rows: Rows) -> tuple[Any, Rows, list[str]]:
 
 def _warn(stack: Stack) -> None:
     rows = stack.cv.rows
-    if stack.pool and stack.pool.is_lopsided:
+    if stack.pool and stack.pool.is_shifted:
         warnings.warn(
             "The unlabelled rows seem to have other class shares (pool_shares_) than the "
             "model is fitted for (class_prior_), and were treated accordingly. If new rows "

@@ -81,9 +81,10 @@ def stack_scores(
         sharpness = np.exp(sharpness_sd * moves[0])
         mean = sharpness * np.tensordot(weights, scores, 1)
         loss, residuals = cv.scoring.loss(mean, cv.y, cv.weights)
-        pulls = sharpness * np.tensordot(scores, residuals, 2)
+        derivatives = sharpness * np.tensordot(scores, residuals, 2)
         gradient = np.r_[
-            sharpness_sd * weights @ pulls, prior_sds * weights * (pulls - weights @ pulls)
+            sharpness_sd * weights @ derivatives,
+            prior_sds * weights * (derivatives - weights @ derivatives),
         ]
         return (
             defaults.LIKELIHOOD_POWER * loss + moves @ moves / 2,

@@ -17,6 +17,7 @@ from easyadapt._resampling import (
     check_enough_groups,
     effective_size,
     make_folds,
+    may_train,
 )
 from easyadapt.auto import _defaults as defaults
 from easyadapt.auto._member import Family, Labels, Member
@@ -63,7 +64,7 @@ class Candidate:
 class CrossValidation:
     """Folds over the random labelled target rows; with too few of those, over all domains'.
 
-    The ``reserved`` rows, like the chosen ones, train in every fold.
+    The ``reserved`` rows, like the chosen ones, train in every fold; ``withheld`` ones in none.
     """
 
     def __init__(
@@ -74,12 +75,14 @@ class CrossValidation:
         rng: np.random.Generator,
         *,
         reserved: np.ndarray | bool = False,
+        withheld: np.ndarray | bool = False,
         least_offset_sd: float = 0.0,
     ) -> None:
-        self.rows, self.scoring, self.run = rows, scoring, run
-        self.labels, self.least_offset_sd = Labels.of(rows), least_offset_sd
+        self.rows, self.scoring, self.run, self.rng = rows, scoring, run, rng
+        self.reserved, self.least_offset_sd = reserved, least_offset_sd
+        self.labels = Labels.of(rows).within(rows.labeled & np.logical_not(withheld))
         related = np.arange(len(rows.codes)) if rows.related is None else rows.related
-        eligible = rows.labeled & ~(rows.chosen | reserved)
+        eligible = rows.labeled & ~(rows.chosen | reserved | withheld)
         self.is_on_target = bool(np.sum(eligible & rows.is_target) >= defaults.FEWEST_TO_VALIDATE)
         if self.is_on_target:
             eligible &= rows.is_target
@@ -97,6 +100,24 @@ class CrossValidation:
         self.held_out = np.concatenate([fold.test for fold in self.folds])
         self.y, weights = self.labels.y[self.held_out], rows.weights[self.held_out]
         self.weights = weights / weights.sum() * effective_size(weights, related[self.held_out])
+
+    def without_target_labels(self) -> "CrossValidation | None":
+        """Folds over the sources alone; None if they have too few rows apart from the target's."""
+        rows = self.rows
+        withheld = ~may_train(replace(rows, times=None), np.flatnonzero(rows.labeled_target))
+        related = np.arange(len(rows.codes)) if rows.related is None else rows.related
+        usable = rows.labeled & ~(rows.chosen | self.reserved | withheld)
+        if len(np.unique(related[usable])) < defaults.ENOUGH_TO_TRUST_TARGET:
+            return None
+        return CrossValidation(
+            replace(rows, times=None),
+            self.scoring,
+            self.run,
+            self.rng,
+            reserved=self.reserved,
+            withheld=withheld,
+            least_offset_sd=self.least_offset_sd,
+        )
 
     def labels_of(self, fold: int | None) -> Labels:
         """What a fold may train on; with ``None``, all labels."""
@@ -122,10 +143,9 @@ class CrossValidation:
         def evaluate(fits: list[tuple[np.ndarray, Any]]) -> Evaluation:
             return self.evaluate(np.vstack([scores for scores, _ in fits]), family.member)
 
-        n_raced = defaults.FOLDS_OF_A_RACE * (
-            len(self.folds) > defaults.FOLDS_OF_A_RACE and bool(rival)
-        )
-        if rival and n_raced and trials:
+        n_raced = 0
+        if rival and trials and len(self.folds) > defaults.FOLDS_OF_A_RACE:
+            n_raced = defaults.FOLDS_OF_A_RACE
             fit_folds(range(n_raced))
             n_rows = sum(len(fold.test) for fold in self.folds[:n_raced])
             limit = self.evaluate(rival.evaluation.raw[:n_rows], family.member).loss
@@ -149,9 +169,8 @@ class CrossValidation:
         calibration, loss = calibrate(
             raw, y, weights, max(offset_sd, self.least_offset_sd), offsets
         )
-        return replace(
-            self.assess(raw, calibration), loss=loss
-        )  # with what the prior holds against it
+        # This loss includes what the prior holds against the calibration.
+        return replace(self.assess(raw, calibration), loss=loss)
 
     def assess(self, raw: np.ndarray, calibration: Calibration) -> Evaluation:
         held_out = calibration.of_scores(raw), self.y[: len(raw)], self.weights[: len(raw)]

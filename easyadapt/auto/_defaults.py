@@ -39,9 +39,9 @@ SELF_TRAINED_SHARE_ON_TEXT, SELF_TRAINED_SHARE = 0.97, 0.5
 
 # The unlabelled rows' class shares
 
-#: The chance of calling a pool lopsided that was drawn like the labelled rows.
+#: The chance of calling a pool shifted that was drawn like the labelled rows.
 POOL_FALSE_ALARM_RATE = 0.02
-#: Without target labels: the share of the pool that may be off before it counts as lopsided.
+#: Without target labels: the share of the pool that may be off before it counts as shifted.
 POOL_TOLERANCE = 0.08
 #: With this many held-out rows for each class, their bias is half believed.
 ROWS_PER_SHARE = 10
@@ -52,6 +52,16 @@ ROWS_PER_SHARE = 10
 SMALLEST_WEIGHT = 0.04
 #: The prior standard deviation of the logarithm of a blend's sharpness.
 SHARPNESS_SD = 0.3
+
+# The first labels
+
+ENOUGH_TO_TRUST_TARGET = 60
+
+
+def trust_in_target(n_labels: int) -> float:
+    """The prior weight of what the target's labels say, against what the sources alone do."""
+    return min(n_labels / ENOUGH_TO_TRUST_TARGET, 1.0)
+
 
 # The shared learners of a table
 

@@ -1,6 +1,6 @@
 """Linear models that choose how to adapt by themselves."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
@@ -12,16 +12,23 @@ from easyadapt._resampling import make_folds, may_train
 from easyadapt.auto import _defaults as defaults
 from easyadapt.auto._base import Features, SelfTuning
 from easyadapt.auto._cross_validation import CrossValidation
+from easyadapt.auto._first_labels import mix_with_source_model
 from easyadapt.auto._linear_members import list_linear_members
 from easyadapt.auto._member import Family
 from easyadapt.auto._members import LinearMember
-from easyadapt.auto._outliers import find_wild_rows
+from easyadapt.auto._outliers import find_outlying_rows
 from easyadapt.auto._sources import screen_sources
-from easyadapt.auto._stack import Stack
-from easyadapt.auto._views import as_matrix, make_views
+from easyadapt.auto._stack import Stack, fit_stack
+from easyadapt.auto._views import View, as_matrix, make_views
 
 #: At its peak a fit holds about this many models' weights, in single precision.
 _MODELS_AT_ONCE = 8
+
+
+class _Matrices(NamedTuple):
+    views: list[View]
+    sources: tuple[int, ...]  # that passed the screening
+    width: int
 
 
 class _AutoAdapt(SelfTuning, LinearModel):
@@ -54,11 +61,11 @@ class _AutoAdapt(SelfTuning, LinearModel):
         n_outputs = rows.n_classes if rows.n_classes > 2 else 1
         check_model_size(len(rows.domains), X.shape[1], n_outputs)
         X = as_matrix(X)
-        if not blocks and (wild := find_wild_rows(X, rows)).any():
-            X, rows, reserved = X[~wild], rows.subset(~wild), reserved[~wild]
+        if not blocks and (outlying := find_outlying_rows(X, rows)).any():
+            X, rows, reserved = X[~outlying], rows.subset(~outlying), reserved[~outlying]
             notes.append(
-                f"{wild.sum()} row{'s' * int(wild.sum() > 1)} held a value far beyond the rest "
-                "of its column, and played no part. If that is a code for a gap, fill it in."
+                f"{outlying.sum()} row{'s' * int(outlying.sum() > 1)} held a value far beyond "
+                "the rest of its column, and played no part. If it is a code for a gap, fill it in."
             )
         views = make_views(X, rows, blocks)
         n_columns = X.shape[1] + _MODELS_AT_ONCE / 2 * sum(len(view.columns) for view in views)
@@ -70,15 +77,20 @@ class _AutoAdapt(SelfTuning, LinearModel):
         )
         sources, findings = screen_sources(views[0])
         reserved |= ~rows.is_target & ~np.isin(rows.codes, sources)
-        return Features((views, sources, X.shape[1]), rows, reserved, (*notes, *findings))
+        return Features(_Matrices(views, sources, X.shape[1]), rows, reserved, (*notes, *findings))
 
     def _list_members(
         self, features: Features, cv: CrossValidation, rng: np.random.Generator
     ) -> list[Family]:
-        return list_linear_members(*features.data[:2])
+        return list_linear_members(features.data.views, features.data.sources)
+
+    def _fit_stack(
+        self, cv: CrossValidation, families: list[Family], class_prior: np.ndarray | None
+    ) -> Stack:
+        return mix_with_source_model(fit_stack(cv, families, class_prior), families, class_prior)
 
     def _keep(self, stack: Stack, features: Features) -> list[str]:
-        weights = np.zeros((len(self.domains_) + 1, len(stack.offsets), features.data[2] + 1))
+        weights = np.zeros((len(self.domains_) + 1, len(stack.offsets), features.data.width + 1))
         for term in stack.terms:
             assert isinstance(term.member, LinearMember)
             term.family.data.add_weights(

@@ -38,10 +38,8 @@ class Inputs:
         return self.domain == 0
 
     def take(self, rows: np.ndarray | slice) -> "Inputs":
-        per_row = self.coded, self.ordered, self.linear, self.domain
-        return Inputs(
-            self.table.take(rows), *(x[rows] for x in per_row), self.is_category, self.shared[rows]
-        )  # type: ignore[call-arg]
+        per_row = self.coded[rows], self.ordered[rows], self.linear[rows], self.domain[rows]
+        return Inputs(self.table.take(rows), *per_row, self.is_category, self.shared[rows])
 
 
 @stored_as("space")
@@ -64,7 +62,7 @@ class Space:
         spread = np.maximum(values.std(axis=0).filled(1), 1e-6)
         return cls(values.mean(axis=0).filled(0), spread, np.sqrt(squares / squares.sum()))
 
-    def place(self, ordered: np.ndarray) -> np.ndarray:
+    def transform(self, ordered: np.ndarray) -> np.ndarray:
         standard = np.nan_to_num((ordered[:, :-2] - self.center) / self.spread)
         return np.clip(standard, -4, 4) * self.stretch
 
@@ -100,8 +98,12 @@ def fit_inputs(
     rows: Rows,
     outcomes: np.ndarray,
     folds: list[Fold],
+    validation: list[Fold],
 ) -> tuple[InputMaker, Inputs]:
-    """``outcomes`` has one column, or one for each class. ``folds`` test the labelled rows."""
+    """``outcomes`` has one column, or one for each class.
+
+    ``folds`` test all labelled rows, and ``validation`` those that the members are compared on.
+    """
     codes, n_sources, weights = rows.codes, rows.n_sources, rows.weights * rows.labeled
     by_size = np.argsort(-np.bincount(codes, minlength=n_sources + 1)[:n_sources], kind="stable")
     domain_codes = np.zeros(n_sources + 2, np.uint8)
@@ -112,29 +114,39 @@ def fit_inputs(
     is_category = np.r_[is_category, np.zeros(summaries.shape[1] + 1, bool), True]
     maker = InputMaker(domain_codes, is_category, {}, word_weights)
     coded = maker.make(table, codes, summaries).coded
-    # Only the sources order the levels, so that a held-out target label never shapes its own row.
-    of_sources = weights * (codes < n_sources)
-    effects = {
-        int(column): _level_effects(_as_index(coded[:, column]), outcomes, of_sources)
-        for column in np.flatnonzero(is_category)
-    }
+    # Only the sources order the levels, and no held-out label shapes its own row.
+    of_sources, effects, ordered = weights * (codes < n_sources), {}, coded.copy()
+    for column in np.flatnonzero(is_category).tolist():
+        levels = _as_index(coded[:, column])
+        effects[column], direction = _level_effects(levels, outcomes, of_sources)
+        ordered[:, column] = effects[column][levels]
+        for fold in validation:
+            if of_sources[~fold.train].any():
+                own = _level_effects(levels, outcomes, of_sources * fold.train, direction)[0]
+                ordered[fold.test, column] = own[levels[fold.test]]
     maker = replace(maker, effects=effects)
-    return maker, maker.make(table, codes, summaries)
+    return maker, replace(maker.make(table, codes, summaries), ordered=ordered)
 
 
 def _as_index(codes: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(codes), _GAP, codes).astype(np.uint8)
 
 
-def _level_effects(codes: np.ndarray, outcomes: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Each level's shrunken mean outcome, along the direction in which levels differ most."""
+def _level_effects(
+    codes: np.ndarray,
+    outcomes: np.ndarray,
+    weights: np.ndarray,
+    direction: np.ndarray | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each level's shrunken mean outcome, along a direction: by default where they differ most."""
     centered = outcomes - weights @ outcomes / (weights.sum() or 1)
     totals = np.bincount(codes, weights, _GAP + 1)[:, None]
     sums = np.column_stack([np.bincount(codes, weights * y, _GAP + 1) for y in centered.T])
     means = sums / (totals + 10)
-    direction = np.linalg.svd(means * np.sqrt(totals), full_matrices=False)[2][0]
+    if direction is None:
+        direction = np.linalg.svd(means * np.sqrt(totals), full_matrices=False)[2][0]
     # The last term keeps apart the levels of which the sources know nothing.
-    return means @ direction + 1e-3 * np.log1p(np.arange(_GAP + 1))
+    return means @ direction + 1e-3 * np.log1p(np.arange(_GAP + 1)), direction
 
 
 def _summarize_words(

@@ -76,8 +76,8 @@ def _on_sparse(view: View, sources: tuple[int, ...]) -> list[Family]:
     if rows.is_multilabel:
         return [Family(name, member, view, grid=grid)]
     return [
-        Family(name, member, view, 1.5, grid=grid),
-        Family("naive Bayes", NaiveBayes(), view, 0.7),
+        Family(name, member, view, prior=1.5, grid=grid),
+        Family("naive Bayes", NaiveBayes(), view, prior=0.7),
     ]
 
 
@@ -89,7 +89,7 @@ def _on_dense(view: View, sources: tuple[int, ...]) -> list[Family]:
     first = Family(
         _solver_name(view), member, view, grid=Grid(_SETTINGS, {"scaling": [AS_GIVEN, EQUALIZED]})
     )
-    return [first, *_centroids(view, 1.0 if view.is_wide else 0.4)] if is_narrow else [first]
+    return [first, *_centroids(view, prior=1.0 if view.is_wide else 0.4)] if is_narrow else [first]
 
 
 def _on_vectors(view: View, has_long_texts: bool) -> list[Family]:
@@ -99,18 +99,10 @@ def _on_vectors(view: View, has_long_texts: bool) -> list[Family]:
     # A long text's vector is mostly about its topics, which blur the means of two classes.
     is_blurred = has_long_texts and view.rows.n_classes == 2 and not view.rows.is_multilabel
     if is_blurred or view.X.shape[1] > _MOST_EMBEDDINGS:
-        member = SupportVectorMachine(**settings)
-        return [
-            Family(
-                f"{_solver_name(view)} on vectors",
-                member,
-                view,
-                3.0 if is_blurred else 1.0,
-                grid=grid,
-            )
-        ]
-    ridge = Family("ridge regression on vectors", Ridge(**settings), view, 1.3, grid=grid)
-    return [ridge, *_centroids(view, 1.7)]
+        member, prior = SupportVectorMachine(**settings), 3.0 if is_blurred else 1.0
+        return [Family(f"{_solver_name(view)} on vectors", member, view, prior=prior, grid=grid)]
+    ridge = Family("ridge regression on vectors", Ridge(**settings), view, prior=1.3, grid=grid)
+    return [ridge, *_centroids(view, prior=1.7)]
 
 
 def _centroids(view: View, prior: float) -> list[Family]:

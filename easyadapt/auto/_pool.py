@@ -11,7 +11,7 @@ from easyadapt.auto import _defaults as defaults
 @dataclass(frozen=True)
 class Pool:
     shares: np.ndarray  # of the classes among the unlabelled rows
-    is_lopsided: bool  # they differ from the shares that the model is meant for
+    is_shifted: bool  # they differ from the shares that the model is meant for
     is_known: bool = False  # the user gave them
 
 
@@ -59,8 +59,8 @@ def guess_pool(pool_proba: np.ndarray, pool_weights: np.ndarray, shares: np.ndar
         pool_proba.argmax(axis=1), pool_weights / pool_weights.sum(), len(shares)
     )
     by_chance = np.sqrt(shares * (1 - shares) / len(pool_weights)).sum() * 0.4
-    is_lopsided = bool(np.abs(predicted - shares).sum() / 2 > defaults.POOL_TOLERANCE + by_chance)
-    return Pool(predicted if is_lopsided else shares, is_lopsided)
+    is_shifted = bool(np.abs(predicted - shares).sum() / 2 > defaults.POOL_TOLERANCE + by_chance)
+    return Pool(predicted if is_shifted else shares, is_shifted)
 
 
 def _reestimate_shares(proba: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> np.ndarray:

@@ -70,10 +70,11 @@ def _about_rows(cv: CrossValidation) -> list[str]:
             ", models were compared on held-out rows of all domains, which may flatter them. The "
             "error on the target, its class shares and the calibration there are unknown."
         )
-    return [
-        sentence + " Each fold trained on earlier rows alone." * (rows.times is not None),
-        *[f"{n_chosen} chosen rows trained the models, and were never held out."] * bool(n_chosen),
-    ]
+    if rows.times is not None:
+        sentence += " Each fold trained on earlier labels alone."
+    if n_chosen:
+        return [sentence, f"{n_chosen} chosen rows trained the models, and were never held out."]
+    return [sentence]
 
 
 def _about_sources(stack: Stack) -> list[str]:
@@ -87,7 +88,7 @@ def _about_sources(stack: Stack) -> list[str]:
 
 def _about_pool(stack: Stack) -> list[str]:
     cv, sentences = stack.cv, []
-    if stack.pool is not None and stack.shares is not None and stack.pool.is_lopsided:
+    if stack.pool is not None and stack.shares is not None and stack.pool.is_shifted:
         worst = np.abs(stack.pool.shares - stack.shares).argmax()
         sentences.append(
             "The unlabelled rows look unlike the labelled ones: the class "
@@ -131,7 +132,7 @@ def _advice(stack: Stack) -> str:
             f"Next: label at least {defaults.FEWEST_TO_VALIDATE} target rows drawn at random, and "
             "better 100, so that the model can be tuned and checked for the target."
         )
-    if stack.pool is not None and stack.pool.is_lopsided:
+    if stack.pool is not None and stack.pool.is_shifted:
         return (
             "Next: if new rows will be like the unlabelled ones, give their shares as class_prior."
         )
@@ -154,6 +155,11 @@ def _outcome(stack: Stack) -> str:
     sentence = f"Of {stack.n_tried} models tried, the result averages {len(weights)}: {kinds}."
     if inferred := sum(weight for member, weight in weights.items() if member.is_self_trained):
         sentence += f" Self-trained models have {inferred:.0%} of the weight."
+    if stack.source_model_weight:
+        sentence += (
+            f" With so few target labels, that average has {1 - stack.source_model_weight:.0%} of "
+            "the weight, and a model of the sources alone has the rest."
+        )
     if not all(member.is_measured for member in weights):
         return f"{sentence} Its error was not measured."
     where = "the held-out rows" if cv.is_on_target else "held-out rows of all domains"

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import softmax
 
 from easyadapt._core import match_class_shares, most_confident
-from easyadapt._resampling import per_class
+from easyadapt._resampling import may_train, per_class
 from easyadapt.auto import _defaults as defaults
 from easyadapt.auto._blend import Blend
 from easyadapt.auto._cross_validation import Candidate, CrossValidation
@@ -25,6 +25,7 @@ class _PseudoLabeller:
     class_weights: np.ndarray  # lead from the pool's class shares to the intended ones
     fraction: float  # of the pool that the last round learns from
     are_fixed: bool = True  # if not, the members' own guess at the shares counts for half
+    may_learn: np.ndarray | bool = True  # from each row of the pool
 
     def label(self, labels: Labels, scores: np.ndarray, fraction: float) -> Labels:
         """Hold the pseudo-labels to the pool's class shares, and keep the surest of each class."""
@@ -33,6 +34,7 @@ class _PseudoLabeller:
         confident = most_confident(guesses, top[:, -1] - top[:, -2], fraction * self.fraction)
         y, weights = labels.y.copy(), labels.weights.copy()
         y[self.pool] = guesses
+        confident = confident & self.may_learn
         weights[self.pool] = confident * self.pool_weights * self.class_weights[guesses]
         return replace(labels, y=y, weights=weights, has_pseudo_labels=True)
 
@@ -50,11 +52,11 @@ def self_train(
         if candidate.family.self_trained_share:
             families.setdefault(candidate.family, []).append(candidate)
     votes = {
-        min(own, key=lambda candidate: candidate.cost): sum(map(supervised.weights.get, own))  # type: ignore[arg-type]
+        min(own, key=lambda candidate: candidate.cost): sum(supervised.weights[c] for c in own)
         for own in families.values()
     }
     positions = np.flatnonzero(~cv.rows.labeled)
-    class_weights = shares / pool.shares if pool.is_lopsided else np.ones(len(shares))
+    class_weights = shares / pool.shares if pool.is_shifted else np.ones(len(shares))
     labeller = _PseudoLabeller(
         positions,
         cv.rows.weights[positions],
@@ -68,15 +70,18 @@ def self_train(
     def make_job(fold: int | None) -> Any:
         own = labeller
         # With many classes, shares that rest on a fold's own labels tell it which to expect.
-        if not (len(shares) == 2 or pool.is_lopsided or pool.is_known):
+        if not (len(shares) == 2 or pool.is_shifted or pool.is_known):
             own = replace(labeller, shares=cv.shares(fold), are_fixed=False)
         test = None if fold is None else cv.folds[fold].test
+        if test is not None:  # a new group will have no rows in the pool either
+            is_apart = may_train(replace(cv.rows, times=None), test)[positions]
+            own = replace(own, may_learn=is_apart)
         return partial(_run_rounds, own, list(votes.items()), cv.labels_of(fold), fold or 0, test)
 
     folds = range(len(cv.folds) if cv.is_on_target else 0)
     fits, *held_out = cv.run("Self-training", [make_job(fold) for fold in (None, *folds)])
     offset_sd = defaults.OFFSET_SD_AFTER_SELF_TRAINING
-    offset_sd = defaults.OFFSET_SD_FOR_OTHER_SHARES if pool.is_lopsided else offset_sd
+    offset_sd = defaults.OFFSET_SD_FOR_OTHER_SHARES if pool.is_shifted else offset_sd
     found = {}
     for i, candidate in enumerate(votes):
         form = replace(candidate, warm_starts=(), is_self_trained=True, is_measured=bool(held_out))

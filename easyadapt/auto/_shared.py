@@ -52,9 +52,9 @@ def fit_shared(
     outcomes = (
         labels.y[:, None] == np.arange(rows.n_classes) if rows.n_classes else labels.y[:, None]
     )
-    # A later fold overrules an earlier one, so that no row is tested with knowledge of the future.
+    # A later fold overrules an earlier one, so a tested row's scores come from earlier labels.
     forward = cv.folds if rows.times is not None else []
-    maker, inputs = fit_inputs(table, is_category, rows, outcomes, [*folds, *forward])
+    maker, inputs = fit_inputs(table, is_category, rows, outcomes, [*folds, *forward], cv.folds)
     inputs = replace(inputs, order=order[np.argsort(~rows.is_target[order], kind="stable")])
 
     is_scored = rows.labeled_target | np.isin(np.arange(len(rows.codes)), cv.held_out)

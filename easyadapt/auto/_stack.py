@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,14 @@ from easyadapt.auto._member import Family, Member
 from easyadapt.auto._pool import Pool, compare_pool, guess_pool, smoothed_shares
 from easyadapt.auto._search import Search
 from easyadapt.auto._self_training import self_train
+
+#: Each candidate's fits on all rows. A self-trained one has one for each of its last rounds.
+Fits = dict[Candidate, list[Member]]
+
+
+class _Sample(NamedTuple):
+    scores: np.ndarray
+    weights: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -39,6 +48,11 @@ class Stack:
     decision_offsets: np.ndarray  # lead on from those to the best guess for the scoring
     shares: np.ndarray | None  # of the classes that the model is meant for
     pool: Pool | None
+    source_model_weight: float = 0.0  # the blend has the rest
+
+
+def sum_scores(terms: Sequence[Term], rows: np.ndarray) -> np.ndarray:
+    return np.sum([t.factor * t.member.scores(t.family.data, rows) for t in terms], axis=0)
 
 
 def search_families(cv: CrossValidation, families: Sequence[Family]) -> tuple[list[Candidate], int]:
@@ -57,80 +71,87 @@ def search_families(cv: CrossValidation, families: Sequence[Family]) -> tuple[li
 def fit_stack(
     cv: CrossValidation, families: Sequence[Family], class_prior: np.ndarray | None
 ) -> Stack:
-    rows, scoring = cv.rows, cv.scoring
+    rows, unlabeled = cv.rows, np.flatnonzero(~cv.rows.labeled)
     candidates, n_tried = search_families(cv, families)
     result = supervised = blend(cv, candidates)
-    fits: dict[Candidate, list[Member]] = {}
-
-    def terms_of(blend: Blend) -> list[Term]:
-        new = [candidate for candidate in blend.weights if candidate not in fits]
-        jobs = [partial(candidate.fit, cv.labels) for candidate in new]
-        fits.update(
-            (c, [fit]) for c, fit in zip(new, cv.run("Fitting on all rows", jobs), strict=True)
-        )
-        return [
-            Term(candidate.family, fit, blend.factor(candidate) / len(fits[candidate]))
-            for candidate in blend.weights
-            for fit in fits[candidate]
-        ]
-
-    def score_pool() -> np.ndarray:
-        terms = terms_of(supervised)
-        return (
-            sum(t.factor * t.member.scores(t.family.data, unlabeled) for t in terms)
-            + supervised.offsets
-        )
+    fits = _fit_on_all_rows(cv, supervised, {})
 
     # The scores are calibrated for the held-out rows' class shares; Bayes' rule moves them on.
-    shares, pool, to_prior, weights = None, None, np.zeros(1), cv.weights
-    unlabeled = np.flatnonzero(~rows.labeled)
-    if scoring.kind == "classes":
+    shares, to_prior, weights = None, np.zeros(1), cv.weights
+    if cv.scoring.kind == "classes":
         sampled = smoothed_shares(cv.y, cv.weights, rows.n_classes)
         shares = sampled if class_prior is None else class_prior
         to_prior, weights = as_outputs(np.log(shares / sampled)), weights * (shares / sampled)[cv.y]
-    if shares is not None and len(unlabeled):
-        proba, pool_weights = (
-            scoring.probabilities(score_pool() + to_prior),
-            rows.weights[unlabeled],
-        )
-        if cv.is_on_target:
-            held_out = scoring.probabilities(supervised.evaluation.scores + to_prior)
-            effective = (
-                weights
-                * cv.weights.sum()
-                / weights.sum()
-                * _efficiency(weights)
-                / _efficiency(cv.weights)
-            )
-            pool = compare_pool(
-                proba, pool_weights, held_out, effective, shares, class_prior is not None
-            )
-        else:
-            pool = guess_pool(proba, pool_weights, shares)
-        prior = max(candidate.family.self_trained_share for candidate in supervised.weights)
-        prior = min(prior, defaults.SELF_TRAINED_SHARE) if pool.is_lopsided else prior
-        # Source rows cannot show what the target gains, so without its labels the prior decides.
-        if prior > (0 if cv.is_on_target else defaults.SELF_TRAINED_SHARE):
-            trained = self_train(cv, supervised, pool, shares, float(proba.max(axis=1).mean()))
-            candidates, n_tried = [*candidates, *trained], n_tried + len(trained)
-            fits |= trained
-            result = blend(cv, candidates, prior)
+    held_out = _Sample(supervised.evaluation.scores + to_prior, weights)
 
-    terms, offsets = terms_of(result), result.offsets + to_prior
+    pool, in_pool = None, None
+    if len(unlabeled) and rows.classes is not None:
+        scores = sum_scores(_terms(supervised, fits), unlabeled) + supervised.offsets + to_prior
+        in_pool = _Sample(scores, rows.weights[unlabeled])
+    if in_pool is not None and shares is not None:
+        pool = _describe_pool(cv, in_pool, held_out, shares, class_prior is not None)
+        if prior := _self_trained_share(cv, supervised, pool):
+            confidence = float(cv.scoring.probabilities(in_pool.scores).max(axis=1).mean())
+            trained = self_train(cv, supervised, pool, shares, confidence)
+            candidates, n_tried = [*candidates, *trained], n_tried + len(trained)
+            result = blend(cv, candidates, prior)
+            fits = _fit_on_all_rows(cv, result, fits | trained)
+
+    offsets = result.offsets + to_prior
     decision_offsets = np.zeros_like(offsets)
-    if scoring.moves_decisions:
-        scores = supervised.evaluation.scores
-        if len(unlabeled) and not (pool and pool.is_lopsided):
-            scores, weights = (
-                np.vstack([scores, score_pool()]),
-                np.r_[weights, rows.weights[unlabeled]],
-            )
-        decision_offsets = scoring.decision_offsets(scores + to_prior, weights)
-        if rows.is_multilabel:  # a label that never varies has no second class to balance
-            decision_offsets *= np.ptp(rows.y, axis=0) > 0
+    if cv.scoring.moves_decisions:
+        is_like_held_out = in_pool is not None and not (pool and pool.is_shifted)
+        decision_offsets = _decision_offsets(cv, held_out, in_pool if is_like_held_out else None)
+    terms = _terms(result, fits)
     return Stack(
         cv, candidates, n_tried, supervised, result, terms, offsets, decision_offsets, shares, pool
     )
+
+
+def _fit_on_all_rows(cv: CrossValidation, result: Blend, fits: Fits) -> Fits:
+    """Add the fits that a blend needs to those that there are."""
+    new = [candidate for candidate in result.weights if candidate not in fits]
+    done = cv.run("Fitting on all rows", [partial(candidate.fit, cv.labels) for candidate in new])
+    return fits | {candidate: [fit] for candidate, fit in zip(new, done, strict=True)}
+
+
+def _terms(result: Blend, fits: Fits) -> list[Term]:
+    return [
+        Term(candidate.family, fit, result.factor(candidate) / len(fits[candidate]))
+        for candidate in result.weights
+        for fit in fits[candidate]
+    ]
+
+
+def _describe_pool(
+    cv: CrossValidation, pool: _Sample, held_out: _Sample, shares: np.ndarray, are_known: bool
+) -> Pool:
+    proba = cv.scoring.probabilities(pool.scores)
+    if not cv.is_on_target:
+        return guess_pool(proba, pool.weights, shares)
+    n_effective = cv.weights.sum() * _efficiency(held_out.weights) / _efficiency(cv.weights)
+    weights = held_out.weights / held_out.weights.sum() * n_effective
+    held_out_proba = cv.scoring.probabilities(held_out.scores)
+    return compare_pool(proba, pool.weights, held_out_proba, weights, shares, are_known)
+
+
+def _self_trained_share(cv: CrossValidation, supervised: Blend, pool: Pool) -> float:
+    """The prior weight of the self-trained forms, or 0 if they are not worth making."""
+    prior = max(candidate.family.self_trained_share for candidate in supervised.weights)
+    if pool.is_shifted:
+        prior = min(prior, defaults.SELF_TRAINED_SHARE)
+    # Source rows cannot show what the target gains, so without its labels the prior decides.
+    return prior if cv.is_on_target or prior > defaults.SELF_TRAINED_SHARE else 0.0
+
+
+def _decision_offsets(cv: CrossValidation, held_out: _Sample, pool: _Sample | None) -> np.ndarray:
+    scores, weights = held_out
+    if pool is not None:
+        scores, weights = np.vstack([scores, pool.scores]), np.r_[weights, pool.weights]
+    offsets = cv.scoring.decision_offsets(scores, weights)
+    if cv.rows.is_multilabel:  # a label that never varies has no second class to balance
+        offsets *= np.ptp(cv.rows.y, axis=0) > 0
+    return offsets
 
 
 def _efficiency(weights: np.ndarray) -> float:

@@ -42,11 +42,16 @@ def list_table_members(
 
     # No source is screened out: the correction can turn a contrary one to use.
     correction = Correction(scale=scale, predicts_median=cv.scoring.is_absolute)
-    families = [Family("shared models corrected for the target", correction, inputs, 1.0, 1.3)]
+    families = [Family("shared models corrected for the target", correction, inputs, prior_sd=1.3)]
     # Source rows would favour whatever ignores the target, so they weigh no alternatives.
     if cv.is_on_target:
+        trust = defaults.trust_in_target(rows.testable.sum())
         if table.wide.shape[1]:  # no other member reads each word and each rare level
-            families.append(Family("linear EasyAdapt", TableLinear(), inputs, 0.4, 1.3))
+            name = "linear EasyAdapt"
+            families.append(Family(name, TableLinear(), inputs, prior=0.4, prior_sd=1.3))
         if has_sources:  # it is seldom the best, but then by far
-            families.append(Family("trees on the target alone", TargetTrees(), inputs, 0.05, 2.0))
+            name = "trees on the target alone"
+            families.append(
+                Family(name, TargetTrees(), inputs, prior=0.05, prior_sd=2 * trust**0.5)
+            )
     return shared, families

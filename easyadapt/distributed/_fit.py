@@ -134,7 +134,7 @@ def _weigh_classes(estimator: NativeModel, groups: Rows) -> dict[Any, float] | N
 def _without_weights(estimator: NativeModel) -> NativeModel:
     """What the workers need of the estimator."""
     light = copy(estimator)
-    for name in "_weights", "_duals", "_pulls":
+    for name in "_weights", "_duals":
         light.__dict__.pop(name, None)
     return light
 

@@ -18,7 +18,7 @@ from easyadapt._core import (
 )
 from easyadapt._resampling import find_equal_rows
 from easyadapt.labeling._batch import pick_batch, similarities
-from easyadapt.labeling._opinions import look_inside, score_gaps
+from easyadapt.labeling._uncertainty import features_and_disagreement, score_gaps
 
 #: So many rows are compared with each other, and at least so many for each that is picked.
 _SHORTLIST, _ROWS_PER_PICK = 1200, 4
@@ -27,7 +27,7 @@ _SURENESS_OF_THE_MEDIAN = 4.0
 #: Powers of the uncertainty: in how much a row is worth knowing, and in how much its label tells.
 _POWER_IN_WEIGHT, _POWER_IN_APPEAL = 0.5, 2.0
 #: How much more a fully disputed row appeals, as a logarithm. For numbers it is the only sign.
-_DISPUTED_CLASS, _DISPUTED_NUMBER = 0.5, 4.0
+_DISAGREEMENT_ON_CLASS, _DISAGREEMENT_ON_NUMBER = 0.5, 4.0
 #: What a row's label is worth to the row itself, beside 1 for another that is just like it.
 _OWN_SHARE = 0.1
 
@@ -44,7 +44,7 @@ def suggest_labels(
     """Return the positions of the ``n`` rows of ``X`` whose labels would teach the model most.
 
     It prefers rows that the model is unsure of, that its hypotheses for the sources or its
-    members dispute, that are typical of ``X``, and that are unlike the others in the batch. It
+    members disagree on, that are typical of ``X``, and that are unlike the others in the batch. It
     never returns two equal rows, and always gives the same answer to the same question.
 
     The rows are no random sample. When you refit, mark them in ``chosen=``.
@@ -113,8 +113,10 @@ def suggest_labels(
     order, picks = np.argsort(sureness, kind="stable"), np.zeros(n, dtype=np.intp)
     for number in range(min(n_parts, n)):
         own, turns = order[number::n_parts], picks[number::n_parts]
-        features, dispute = look_inside(model, *part(pool[listed[own]]))
-        appeal = dispute * (_DISPUTED_NUMBER if gaps is None else _DISPUTED_CLASS)
+        features, disagreement = features_and_disagreement(model, *part(pool[listed[own]]))
+        appeal = disagreement * (
+            _DISAGREEMENT_ON_NUMBER if gaps is None else _DISAGREEMENT_ON_CLASS
+        )
         appeal -= _POWER_IN_APPEAL * sureness[own]
         kernel, group_of = similarities(features), groups[pool[listed[own]]]
         of_others, of_itself = stakes[:, own]

@@ -7,7 +7,7 @@ from typing import Any
 
 from easyadapt._core import Domain, Report, choose_decimals, list_values
 
-#: With fewer gold rows outside the commonest class, resampling understates the doubt.
+#: With fewer gold rows outside the commonest class, resampling understates the uncertainty.
 MIN_MINORITY_ROWS = 10
 
 

@@ -25,7 +25,7 @@ from easyadapt.auto._cross_validation import CrossValidation
 from easyadapt.auto._member import Family, Grid, Labels, Member
 from easyadapt.auto._members import EQUALIZED, Centroids, NaiveBayes, Ridge, SupportVectorMachine
 from easyadapt.auto._members._svm import information_gain
-from easyadapt.auto._outliers import find_wild_rows
+from easyadapt.auto._outliers import find_outlying_rows
 from easyadapt.auto._pool import Pool, compare_pool
 from easyadapt.auto._scoring import Scoring
 from easyadapt.auto._search import Search
@@ -74,9 +74,9 @@ def test_only_the_wild_row_is_wild(density):
     X = rng.lognormal(size=(400, 150)) * (rng.random((400, 150)) < density)
     X[:, 0] = rng.lognormal(5, 0.8, 400)  # a large column is no wild value
     rows = rows_of(np.arange(400) % 2, "target")
-    assert not find_wild_rows(as_matrix(X), rows).any()
+    assert not find_outlying_rows(as_matrix(X), rows).any()
     X[17, 3] = -999_999
-    assert np.flatnonzero(find_wild_rows(as_matrix(X), rows)).tolist() == [17]
+    assert np.flatnonzero(find_outlying_rows(as_matrix(X), rows)).tolist() == [17]
 
 
 # Members
@@ -272,8 +272,8 @@ def test_a_matching_pool_raises_few_alarms_and_a_lopsided_one_is_measured():
             proba(2000, share), np.ones(2000), proba(200, 0.5), np.ones(200), even, False
         )
 
-    assert 1 <= sum(pool(0.5).is_lopsided for _ in range(300)) <= 14  # 6 are expected
-    assert pool(0.8).is_lopsided
+    assert 1 <= sum(pool(0.5).is_shifted for _ in range(300)) <= 14  # 6 are expected
+    assert pool(0.8).is_shifted
     assert pool(0.8).shares[1] == pytest.approx(0.8, abs=0.03)
 
 

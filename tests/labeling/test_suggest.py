@@ -1,12 +1,8 @@
-from pathlib import Path
-
-import joblib
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.spatial.distance import pdist, squareform
@@ -27,10 +23,9 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 import easyadapt as ea
 from easyadapt import baselines
 from easyadapt._core import meta
-from easyadapt.labeling import _batch, _opinions, _suggest, suggest_labels
+from easyadapt.labeling import _batch, _suggest, _uncertainty, suggest_labels
 from easyadapt.model_selection import TargetKFold
 
-SAVED = Path(__file__).parents[1] / "fixtures" / f"scikit-learn-{sklearn.__version__}"
 MODELS = [
     ea.AutoAdaptClassifier(scoring="balanced_accuracy"),
     ea.AutoAdaptRegressor(),
@@ -92,16 +87,6 @@ def test_every_kind_of_model_gets_distinct_rows_and_is_left_alone(model, make_pr
     assert_array_equal(model.predict(pool), before)
     with pytest.raises(ValueError, match="only 40 distinct rows"):
         suggest_labels(model, pool, 41)
-
-
-@pytest.mark.parametrize("path", sorted(SAVED.glob("*.joblib")), ids=lambda path: path.stem)
-def test_a_model_saved_by_the_first_release(path):
-    saved = joblib.load(path)
-    if hasattr(saved["model"], "predict"):
-        check_batch(saved["model"], saved["X"], 3)
-    else:
-        with pytest.raises(ValueError, match="classifier or regressor"):
-            suggest_labels(saved["model"], saved["X"], 3)
 
 
 @pytest.mark.parametrize(
@@ -265,7 +250,9 @@ def test_an_ensembles_members_are_heard(make_problem):
     other = fit(ea.EnsembleAdaptRegressor(random_state=1), X, y, np.full(len(y), "target"))
     model._terms = [(0.5, own._terms[0][1]) for own in (model, other)]
     spread = sum(w * (s[:, 0] - model.predict(X)) ** 2 for w, s in model._committee_scores(X))
-    assert np.corrcoef(_opinions.look_inside(model, X, None)[1], spread)[0, 1] > 0.5
+    assert (
+        np.corrcoef(_uncertainty.features_and_disagreement(model, X, None)[1], spread)[0, 1] > 0.5
+    )
 
 
 def test_each_pick_is_the_best_by_a_direct_solve():

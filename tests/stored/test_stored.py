@@ -23,6 +23,9 @@ from sklearn.base import BaseEstimator, clone
 
 import easyadapt as ea
 from easyadapt import _stored, baselines
+from easyadapt._features import TableFeatures
+from easyadapt._stored import _migrations
+from easyadapt.labeling import suggest_labels
 
 sys.path.append(str(HERE := Path(__file__).parent))
 import stored_things
@@ -82,8 +85,10 @@ def test_an_earlier_releases_file_opens_before_the_package_is_imported(old_file)
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_an_earlier_releases_models_can_be_used_further(old_file):
     saved, (X, y, domain) = joblib.load(old_file), stored_things.numbers()
-    for model, _, _ in saved["models"].values():
+    for model, rows, expected in saved["models"].values():
         assert repr(model) == repr(clone(model))  # with every parameter added since
+        if "predict" in expected:
+            assert len(set(suggest_labels(model, rows, 3))) == 3
     search = saved["models"]["search"][0]
     assert clone(search).fit(X, y, sample_domain=domain, groups=domain).best_score_ > 0.5
     stream, _, before = saved["models"]["stream"]
@@ -92,6 +97,15 @@ def test_an_earlier_releases_models_can_be_used_further(old_file):
     assert errors[0] < errors[1]
     X, y, domain = saved["copies"]
     assert not ea.EasyAdaptPlusPlus().fit_transform(X, y, sample_domain=domain)[-1, :3].any()
+
+
+def test_every_migration_names_a_class_that_still_exists(present):
+    things = [
+        ea.SentenceEncoder,
+        TableFeatures,
+        *(type(m) for m, _, _ in present["models"].values()),
+    ]
+    assert _migrations._MIGRATIONS.keys() <= {c.__name__ for own in things for c in own.__mro__}
 
 
 def test_every_estimator_is_among_the_things_saved(present):

@@ -5,9 +5,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.special import expit, logit
 
 from easyadapt._resampling import log_loss
 from easyadapt._stored import stored_as
+from easyadapt.auto._defaults import trust_in_target
 from easyadapt.auto._inputs import Inputs, Space
 from easyadapt.auto._member import Labels, Member, Selection
 from easyadapt.auto._members._bayes import fit_classes, fit_numbers
@@ -16,7 +18,7 @@ from easyadapt.auto._outcome import OutcomeScale, typical_errors
 
 #: What stands for the noise's variance on the scale of log-odds, for two classes and for more.
 _NOISE_OF_TWO, _NOISE_OF_MANY = 3.0, 2.0
-_MOST_SOURCE_ROWS, _MOST_WORK = 5000, 4e8
+_MOST_SOURCE_ROWS, _MOST_WORK, _NOISE_ROWS = 5000, 4e8, 4
 
 
 @stored_as("correction")
@@ -68,20 +70,23 @@ class Correction(Member):
         data = data.take(rows)
         scores, in_target = data.shared @ self.learner_weights_, data.is_target[:, None]
         if self.coef_ is not None:
-            intercept, own, common = np.split(self.coef_, [1, 1 + data.shared.shape[2]], axis=1)
-            moves = self._common_terms(data, scores) @ common.T + intercept.T
-            scores = scores + in_target * (moves + np.sum(_deviations(data) * own, axis=-1))
+            scores = scores + in_target * self._moves(data, scores)
         if self.scale is None:
             return scores
         outcomes = (self.scale.back(scores, e) for e in (self.target_errors_, self.source_errors_))
         return np.where(in_target, *outcomes)
+
+    def _moves(self, data: Inputs, blend: np.ndarray) -> np.ndarray:
+        intercept, own, common = np.split(self.coef_, [1, 1 + data.shared.shape[2]], axis=1)
+        moves = self._common_terms(data, blend) @ common.T + intercept.T
+        return moves + np.sum(_deviations(data) * own, axis=-1)
 
     def _errors_for_mean(self, errors: np.ndarray) -> np.ndarray:
         """What to undo the outcome's scale with. A median survives the way back as it is."""
         return np.zeros(1) if self.predicts_median else typical_errors(errors)
 
     def _common_terms(self, data: Inputs, blend: np.ndarray) -> np.ndarray:
-        basis = self.basis_.at(self.space_.place(data.ordered))
+        basis = self.basis_.at(self.space_.transform(data.ordered))
         return np.hstack([blend, data.linear[:, self.columns_], basis])
 
     def _weigh_learners(self, scores: np.ndarray, y: np.ndarray, votes: np.ndarray) -> np.ndarray:
@@ -92,15 +97,13 @@ class Correction(Member):
 
         def cost_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
             if self.scale is None:
-                loss, pulls = log_loss(scores @ weights, y, votes)
+                loss, derivatives = log_loss(scores @ weights, y, votes)
             else:
                 errors = scores @ weights - y[:, None]
-                loss, pulls = (
-                    votes @ errors[:, 0] ** 2 / (2 * noise),
-                    votes[:, None] * errors / noise,
-                )
+                loss = votes @ errors[:, 0] ** 2 / (2 * noise)
+                derivatives = votes[:, None] * errors / noise
             away = weights - equal
-            gradient = np.tensordot(pulls, scores, 2) + self.weight_precision * away
+            gradient = np.tensordot(derivatives, scores, 2) + self.weight_precision * away
             return loss + self.weight_precision * (away @ away) / 2, gradient
 
         return minimize(cost_and_gradient, equal, jac=True, bounds=[(0, 2)] * len(equal)).x
@@ -109,11 +112,9 @@ class Correction(Member):
         self, data: Inputs, y: np.ndarray, weights: np.ndarray, noise: float, n_classes: int
     ) -> None:
         blend, deviations = data.shared @ self.learner_weights_, _deviations(data)
-        (n_rows, n_outputs, n_learners), points = deviations.shape, self.space_.place(data.ordered)
-        spreads, gamma = (
-            data.linear.var(axis=0, dtype=float),
-            0.5 / max(points.var(axis=0).sum(), 0.1),
-        )
+        n_rows, n_outputs, n_learners = deviations.shape
+        points, spreads = self.space_.transform(data.ordered), data.linear.var(axis=0, dtype=float)
+        gamma = 0.5 / max(points.var(axis=0).sum(), 0.1)
         self.columns_ = np.flatnonzero(spreads > 1e-12)
         self.basis_ = RadialBasis.around(points[: self.n_landmarks], gamma)
         common, n_functions = self._common_terms(data, blend), self.basis_.whitening.shape[1]
@@ -143,6 +144,27 @@ class Correction(Member):
                 self.target_errors_ = self._errors_for_mean(errors)
         coef[:, 0] -= np.sum(coef[:, 1:] * centers, axis=1)
         self.coef_ = coef
+        if (trust := trust_in_target(n_rows)) < 1:
+            # Average with no correction at all, by the posterior odds that the target differs.
+            corrected = blend + self._moves(data, blend)
+            evidence = _log_likelihood_gain(blend, corrected, y, weights, noise, n_classes)
+            evidence -= n_outputs * np.log1p(n_rows) / 2  # Schwarz's price for the intercepts
+            self.coef_ = coef * expit(logit(trust) + evidence)
+
+
+def _log_likelihood_gain(
+    before: np.ndarray,
+    after: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    noise: float,
+    n_classes: int,
+) -> float:
+    if n_classes:
+        return log_loss(before, y, weights)[0] - log_loss(after, y, weights)[0]
+    # The target's noise is unknown, and the sources' counts as a few rows' worth of it.
+    squares = [_NOISE_ROWS * noise + weights @ (y - own[:, 0]) ** 2 for own in (before, after)]
+    return float((_NOISE_ROWS + weights.sum()) / 2 * np.log(squares[0] / squares[1]))
 
 
 def _deviations(data: Inputs) -> np.ndarray:

@@ -47,7 +47,7 @@ class KernelModel(TableLearner):
         inputs = data.take(rows)
         self.space_ = Space.fit(inputs.ordered, data.importances)
         drawn = np.random.default_rng(self.random_state).permutation(len(rows))
-        points = self.space_.place(inputs.ordered[drawn[: 5 * self.n_landmarks]])
+        points = self.space_.transform(inputs.ordered[drawn[: 5 * self.n_landmarks]])
         # Each landmark is the centre of three neighbours, so that the model keeps no source row.
         closeness = rbf_kernel(points[: min(self.n_landmarks, 1 + len(rows) // 3)], points)
         landmarks = points[np.argsort(-closeness, axis=1, kind="stable")[:, :3]].mean(axis=1)
@@ -60,5 +60,5 @@ class KernelModel(TableLearner):
 
     def _features(self, data: Inputs) -> np.ndarray:
         domains = data.domain[:, None] == np.arange(self.n_domains_)
-        basis = self.basis_scale * self.basis_.at(self.space_.place(data.ordered))
+        basis = self.basis_scale * self.basis_.at(self.space_.transform(data.ordered))
         return np.hstack([data.linear, domains, basis])

@@ -24,10 +24,10 @@ def score_gaps(model: Any, X: Any, sample_domain: Any) -> np.ndarray:
     return scores[:, -1] - scores[:, -2]
 
 
-def look_inside(model: Any, X: Any, sample_domain: Any) -> tuple[Any, np.ndarray]:
-    """The rows as the last step reads them, and how disputed each one is, from 0 to 1.
+def features_and_disagreement(model: Any, X: Any, sample_domain: Any) -> tuple[Any, np.ndarray]:
+    """The rows as the last step reads them, and how much its parts disagree on each, from 0 to 1.
 
-    The dispute is between the model and its own hypotheses for the sources, and its members.
+    The disagreement is between the model and its own hypotheses for the sources, and its members.
     """
     *transformers, last = meta.fitted_steps(model)
     for step in transformers:
@@ -46,15 +46,17 @@ def look_inside(model: Any, X: Any, sample_domain: Any) -> tuple[Any, np.ndarray
         if last.target_domain_ is not None:
             committees.append(reader._committee_scores(features))
         features = reader._features_for_labeling(features, sample_domain)
-    return features, np.mean([_dispute(last, own, members) for members in committees], axis=0)
+    return features, np.mean([_disagreement(last, own, members) for members in committees], axis=0)
 
 
-def _dispute(model: Any, own: np.ndarray, members: list[tuple[float, np.ndarray]]) -> np.ndarray:
+def _disagreement(
+    model: Any, own: np.ndarray, members: list[tuple[float, np.ndarray]]
+) -> np.ndarray:
     """The share of the vote against a class; for numbers, how far the members stray."""
 
     def departure(scores: np.ndarray) -> np.ndarray:
         if not is_classifier(model):
-            return (scores - own - np.mean(scores - own))[:, 0] ** 2  # a shift disputes no row
+            return (scores - own - np.mean(scores - own))[:, 0] ** 2  # a shift is no disagreement
         if own.shape[1] == 1 or _has_several_labels(model):
             return np.any((scores > 0) != (own > 0), axis=1)
         return scores.argmax(axis=1) != own.argmax(axis=1)

@@ -44,6 +44,7 @@ from easyadapt._core._containers import (
     take_rows,
     without_saved_index,
 )
+from easyadapt._core._dates import LAST_YEAR, THREE_NUMBERS, is_numeral_of_a_date, parse_date
 from easyadapt._core._domains import (
     SOURCE,
     TARGET,

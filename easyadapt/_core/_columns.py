@@ -2,16 +2,24 @@
 
 import re
 import sys
-from datetime import date, datetime, timezone
+from contextlib import suppress
+from datetime import timezone
 from numbers import Real
 from typing import Any
 
 import numpy as np
-from dateutil.parser import isoparse
 
 from easyadapt._core._checks import check_length, check_number, list_values
 from easyadapt._core._containers import as_array, as_rows, column_names, split_column
-from easyadapt._core._names import Verbatim, as_names, fold_text, join_spellings
+from easyadapt._core._dates import parse_date
+from easyadapt._core._names import (
+    CERTAIN_GAP_WORDS,
+    Verbatim,
+    as_names,
+    fold_text,
+    join_spellings,
+    name_key,
+)
 
 Domain = str | int
 
@@ -51,7 +59,7 @@ def locate_domain_column(X: Any, column: str | int) -> int:
 
 def check_no_domain_column(X: Any, features: list[Any], domains: np.ndarray, name: str) -> None:
     """Refuse a frame whose domains stand under another header: all would pass for the target."""
-    known = {fold_text(domain) for domain in domains.tolist() if isinstance(domain, str)}
+    known = {fold_text(str(domain)) for domain in domains.tolist()}
     for position in sorted(set(range(X.shape[1])) - set(features)) if known else ():
         values = set(map(str, as_array(split_column(X, position)[1]).tolist()))
         found = set(map(fold_text, values))
@@ -130,7 +138,7 @@ def read_groups(groups: Any, n_rows: int, unless: Any = None) -> np.ndarray | No
         return None
 
     def spell(values: np.ndarray) -> list[Any]:
-        return [fold_text(x) if isinstance(x, str) else x for x in values.tolist()]
+        return [name_key(str(x) if isinstance(x, int | float) else x) for x in values.tolist()]
 
     names, seen = spell(_read_filled("groups", groups, n_rows)), dict[Any, int]()
     if unless is not None and names == spell(unless):
@@ -152,18 +160,17 @@ def read_times(times: Any, n_rows: int) -> np.ndarray | None:
 
 
 def _as_moment(value: Any) -> float:
-    try:
-        value = isoparse(value.strip()) if isinstance(value, str) else value
-        value = value.astype("M8[us]").item() if isinstance(value, np.datetime64) else value
-        if not isinstance(value := getattr(value, "start_time", value), date):
-            return float(value)
-        moment = value if isinstance(value, datetime) else datetime(*value.timetuple()[:3])
-        return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()
-    except (TypeError, ValueError) as error:
+    if isinstance(value, np.datetime64):
+        value = value.astype("M8[us]").item()
+    with suppress(TypeError, ValueError):
+        return float(value)
+    if len(moments := set(filter(None, parse_date(value)))) != 1:
         raise ValueError(
-            f"times must hold numbers, dates, or text such as '2024-01-31'; found {value!r}. "
-            "Convert it, as pandas.to_datetime does."
-        ) from error
+            f"times must hold numbers, dates, or text with one meaning such as '2024-01-31'; found "
+            f"{value!r}. Convert it, as pandas.to_datetime does."
+        )
+    moment = moments.pop()
+    return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()
 
 
 def _read_filled(name: str, column: Any, n_rows: int) -> np.ndarray:
@@ -173,7 +180,7 @@ def _read_filled(name: str, column: Any, n_rows: int) -> np.ndarray:
     check_length(name, len(values), n_rows)
     is_gap = values != values if values.dtype.kind not in "OU" else np.zeros(n_rows, dtype=bool)
     for row, value in enumerate(values.tolist() if values.dtype.kind in "OU" else ()):
-        is_gap[row] = is_missing(value) or (isinstance(value, str) and not value.strip())
+        is_gap[row] = is_missing(value) or fold_text(str(value)) in {"", *CERTAIN_GAP_WORDS}
     if is_gap.any():
         raise ValueError(
             f"{name} has {is_gap.sum()} missing values, the first in row {is_gap.argmax()}. Every "

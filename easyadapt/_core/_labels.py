@@ -1,5 +1,6 @@
 """Reading ``y``: which rows have a label, and what the labels are."""
 
+import re
 from collections import Counter
 from decimal import Decimal
 from numbers import Real
@@ -27,6 +28,9 @@ _NEGATIVE_AND_POSITIVE = [
     *(("0", "1"), ("-1", "1"), ("-1", "+1"), ("false", "true"), ("no", "yes"), ("n", "y")),
     *(("negative", "positive"), ("neg", "pos")),
 ]
+
+#: What people write for a missing label, beside the words for any gap.
+_NOT_LABELED = re.compile(r"(un|not )label+ed|tbd|to ?do|nil|(-9+|99+)(\.0)?")
 
 
 def find_labeled(y: Any, unlabeled_label: Any = None) -> np.ndarray:
@@ -203,6 +207,7 @@ def check_no_gap_word(classes: np.ndarray, of_sources: Any = (), known: Any = ()
         is_code = label == "NA" and all(str(c).isupper() and c != "NO" for c in classes.tolist())
         is_new = len(of_sources) and label not in of_sources and len(classes) > 2
         is_marker = is_gap_word(word) or (word == "-1" and not str(classes[1]).startswith("-"))
+        is_marker |= bool(_NOT_LABELED.fullmatch(word)) and (word[0] != "9" or len(classes) < 10)
         if (word in CERTAIN_GAP_WORDS and not is_code) or (is_marker and is_new):
             rename = "an ordered categorical dtype" if isinstance(label, str) else "other numbers"
             raise ValueError(

@@ -13,7 +13,8 @@ Name = TypeVar("Name")
 
 #: These mark a gap wherever they stand; the others may also name a class.
 CERTAIN_GAP_WORDS = frozenset(["?", "na", "n/a", "#n/a", "n.a.", "<na>", "nan", "nat", "null"])
-_GAP_WORDS = CERTAIN_GAP_WORDS | {"-", "--", ".", "none", "missing", "unknown"}
+_GAP_WORDS = CERTAIN_GAP_WORDS | {"-", "--", "–", "—", ".", "??", "none", "missing", "unknown"}
+_GAP_WORDS |= {"undefined", "(blank)", "<null>", "\\n", "#nv", "#value!", "n.a", "k.a.", "n/d"}
 
 
 class Verbatim(str):
@@ -52,14 +53,14 @@ def join_spellings(names: Sequence[Name], counts: Any, known: Any = ()) -> list[
         totals[cast(Name, name.strip()) if isinstance(name, str) else name] += count
     known = np.asarray(known).tolist()
     usual = [*known, *sorted(totals, key=lambda name: (-totals[name], str(name)))]
-    spelling, exact = {_key(name): name for name in reversed(usual)}, set(known)
+    spelling, exact = {name_key(name): name for name in reversed(usual)}, set(known)
     return [
-        name if name in exact or isinstance(name, Verbatim) else spelling[_key(name)]
+        name if name in exact or isinstance(name, Verbatim) else spelling[name_key(name)]
         for name in names
     ]
 
 
-def _key(name: Any) -> Any:
+def name_key(name: Any) -> Any:
     if not isinstance(name, str):
         return name
     whole = name.strip().removesuffix(".0")  # a column of numbers with a gap, cast to text

@@ -11,12 +11,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from easyadapt._core import is_gap_word, names_an_identifier
+from easyadapt._core import is_gap_word, is_numeral_of_a_date, names_an_identifier, parse_date
 from easyadapt._features._cells import Cells
-from easyadapt._features._dates import Dates, parse_date
+from easyadapt._features._dates import Dates
 from easyadapt._features._levels import Levels, Ranks, find_codes, spell
 from easyadapt._features._notation import StrayWords
-from easyadapt._features._numbers import Numbers, parse_number
+from easyadapt._features._numbers import Extent, Numbers, parse_number
 
 _FEWEST_TEXTS = 30
 #: With no more values than this, "3G" and "36 months" are names as much as amounts.
@@ -34,10 +34,14 @@ def choose_readers(cells: Cells, is_identifier: bool = False) -> tuple[str, tupl
         return "category", (Levels.find(cells),)
     if cells.values.dtype.kind == "M":
         return "date", (Dates(),)
+    filled = (value for value in cells.values if value is not None and value == value)
+    is_dated = not (cells.order or names_an_identifier(cells.name))
+    if is_dated and all(map(is_numeral_of_a_date, filled)) and len(cells.counts()) > 2:
+        return "date", (Dates.find(cells.as_objects())[0],)
     if cells.values.dtype == float:
-        return (
-            ("identifier", ()) if _numbers_rows(cells, cells.values) else ("number", (Numbers(),))
-        )
+        if _numbers_rows(cells, cells.values):
+            return "identifier", ()
+        return "number", (Numbers(extent=Extent.of(cells.values)),)
     is_filled = cells.map(lambda value: not is_gap_word(value), bool)
     counts = cells.counts(is_filled)
     if cells.order:
@@ -92,7 +96,8 @@ def _may_be(cells: Cells, is_filled: np.ndarray, can_read: Callable[[Any], Any])
     for rows in is_filled, is_filled & (cells.domains == cells.domains.max()):
         drawn = np.random.default_rng(0).permutation(np.flatnonzero(rows))[:_SAMPLED_ROWS]
         sample = cells.counts(drawn)
-        if 3 * sum(n for value, n in sample.items() if can_read(value)) > sample.total():
+        read = [n for value, n in sample.items() if can_read(value)]
+        if 3 * sum(read) > sample.total() or _outnumber(len(read), len(sample) - len(read)):
             return True
     return False
 
@@ -112,7 +117,14 @@ def _is_mostly_read(cells: Cells, is_filled: np.ndarray, is_word: np.ndarray, ki
             "Write them alike, or give the column a categorical dtype if these are codes."
         )
         return True
-    return 2 * is_word.sum() < is_filled.sum()
+    if 2 * is_word.sum() < is_filled.sum():
+        return True
+    return _outnumber(len(cells.counts(is_filled & ~is_word)), len(cells.counts(is_word)))
+
+
+def _outnumber(n_read: int, n_words: int) -> bool:
+    """Many different values are measurements, even if "not measured" fills most rows."""
+    return n_read > _FEW_VALUES * max(n_words, 1)
 
 
 def _numbers_rows(cells: Cells, numbers: np.ndarray) -> bool:

@@ -1,31 +1,19 @@
-"""Dates as people write them: in any order, with short years, months' names and time zones."""
+"""A column of dates: each domain's order of day and month, its century and its time zone."""
 
-import re
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta, timezone, tzinfo
-from functools import cache
+from datetime import datetime, timedelta, timezone, tzinfo
 from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
-from dateutil import parser
 
+from easyadapt._core import LAST_YEAR, THREE_NUMBERS, parse_date
 from easyadapt._features._cells import Cells
 from easyadapt._features._notation import StrayWords, apply_notations, choose_notations
 from easyadapt._stored import stored_as
 
-#: Where the year, the month and the day stand: month first, day first, year first.
-_ORDERS = ((2, 0, 1), (2, 1, 0), (0, 1, 2))
-#: The one form whose order dateutil would have to guess.
-_THREE_NUMBERS = re.compile(r"(?<![\d:./-])(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])")
-_QUARTER = re.compile(r"(\d{4})[ -]?q([1-4])|q([1-4])[ /-]?(\d{4})", re.IGNORECASE)
-_LANGUAGES = ("en", "de", "es", "fr", "it", "nl", "pt")
-_NO_DATE = (None, None, None)
 _ADVICE = "Write its dates year first, as in 2024-01-31, or convert the column to dates."
-
-Moments = tuple[datetime | None, ...]
 
 
 @stored_as("dates")
@@ -35,7 +23,7 @@ class Dates:
 
     zone: str | int | None = None  # a name, or seconds east of UTC
     offsets: tuple[int, ...] = ()  # if fit saw several zones: theirs, for the hour as written
-    last_year: int = 2069  # that two digits can stand for
+    last_year: int = LAST_YEAR  # that two digits can stand for
     notations: np.ndarray | None = None
     strays: StrayWords = StrayWords()  # noqa: RUF009 (frozen)
 
@@ -52,12 +40,13 @@ class Dates:
             )
         ]
         short_years = [m.year for text, m in moments if m and str(m.year) not in str(text)]
+        full_years = [m.year for text, m in moments if m and str(m.year) in str(text)]
         zoned = [moment for _, moment in moments if moment and moment.tzinfo]
         zones = Counter(map(_zone_of, zoned))
         reader = cls(
             zone=max(zones, key=zones.__getitem__, default=None),
             offsets=tuple(sorted(set(map(_offset, zoned)))) if len(zones) > 1 else (),
-            last_year=_last_year(short_years) if short_years else cls.last_year,
+            last_year=_last_year(short_years, full_years) if short_years else cls.last_year,
             notations=notations,
         )
         return reader, np.array([not any(own) for own in parsed])[cells.index]
@@ -97,73 +86,11 @@ def calendar_features(name: str, moments: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
-def parse_date(value: Any, last_year: int = Dates.last_year) -> Moments:
-    """The moment that a value means in each order, or None. A period stands for its start."""
-    value = getattr(value, "start_time", value)
-    if isinstance(value, date):
-        return (value if isinstance(value, datetime) else datetime(*value.timetuple()[:3]),) * 3
-    if not isinstance(value, str) or len(value) > 60:
-        return _NO_DATE
-    if quarter := _QUARTER.fullmatch(value):
-        year, number = quarter[1] or quarter[4], quarter[2] or quarter[3]
-        value = f"{year}-{3 * int(number) - 2:02}"
-    if not (found := _THREE_NUMBERS.search(value)):
-        return (_parse_in_one_order(value, last_year),) * 3
-    # dateutil reads the time and the zone around a date that stands in for this one.
-    clock = _parse_in_one_order(value.replace(found[0], "2000-01-01"), last_year)
-    fields, moments = (found[1], found[3], found[4]), list[datetime | None](_NO_DATE)
-    for position, order in enumerate(_ORDERS):
-        year, month, day = (fields[place] for place in order)
-        with suppress(ValueError):
-            if clock and len(year) > 1:
-                full_year = int(year) if len(year) == 4 else _in_century(int(year), last_year)
-                moments[position] = clock.replace(full_year, int(month), int(day))
-    return tuple(moments)
-
-
-def _parse_in_one_order(text: str, last_year: int) -> datetime | None:
-    with suppress(ValueError, OverflowError):
-        if text[4:5] == "-" and text[:4].isdecimal():  # a week's period ends after a slash
-            return parser.isoparse(text.partition("/")[0])
-    words = re.findall(r"\d+|[^\W\d]+", text)
-    has_full_year = any(len(word) == 4 and word.isdecimal() for word in words)
-    # dateutil would also make dates of numbers, and of ranges such as "12-34".
-    if len(words) < 3 - has_full_year or (re.fullmatch(r"[\d.,]+", text) and len(words) == 2):
-        return None
-    try:
-        moment = parser.parse(text, _month_names(), default=datetime.min, tzinfos=_read_zone)
-    except (ValueError, OverflowError):
-        return None
-    if not has_full_year and moment.year > 1 and any(word.isalpha() for word in words):
-        return moment.replace(year=_in_century(moment.year, last_year))
-    return moment if has_full_year and moment.year >= 1600 else None
-
-
-@cache
-def _month_names() -> parser.parserinfo:
-    from babel.dates import get_month_names
-
-    names = [get_month_names(n, locale=own) for n in ("wide", "abbreviated") for own in _LANGUAGES]
-
-    class Names(parser.parserinfo):
-        JUMP = [*parser.parserinfo.JUMP, "de"]  # noqa: RUF012
-        MONTHS = [tuple(own[month].rstrip(".") for own in names) for month in range(1, 13)]  # noqa: RUF012
-
-    return Names()
-
-
-def _read_zone(name: str | None, offset: int | None) -> tzinfo | None:
-    """An abbreviation such as "CST" names several zones, so its time is taken as it is written."""
-    return None if offset is None else timezone(timedelta(seconds=offset))
-
-
-def _in_century(year: int, last_year: int) -> int:
-    return last_year - (last_year - year) % 100
-
-
-def _last_year(years: list[int]) -> int:
-    """Cut the century in the middle of the longest stretch without a date."""
-    seen = np.unique(np.array(years) % 100)
+def _last_year(short: list[int], full: list[int]) -> int:
+    """Cut the century half of one after the full years, or where the short ones leave room."""
+    if len(full) >= 5:
+        return int(np.median(full)) + 49
+    seen = np.unique(np.array(short) % 100)
     gaps = np.diff(seen, append=seen[0] + 100)
     return 2000 + int(seen[gaps.argmax()] + gaps.max() // 2) % 100
 
@@ -173,7 +100,7 @@ def _usual_order(options: np.ndarray, values: np.ndarray, readings: np.ndarray) 
     is_open = np.fmax.reduce(readings[options]) > np.fmin.reduce(readings[options])
     if not is_open.any():
         return options
-    mark = _THREE_NUMBERS.search(values[is_open][0])[2]  # type: ignore[index]
+    mark = THREE_NUMBERS.search(values[is_open][0])[2]  # type: ignore[index]
     dates = [own[~np.isnat(own)] for own in readings[:, is_open]]
     n_years = np.array([len(np.unique(own.astype("datetime64[Y]"))) for own in dates])
     if year_first:  # days that are taken for years spread over decades

@@ -52,6 +52,13 @@ class Levels:
                     f"{list_values(new, 5)}. Write them as in fit; if they are new levels, fit "
                     "again with such rows, or leave them empty."
                 )
+        for value in cells.counts(is_new) if self.is_closed and is_new.any() else ():
+            for level in self.levels:
+                if _is_initial(spell(value), level):
+                    cells.refuse(
+                        f"holds {value!r}, which may stand for the level {level!r}. Write it as in "
+                        "fit; if it is a new level, fit again with such rows, or leave it empty."
+                    )
         return {cells.name: codes}
 
 
@@ -107,7 +114,7 @@ def _key(text: str) -> str:
     if len(text) > 100:  # free text, for which this would take long
         return text.casefold()
     plain = strip_accents_unicode(text) if max(text, default="") < "\u0250" else text
-    folded = fold_text(re.sub(r"(?<=\w)[_-](?=[^\W\d])", " ", plain))
+    folded = fold_text(re.sub(r"(?<=\w)[_-](?=[^\W\d])|(?<=[^\W\d])[ #_-]*(?=\d)", " ", plain))
     return _TRUTH.get(folded, folded)
 
 
@@ -134,6 +141,10 @@ def _look_up(levels: tuple[str, ...], cells: Cells) -> np.ndarray:
         return matches[0] if matches else np.nan if is_gap_word(value) else len(levels)
 
     return cells.map(code, float)
+
+
+def _is_initial(letter: str, word: str) -> bool:
+    return len(word) > 1 and word.isalpha() and letter.casefold() == word[0].casefold()
 
 
 def _are_shared(cells: Cells, names: dict[Any, str]) -> bool:

@@ -26,7 +26,16 @@ from easyadapt._features._notation import (
 from easyadapt._stored import stored_as
 
 #: Parts a numeral from what stands around it. Babel reads the numeral.
-_AROUND = re.compile(r"(\D*?)([.,]?\d(?:[\d.,' ]*\d)?(?:e[+-]?\d+)?)(?:[.,]-+|\.)?(\D*?[23]?\)?)")
+_AROUND = re.compile(
+    r"(\D*?)([.,]?\d(?:[\d.,' ]*\d)?(?:e[+-]?\d+)?)(?:[.,]-+|\.)?"
+    r"(\D*?[23]?\)?| [^\d/.,:-][^/ ]{0,5}/\S{1,12})"  # a unit may have digits, as l/100km has
+)
+#: Dashes, marks and invisible characters, as the patterns above expect them.
+_PLAIN_MARKS = str.maketrans(
+    "\u2010\u2011\u2012\u2013\u2014\u2212’\u066b\u066c", "------'.,", "\u200b\u200e\u200f\ufeff"
+)
+_CURRENCIES = ("kr", "fr", "rs", "rp", "rm", "zł", "kč", "ft", "lei")
+_SAME_UNIT = {"eur": "€", "euro": "€", "gbp": "£", "yr": "year", "hr": "hour"}
 _DURATION = re.compile(r"(?:(-?\d+) days?,? ?\+?)?(\d+):(\d\d)(?::(\d\d(?:\.\d+)?))?")
 _SPELT_OUT = {"true": 1.0, "false": 0.0}
 _SPELT_OUT |= {
@@ -40,7 +49,35 @@ _NO_NUMBER = (np.nan, np.nan, "")
 _FEWEST_WITH_A_UNIT = 3
 #: With more endings, or fewer values, these are codes such as seats or sizes, not measurements.
 _MOST_UNITS, _FEWEST_MEASUREMENTS = 4, 30
+_FEWEST_FOR_AN_EXTENT = 10
 _ADVICE = "Write all its numbers in one way, or convert the column to numbers."
+
+
+@stored_as("extent")
+@dataclass(frozen=True)
+class Extent:
+    """Roughly how large a column's numbers are, which can tell 3.324 from 3,324."""
+
+    low: float = 0.0
+    high: float = 0.0
+    has_fractions: bool = False
+
+    @classmethod
+    def of(cls, numbers: np.ndarray) -> "Extent":
+        sizes = np.abs(numbers[np.isfinite(numbers) & (numbers != 0)])
+        if len(sizes) < _FEWEST_FOR_AN_EXTENT:
+            return cls()
+        low, high = np.round(np.quantile(np.log2(sizes), [0.02, 0.98])).clip(-500, 500).tolist()
+        return cls(2 ** (low - 1), 2 ** (high + 1), bool((sizes % 1).any()))
+
+    def settle(self, options: np.ndarray, values: np.ndarray, readings: np.ndarray) -> np.ndarray:
+        """Keep the one notation that gives numbers like the others."""
+        sizes = np.abs(readings[:, is_ambiguous(readings[options])])
+        is_like = (
+            (self.low <= sizes) & (sizes <= self.high) & (self.has_fractions | (sizes % 1 == 0))
+        )
+        fits = 2 * is_like.sum(axis=1) > sizes.shape[1]
+        return fits if fits.sum() == 1 else options
 
 
 @stored_as("numbers")
@@ -51,6 +88,7 @@ class Numbers:
     unit: str = ""
     notations: np.ndarray | None = None
     strays: StrayWords | None = StrayWords()  # noqa: RUF009 (None if they are levels too)
+    extent: Extent = Extent()
 
     @classmethod
     def find(cls, cells: Cells) -> "tuple[Numbers, np.ndarray]":
@@ -58,13 +96,14 @@ class Numbers:
         readings, units = _read_values(cells)
         usual = _choose_units(cells, readings, units)
         readings[:, ~_matches(usual, units, readings)] = np.nan
-        notations, is_valid = (
-            choose_notations(cells, readings, _group_thousands),
-            readings == readings,
-        )
-        if notations.all() and is_ambiguous(readings).any() and (is_valid[0] == is_valid[1]).all():
+        is_valid, is_open = readings == readings, is_ambiguous(readings)
+        extent = Extent.of(np.fmax.reduce(readings)[~is_open])
+        notations = choose_notations(cells, readings, _group_thousands)
+        if notations.all():
+            notations[:] = extent.settle(notations[0], cells.values, readings)
+        if notations.all() and is_open.any() and (is_valid[0] == is_valid[1]).all():
             notations[:, 1] = False  # nothing speaks against "1,200" being twelve hundred
-        return cls(usual[0], notations), ~is_valid.any(axis=0)[cells.index]
+        return cls(usual[0], notations, extent=extent), ~is_valid.any(axis=0)[cells.index]
 
     def read(self, cells: Cells) -> dict[str, np.ndarray]:
         if cells.values.dtype == float:
@@ -77,19 +116,27 @@ class Numbers:
                 accepted += filter(_is_currency, set(units) - {""})  # amounts often lack theirs
             readings[:, ~_matches(accepted, units, readings)] = np.nan
             notations = np.ones((1, 2), dtype=bool) if self.notations is None else self.notations
-            tie_break = _prefer_point if notations.all() else _group_thousands
+            tie_break = self._read_like_fit if notations.all() else _group_thousands
             picks = apply_notations(cells, readings, notations, tie_break, _ADVICE)
             numbers = readings[picks, cells.index]
             bare = numbers[(units == "")[cells.index]]
             if self.strays is not None:
                 held = f"numbers in {self.unit!r}" if self.unit else "numbers"
                 self.strays.check(cells, np.isnan(numbers), held)
-        if self.unit == "%" and 0 < np.nanmax(np.abs(bare), initial=0) <= 1:
+        largest_fraction = max(1, self.extent.high / 100)
+        if self.unit == "%" and 0 < np.nanmax(np.abs(bare), initial=0) <= largest_fraction:
             cells.refuse(
-                "held percentages in fit, but now holds numbers up to 1, which may be fractions. "
+                "held percentages in fit, but now holds small numbers, which may be fractions. "
                 "Write them with a percent sign."
             )
         return {cells.name: numbers}
+
+    def _read_like_fit(
+        self, options: np.ndarray, values: np.ndarray, readings: np.ndarray
+    ) -> np.ndarray:
+        options = self.extent.settle(options, values, readings)
+        options = _group_thousands(options, values, readings) if options.all() else options
+        return np.array([True, False]) if options.all() else options
 
 
 def parse_number(value: Any) -> tuple[float, float, str]:
@@ -105,7 +152,7 @@ def parse_number(value: Any) -> tuple[float, float, str]:
 
 
 def _parse_text(text: str) -> tuple[float, float, str]:
-    text = text.replace("\N{MINUS SIGN}", "-").replace("\N{EN DASH}", "-").replace("’", "'")
+    text = text.translate(_PLAIN_MARKS).removeprefix("'")  # which marks text in a spreadsheet
     if (number := _SPELT_OUT.get(text, _seconds(text))) is not None:
         return number, number, ""
     parts = _AROUND.fullmatch(text) if len(text) < 60 else None
@@ -138,20 +185,22 @@ def _valid_notations(numeral: str) -> list[bool]:
 @lru_cache(maxsize=4096)
 def _sign_and_unit(before: str, after: str) -> tuple[int, str] | None:
     """None if what stands around the numeral makes it a name, as in "room 5" or "2nd"."""
-    is_negative = "-" in before or after.endswith("-") or ("(" in before and ")" in after)
+    has_last_minus = after.endswith("-") or (after.startswith("-") and not after[1:2].isalpha())
+    is_negative = "-" in before or has_last_minus or ("(" in before and ")" in after)
     before, after = before.strip("+-(). "), after.strip("-(). ")
-    is_word = after[:1].isalpha() and len(after) <= 12 and after not in ("st", "nd", "rd", "th")
-    is_unit = not after or is_word or after[0] in '%‰°"/' or _is_currency(after)
+    is_word = after[:1].isalpha() and len(after) <= 16 and after not in ("st", "nd", "rd", "th")
+    is_unit = not after or is_word or after[0] in "%‰°\"'′/★" or _is_currency(after[0])
     if not is_unit or (before not in ("", "%") and not _is_currency(before)):
         return None
     unit = (before + after).replace(" ", "")
-    return -1 if is_negative else 1, unit.removesuffix("s") if len(unit) > 2 else unit
+    unit = unit.removesuffix("s") if len(unit) > 2 else unit
+    return -1 if is_negative else 1, _SAME_UNIT.get(unit, unit)
 
 
 @lru_cache(maxsize=4096)
 def _is_currency(text: str) -> bool:
     has_symbol = len(text) < 4 and any(unicodedata.category(char) == "Sc" for char in text)
-    return has_symbol or text in ("kr", "fr", "rs", "rp") or is_currency(text.upper())
+    return has_symbol or text in _CURRENCIES or is_currency(text.upper())
 
 
 def _seconds(text: str) -> float | None:
@@ -161,6 +210,8 @@ def _seconds(text: str) -> float | None:
     if text.endswith(("am", "pm")) and len(text) < 12:
         with suppress(ValueError, OverflowError):
             text = str(parser.parse(text).time())
+    if text[0] == "-" and "day" not in text:
+        return (seconds := _seconds(text[1:])) and -seconds
     parts = _DURATION.fullmatch(text)
     return parts and float(np.dot([float(x or 0) for x in parts.groups()], [86400, 3600, 60, 1]))
 
@@ -199,13 +250,10 @@ def _choose_units(cells: Cells, readings: np.ndarray, units: np.ndarray) -> list
 def _group_thousands(options: np.ndarray, values: np.ndarray, readings: np.ndarray) -> np.ndarray:
     """Beside "840", the marks in "1.560" and "1,560" part thousands, or it would have decimals."""
     sizes = np.abs(readings[:, is_ambiguous(readings[options])])
-    hundreds = values[(readings[0] == readings[1]) & (np.abs(readings[0]) >= 100)]
-    if not sizes.size or sum(isinstance(value, str) for value in hundreds) < 3:
+    # Among many, "27" shows the same: one value in ten would have lost its last zero too.
+    least = 1 if sizes.shape[1] >= _FEWEST_MEASUREMENTS else 100
+    whole = values[(readings[0] == readings[1]) & (np.abs(readings[0]) >= least)]
+    if not sizes.size or sum(isinstance(value, str) for value in whole) < 3:
         return options
     is_larger = (sizes == sizes.max(axis=0)).all(axis=1)
     return is_larger if is_larger.any() else options
-
-
-def _prefer_point(options: np.ndarray, values: np.ndarray, readings: np.ndarray) -> np.ndarray:
-    options = _group_thousands(options, values, readings)
-    return np.array([True, False]) if options.all() else options

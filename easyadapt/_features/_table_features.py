@@ -160,15 +160,15 @@ class TableFeatures(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_ke
         pairs = zip(self._dense, self._columns, strict=True)
         return {self._names[at]: column.text for at, column in pairs if column.text}
 
-    def latest_date(self) -> tuple[str, int] | None:
-        """The name of the column with the most recent dates, and its place in ``trees``."""
+    def list_dates(self) -> list[tuple[str, int]]:
+        """Each column of dates and its place in ``trees``, the most recent first."""
         features = [feature for column in self._columns for feature in column.features]
         dates = [
             (f.center, f.name, at)
             for at, f in enumerate(features)
             if self.kinds_.get(f.name) == "date"
         ]
-        return max(dates)[1:] if dates else None
+        return [date[1:] for date in sorted(dates, reverse=True)]
 
     def _raw_columns(self, X: Any, names: list[Any] | None, domains: Any) -> Iterator[RawColumn]:
         if names is not None and self.matches_by_name_:

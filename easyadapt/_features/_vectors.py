@@ -1,5 +1,6 @@
 """A column with a vector in each cell, such as an embedding or a pair of coordinates."""
 
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -50,9 +51,8 @@ def read_vectors(name: str, values: np.ndarray, width: int | None = None) -> np.
 
 
 def _as_vector(value: Any) -> np.ndarray | None:
-    if isinstance(value, str) and value[:1] + value[-1:] in ("[]", "()"):  # as a CSV file has it
-        parts = value[1:-1].split(",") if "," in value else value[1:-1].split()
-        value = parts if len(parts) > 1 and (value[0] == "[" or ", " in value) else None
+    if isinstance(value, str):
+        value = _split_vector(value)
     elif isinstance(value, dict):
         value = [value[key] for key in sorted(value, key=str)]
     elif isinstance(value, list | tuple | np.ndarray) and any(
@@ -63,3 +63,13 @@ def _as_vector(value: Any) -> np.ndarray | None:
         if isinstance(value, list | tuple | np.ndarray):
             return np.asarray(value, dtype=float).ravel()
     return None
+
+
+def _split_vector(text: str) -> list[str] | None:
+    """The entries of a vector as a CSV file has it. "(1,200)" and "1.200,5" are single numbers."""
+    if not (text[:1] in "[({-" or text[:1].isdecimal()):
+        return None
+    ends, bare = text[:1] + text[-1:], re.sub(r"np\.\w+|[][(){}]", "", text).strip()
+    parts = re.split(r"\s*[,;]\s*|\s+", re.sub("null|None", "nan", bare))
+    is_marked = ends in ("[]", "{}") or (ends == "()" and ", " in text)
+    return parts if len(parts) > 1 and (is_marked or all("." in part for part in parts)) else None

@@ -1,9 +1,9 @@
 """Rows that are copies of one another, and so must not lie on both sides of a fold."""
 
-import re
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import time, timedelta
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -17,6 +17,7 @@ from easyadapt._core import (
     is_frame,
     is_missing,
     names_an_identifier,
+    parse_date,
 )
 
 #: A row that chance alone would repeat this often in the table is no copy.
@@ -24,7 +25,6 @@ _CHANCE_REPEATS = 0.05
 #: A column is a category if it has few levels, or else short values that fill several rows each.
 _FEW_LEVELS, _ROWS_PER_LEVEL, _LONGEST_LEVEL = 8, 5, 30
 _SAMPLED_ROWS = 2000
-_DATE_OR_TIME = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d|\d\d?:\d\d|\d\d?[ -]\w{3,}[ -]\d\d")
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,10 @@ class Table:
 
     def holds_dates(self, position: int) -> bool:
         value = self.example(position)
-        return not isinstance(value, np.number | float) and bool(_DATE_OR_TIME.match(str(value)))
+        if isinstance(value, np.datetime64 | np.timedelta64 | time | timedelta):
+            return True
+        is_clock = isinstance(value, str) and value[:5].partition(":")[2].strip(":").isdecimal()
+        return is_clock or any(parse_date(value))
 
     def holds_whole_numbers(self, position: int) -> bool:
         first = self.columns[position][:100]
@@ -105,7 +108,9 @@ def find_resubmissions(table: Table, among: np.ndarray) -> np.ndarray:
         if at not in dates and not table.holds_prose[at] and _may_number_rows(table, at)
     }
     # A price is nearly as distinct as a number is, so try the most distinct columns first.
-    numbers = sorted((at for at, n in n_distinct.items() if n > n_rows / 2), key=n_distinct.get)  # type: ignore[arg-type]
+    numbers = sorted(
+        (at for at, n in n_distinct.items() if 2 * n >= n_rows), key=n_distinct.__getitem__
+    )
     best, rng = np.arange(n_rows), np.random.default_rng(0)
     for n_left_out in range(not dates, min(len(numbers), 3) + 1):
         codes = table.without(dates + numbers[::-1][:n_left_out])
@@ -142,6 +147,8 @@ def _named_identifiers(table: Table) -> list[int]:
 
 
 def _may_number_rows(table: Table, position: int) -> bool:
+    if table.names:  # in a frame, any column may hold elapsed seconds or a spreadsheet's dates
+        return True
     value = table.example(position)
     if table.columns[position].dtype.kind in "OU":
         return not isinstance(value, float) or value.is_integer()
@@ -201,7 +208,8 @@ def _encode(column: np.ndarray) -> tuple[np.ndarray, bool]:
         return np.where(blank, 0, codes + 1), False
     cells = [_plain(cell) for cell in column.tolist()]
     codes, blank = first_equal(cells), np.array([cell in (None, "") for cell in cells])
-    lengths = [len(cell) for cell in cells if isinstance(cell, str)]
+    # A hash or a link is long, but no prose.
+    lengths = [len(x) if " " in x or not x.isascii() else 0 for x in cells if isinstance(x, str)]
     return np.where(blank, 0, codes + 1), bool(np.median(lengths or 0) > _LONGEST_LEVEL)
 
 

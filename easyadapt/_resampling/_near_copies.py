@@ -9,6 +9,7 @@ from scipy import sparse
 from easyadapt._resampling._copies import first_equal
 
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W_]+")  # kana and Han put no spaces between words
+_TAG = re.compile(r"</?[a-z][^<>]*>")
 _WITH_DIGITS = re.compile(r"[\w-]*\d[\w-]*")
 _MOST_CHARACTERS = 600
 #: Shorter texts, such as "where is my card", recur by themselves.
@@ -23,9 +24,8 @@ _N_BANDS = 12
 
 def link_near_copies(texts: list[str]) -> np.ndarray:
     """Pairs of positions, of shape (2, pairs), that connect all near copies."""
-    words = [
-        _WORD.findall(_WITH_DIGITS.sub("0", text[:_MOST_CHARACTERS]).casefold()) for text in texts
-    ]
+    plain = (_WITH_DIGITS.sub("0", _TAG.sub(" ", text[:_MOST_CHARACTERS])) for text in texts)
+    words = [_WORD.findall(text.casefold()) for text in plain]
     long = np.flatnonzero([len(own) - own.count("0") >= _FEWEST_WORDS for own in words])
     first = long[first_equal(tuple(words[row]) for row in long)]
     distinct = np.unique(first)

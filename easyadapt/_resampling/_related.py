@@ -20,9 +20,13 @@ _MANY_GROUPS, _SMALL_GROUP = 20, 30
 #: New rows will be about other people, but mostly about products and shops that the sources know.
 _PERSON = re.compile(
     "patient|subject|person|participant|respondent|individual|customer|client|user|member|account"
-    "|household|employee|student|pupil|author|mrn"
+    "|household|employee|student|pupil|author|mrn|subj|cust|^pat(?=_?id)"
 )
-_NUMBER = re.compile(r"(^|[\W_])(nr|no|num|number|code|ref|uuid|name|email)\.?$")
+_NUMBER = re.compile(r"(^|[\W_])(nr|no|nbr|num|number|code|ref|uuid|name|email)\.?$|#$|^id_")
+#: Names and values that are a reason to keep rows together, but not to read a column otherwise.
+_HINT = re.compile(r"id$|nummer$|^(ssn|order|ticket|session|speaker|worker)$", re.IGNORECASE)
+_CODE = re.compile(r"(?=.*[a-zA-Z])(?=.*\d)([a-zA-Z][\w-]*|[\w-]{16,})|\S+@\S+")
+_SAMPLED_ROWS = 2000
 
 
 def relate(X: Any, rows: Rows) -> tuple[Rows, list[str]]:
@@ -90,8 +94,11 @@ def _find_links(
     elif identifier:
         yield True, to_first(identifier[1]), f"share an identifier in the column {identifier[0]!r}"
     yield True, to_first(find_resubmissions(table, among)), "are copies but for a number or a time"
-    for position in np.flatnonzero(table.holds_prose).tolist() if len(table.columns) > 1 else [0]:
-        if table.columns and isinstance(table.example(position), str):
+    for position in range(len(table.columns)):
+        example, is_alone = table.example(position), len(table.columns) == 1
+        if isinstance(example, str) and (
+            table.holds_prose[position] or is_alone or example.count(" ") > 3
+        ):
             texts = [text if isinstance(text, str) else "" for text in table.columns[position]]
             # A description that many rows of a table share is a category, not their own text.
             if table.count_distinct(position) > len(texts) / 10:
@@ -103,20 +110,24 @@ def _guess_identifier(table: Table, domains: np.ndarray) -> tuple[str, np.ndarra
     found = []
     for position, name in enumerate(table.names):
         codes, example = table.codes[:, position], table.example(position)
+        is_person, is_numbered = _read_name(name)
         is_text = isinstance(example, str) and not table.holds_dates(position)
-        if not (is_text or isinstance(example, int) or table.holds_whole_numbers(position)):
+        is_whole = isinstance(example, int) or table.holds_whole_numbers(position)
+        is_other = table.columns[position].dtype == object and names_an_identifier(name)
+        if not (is_text or is_whole or is_other):
             continue
         sizes = np.unique(codes[codes > 0], return_counts=True)[1]
         if len(sizes) < _MANY_GROUPS or not 1.05 < sizes.mean() <= _SMALL_GROUP:
             continue
-        is_person, is_numbered = _read_name(name)
-        is_code = is_text and bool(re.fullmatch(r"[a-zA-Z]+[\w-]*\d[\w-]*|\S+@\S+", example))
-        if is_person or is_numbered or is_code or _fixes_other_columns(table, position):
+        is_hinted = _HINT.search(name) or (is_text and _CODE.fullmatch(example))
+        if is_person or is_numbered or is_hinted or _fixes_other_columns(table, position):
             # The code 0 stands for the number zero as well as for a gap, which joins no rows.
             is_alone = (codes == 0) & (table.columns[position].dtype.kind not in "iu")
             is_alone |= (domains != domains.max()) & (not is_person)
-            keys = np.where(is_alone, -1 - np.arange(len(codes)), codes).tolist()
-            found.append(((is_person, is_numbered, len(sizes)), name, first_equal(keys)))
+            first = first_equal(np.where(is_alone, -1 - np.arange(len(codes)), codes).tolist())
+            rank = is_person, _count_shared_columns(table, first), names_an_identifier(name)
+            # Codes that merely happen to recur leave many rows alone.
+            found.append(((*rank, is_numbered, sizes[sizes > 1].sum(), len(sizes)), name, first))
     return max(found, key=lambda one: one[0])[1:] if found else None
 
 
@@ -125,7 +136,16 @@ def _read_name(name: str) -> tuple[bool, bool]:
     words = re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower()
     is_numbered = names_an_identifier(name) or bool(_NUMBER.search(words))
     person = _PERSON.search(words)
-    return bool(person and (is_numbered or words[person.end() :] in ("", "id"))), is_numbered
+    return bool(
+        person and (is_numbered or words[person.end() :] in ("", "id", "name"))
+    ), is_numbered
+
+
+def _count_shared_columns(table: Table, first: np.ndarray) -> int:
+    """In how many columns the rows of a group nearly always agree."""
+    later = np.flatnonzero(first != np.arange(len(first)))[:_SAMPLED_ROWS]
+    agreements = np.sum(table.codes[later] == table.codes[first[later]], axis=0)
+    return int(np.sum(agreements > 0.9 * len(later)))
 
 
 def _fixes_other_columns(table: Table, position: int) -> bool:

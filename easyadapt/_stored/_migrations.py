@@ -134,7 +134,7 @@ def _ensemble(state: State, tag: Tag) -> None:
     fits = [[*map(learner, piece.values())] for piece in shared.pieces]
     state["_shared"] = tag("shared model", maker=same("input maker", shared.maker), fits=fits)
     state["_terms"] = [(factor, member(old)) for factor, old in state.pop("_parts")]
-    state["_later_rows"] = None
+    state["_later_rows"] = []
 
 
 _MIGRATIONS = {

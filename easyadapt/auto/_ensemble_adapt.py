@@ -45,6 +45,7 @@ _READ_AS = {
     "identifier": "ignored as identifiers",
     "constant": "ignored as constant",
 }
+_MOST_DATES = 3
 
 
 class _EnsembleAdapt(SelfTuning):
@@ -119,13 +120,19 @@ class _EnsembleAdapt(SelfTuning):
                 f"{'square root' if scale.power else 'logarithm'} was modelled. Predictions are in "
                 "the outcome's own units."
             )
-        self._later_rows = LaterRows.fit(
-            self._features, features.data, stack.cv, make_rng(self.random_state)
-        )
+        # Any of the dates may be the one along which new rows will lie beyond the labels.
+        found = [
+            LaterRows.fit(
+                date, self._features, features.data, stack.cv, make_rng(self.random_state)
+            )
+            for date in self._features.list_dates()[:_MOST_DATES]
+        ]
+        self._later_rows = [*filter(None, found)]
         if self._later_rows:
+            names = " or ".join(repr(later.name) for later in self._later_rows)
             notes.append(
-                f"Rows whose {self._later_rows.name!r} is later than every label's get intervals "
-                "from the errors of predicting forward in time. times= names another order."
+                f"Rows whose {names} is later than every label's get intervals from the errors of "
+                "predicting forward in time. times= names another order."
             )
         return notes
 
@@ -156,8 +163,13 @@ class _EnsembleAdapt(SelfTuning):
         table, codes = self._encode(X, sample_domain)
         predicted = self._blend(table, codes)[:, 0]
         intervals = residuals.interval(predicted, coverage)
-        if self._later_rows and (is_later := self._later_rows.mark(table)).any():
-            intervals[is_later] = self._later_rows.residuals.interval(predicted[is_later], coverage)
+        widths = np.full(len(predicted), -1.0)  # a row that is later by two dates gets the wider
+        for later in self._later_rows:
+            if len(rows := np.flatnonzero(later.mark(table))):
+                own = later.residuals.interval(predicted[rows], coverage)
+                is_wider = np.ptp(own, axis=1) > widths[rows]
+                intervals[rows[is_wider]] = own[is_wider]
+                widths[rows] = np.ptp(intervals[rows], axis=1)
         return intervals
 
     def _committee_scores(self, X: Any) -> list[tuple[float, np.ndarray]]:

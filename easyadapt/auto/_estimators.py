@@ -1,6 +1,7 @@
 """Linear models that choose how to adapt by themselves."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
@@ -25,7 +26,8 @@ from easyadapt.auto._views import View, as_matrix, make_views
 _MODELS_AT_ONCE = 8
 
 
-class _Matrices(NamedTuple):
+@dataclass(frozen=True)
+class _Matrices:
     views: list[View]
     sources: tuple[int, ...]  # that passed the screening
     width: int

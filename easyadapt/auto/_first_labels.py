@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import softmax
 
 from easyadapt._resampling import Calibration
 from easyadapt.auto import _defaults as defaults
-from easyadapt.auto._blend import stack_scores
 from easyadapt.auto._member import Family
 from easyadapt.auto._stack import Stack, fit_stack, sum_scores
 
@@ -18,7 +18,7 @@ from easyadapt.auto._stack import Stack, fit_stack, sum_scores
 def mix_with_source_model(
     stack: Stack, families: Sequence[Family], class_prior: np.ndarray | None
 ) -> Stack:
-    """Stack the two. The source model's prior weight falls to zero as the labels grow."""
+    """Average the two by their posterior. The source model's prior falls as the labels grow."""
     cv = stack.cv
     prior = 1 - defaults.trust_in_target(cv.rows.testable.sum())
     if not cv.is_on_target or prior <= 0 or (on_sources := cv.without_target_labels()) is None:
@@ -28,7 +28,8 @@ def mix_with_source_model(
     to_prior = stack.offsets - stack.blend.offsets
     theirs = sum_scores(alone.terms, cv.held_out) + alone.offsets - to_prior
     scores = np.array([stack.blend.evaluation.scores, theirs])
-    weights = stack_scores(cv, scores, np.array([1 - prior, prior]))
+    losses = np.array([cv.scoring.loss(own, cv.y, cv.weights)[0] for own in scores])
+    weights = softmax(np.log([1 - prior, prior]) - defaults.LIKELIHOOD_POWER * losses)
     if weights[1] < defaults.SMALLEST_WEIGHT:
         return stack
     parts = list(zip(weights.tolist(), (stack, alone), strict=True))

@@ -29,14 +29,15 @@ class LaterRows:
     @classmethod
     def fit(
         cls,
+        date: tuple[str, int],
         features: TableFeatures,
         table: EncodedTable,
         cv: CrossValidation,
         rng: np.random.Generator,
     ) -> "LaterRows | None":
         """None for classes, if the user gave times, or without enough dated labels."""
-        rows, date = cv.rows, features.latest_date()
-        if date is None or rows.classes is not None or rows.times is not None:
+        rows = cv.rows
+        if rows.classes is not None or rows.times is not None:
             return None
         times = table.trees[:, date[1]]
         dated, tested = ~np.isnan(times), times[cv.held_out]

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +19,8 @@ from easyadapt.auto._self_training import self_train
 Fits = dict[Candidate, list[Member]]
 
 
-class _Sample(NamedTuple):
+@dataclass(frozen=True)
+class _Sample:
     scores: np.ndarray
     weights: np.ndarray
 
@@ -145,7 +145,7 @@ def _self_trained_share(cv: CrossValidation, supervised: Blend, pool: Pool) -> f
 
 
 def _decision_offsets(cv: CrossValidation, held_out: _Sample, pool: _Sample | None) -> np.ndarray:
-    scores, weights = held_out
+    scores, weights = held_out.scores, held_out.weights
     if pool is not None:
         scores, weights = np.vstack([scores, pool.scores]), np.r_[weights, pool.weights]
     offsets = cv.scoring.decision_offsets(scores, weights)

@@ -51,7 +51,5 @@ def list_table_members(
             families.append(Family(name, TableLinear(), inputs, prior=0.4, prior_sd=1.3))
         if has_sources:  # it is seldom the best, but then by far
             name = "trees on the target alone"
-            families.append(
-                Family(name, TargetTrees(), inputs, prior=0.05, prior_sd=2 * trust**0.5)
-            )
+            families.append(Family(name, TargetTrees(), inputs, prior=0.05, prior_sd=2 * trust))
     return shared, families

@@ -78,7 +78,10 @@ def test_an_ordered_category_keeps_its_levels_apart(declare):
     assert fit(declare(["?", "!"] * 20)).classes_.size == 2
 
 
-@pytest.mark.parametrize("marker", ["NA", "?", "n/a ", "NULL", "nan", "None", "unknown", "-"])
+@pytest.mark.parametrize(
+    "marker",
+    ["NA", "?", "n/a ", "NULL", "nan", "None", "unknown", "-", "unlabelled", "TBD", "#VALUE!"],
+)
 def test_a_word_for_a_gap_on_target_rows_is_refused_until_it_is_declared(marker):
     y = respell(Y, dict.fromkeys(range(30, 40), marker))
     with pytest.raises(ValueError, match="looks like a mark for a missing label"):

@@ -59,6 +59,12 @@ NUMBERS = {
     "a sign after the currency": write("${:+,.2f}"),
     "brackets": [f"(${-x:,.2f})" if x < 0 else f"${x:,.2f}" for x in AMOUNTS],
     "a last minus": [f"{-x:.2f}-" if x < 0 else f"{x:.2f}" for x in AMOUNTS],
+    "a last minus and a currency": [f"{-x:.2f}- €" if x < 0 else f"{x:.2f} €" for x in AMOUNTS],
+    "a dash": write("{:.2f}", marks={ord("-"): "\u2011"}),
+    "a spreadsheet's quote": write("'{:.2f}\u200e"),
+    "a price for each unit": write("{:.2f} €/m²"),
+    "a unit with digits": write("{:.2f} l/100km"),
+    "a currency in two ways": by_domain(write("{:.2f} EUR"), write("€{:.2f}")),
     "a true minus": write("{:.2f}", marks={ord("-"): "\u2212"}),
     "a unit": write("{:.2f} kg"),
     "a unit in either case": by_domain(write("{:.2f}km/h"), write("{:.2f} KM/H")),
@@ -84,7 +90,32 @@ def test_three_digits_after_a_mark_are_read_by_the_rest_of_the_column():
     assert_allclose(encode(written), encode(fractions), atol=1e-6)
 
 
+def test_three_digits_after_a_mark_are_read_to_the_size_of_the_other_numbers():
+    small, large = RNG.uniform(1, 100, N).round(3), RNG.integers(1000, 9000, N)
+    assert_allclose(encode(small, ["24,237"]), encode(small, [24.237]))
+    assert_allclose(encode(large, ["3.324"]), encode(large, [3324]))
+    assert_allclose(encode(small, ["12.500", "300", "400", "500"])[0], encode(small, [12.5])[0])
+    assert_allclose(encode(by_domain(large, write("{:,}", large, GERMAN))), encode(large))
+    mixed = np.where(small < 30, small // 1, large)
+    assert_allclose(encode(write("{:,.0f}", mixed, GERMAN)), encode(mixed))
+
+
+def test_amounts_survive_a_word_that_fills_most_rows():
+    is_measured = np.arange(N) % 4 == 0
+    found = encode(
+        [x if own else "not measured" for x, own in zip(AMOUNTS, is_measured, strict=True)]
+    )
+    assert np.corrcoef(found[is_measured, 0], AMOUNTS[is_measured])[0, 1] > 0.999
+
+
 DATES = {
+    "eight digits": DAYS.strftime("%Y%m%d"),
+    "a number": DAYS.strftime("%Y%m%d").astype(int),
+    "spaces": DAYS.strftime("%d %m %Y"),
+    "Japanese": DAYS.strftime("%Y年%m月%d日"),
+    "a log": DAYS.strftime("%d/%b/%Y:00:00:00"),
+    "a named zone": DAYS.strftime("%Y-%m-%d 00:00 Europe/Paris"),
+    "a weekday": DAYS.strftime("Mittwoch, %d.%m.%Y 00:00 Uhr"),
     "short years": DAYS.strftime("%m/%d/%y"),
     "short years, day first": DAYS.strftime("%d/%m/%y"),
     "short years first": DAYS.strftime("%y-%m-%d"),
@@ -111,7 +142,9 @@ def test_each_domain_keeps_its_order_and_one_without_evidence_follows():
     assert_allclose(encode(early.strftime("%d/%m/%Y")), encode(early))
 
 
-@pytest.mark.parametrize("form", ["%d/%m/%Y", "%m/%d/%Y", "%b %Y", "%Y-%m", "%m/%Y"])
+@pytest.mark.parametrize(
+    "form", ["%d/%m/%Y", "%m/%d/%Y", "%b %Y", "%Y-%m", "%m/%Y", "%m.%Y", "%b-%y", "%YM%m"]
+)
 def test_months_of_several_years(form):
     months = DAYS.to_period("M")
     assert_allclose(encode(months.start_time.strftime(form)), encode(months))
@@ -122,6 +155,10 @@ def test_quarters_and_birthdays():
     assert_allclose(encode(quarters.astype(str)), encode(quarters.start_time))
     born = pd.Timestamp("1940-01-01") + pd.to_timedelta(RNG.integers(0, 24000, N), "D")
     assert_allclose(encode(born.strftime("%m/%d/%y")), encode(born))
+    old = pd.Timestamp("1930-01-01") + pd.to_timedelta(RNG.integers(0, 7000, N), "D")
+    assert_allclose(
+        encode(by_domain(old.strftime("%Y-%m-%d"), old.strftime("%m/%d/%y"))), encode(old)
+    )
 
 
 def test_several_zones_give_one_clock_and_the_hour_as_written():
@@ -157,8 +194,9 @@ def test_the_end_of_time_east_of_utc(convert):
         [f"01/{1 + i % 12:02}/2023" for i in range(N)],
         ["1,200", "1,5", "2.5", "7"] * (N // 4),
         [[0.5] * (1 + i % 3) for i in range(N)],
+        [{"a": 0.5, "bc"[i % 2]: 1.5} for i in range(N)],
     ],
-    ids=["units", "percent", "currencies", "ranges", "dates", "marks", "vectors"],
+    ids=["units", "percent", "currencies", "ranges", "dates", "marks", "vectors", "dicts"],
 )
 def test_what_is_ambiguous_is_refused_by_name_and_can_still_be_described(written):
     with pytest.raises(ValueError, match="The column 'signal'"):
@@ -168,7 +206,15 @@ def test_what_is_ambiguous_is_refused_by_name_and_can_still_be_described(written
 
 @pytest.mark.parametrize(
     "cells",
-    [list, lambda M: M.tolist(), lambda M: [*map(tuple, M)], lambda M: [*map(str, M.tolist())]],
+    [
+        list,
+        lambda M: M.tolist(),
+        lambda M: [*map(tuple, M)],
+        lambda M: [*map(str, M.tolist())],
+        lambda M: [f"{a},{b},{c}" for a, b, c in M],
+        lambda M: [f"{{{a}; {b}; {c}}}" for a, b, c in M],
+        lambda M: [str(list(row)) for row in M],
+    ],
 )
 def test_vectors_are_their_entries(cells):
     matrix = RNG.normal(size=(N, 3))
@@ -201,6 +247,8 @@ def test_levels_are_matched_however_they_are_spelt():
     other = ["GAS ", "wood_stove", "fernwarme"] * (N // 3)
     assert_array_equal(encode(LEVELS, other), encode(LEVELS))
     assert len(np.unique(encode(by_domain(LEVELS, other)))) == 3
+    stores = [f"Store {i % 25}" for i in range(N)]
+    assert_array_equal(encode(stores, ["store#6", "STORE7"]), encode(stores)[6:8])
     assert_array_equal(encode(["yes", "no"] * 60, [True, False]), encode(["yes", "no"] * 60)[:2])
     assert_array_equal(encode(LEVELS, ["Oil", "Coal", "n/a"])[:, 0], [3, 3, np.nan])
     assert_array_equal(encode(LEVELS, ["Oil"] * 50), np.full((50, 1), 3))
@@ -210,6 +258,8 @@ def test_levels_are_matched_however_they_are_spelt():
     ("at_fit", "later"),
     [
         (LEVELS, ["G", "W", "F"] * 10),
+        (["Male", "Female"] * (N // 2), ["F"]),
+        (write("{:.0f}%"), [0.12, 1.5]),
         (["refused", *AMOUNTS[1:]], ["70 kg"]),
         (["ca. 5", *AMOUNTS[1:]], write("{:.0f} kg")),
         (AMOUNTS / 3000, ["12%"]),

@@ -1,6 +1,7 @@
 """Rows that belong together flatter no estimate, whether they are declared or have to be found."""
 
 from itertools import combinations, pairwise
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -79,6 +80,7 @@ def test_no_fold_trains_on_a_tested_group_or_on_the_future(seed, given):
         pd.Series,
         pl.Series,
         lambda days: days.astype(str),
+        lambda days: pd.DatetimeIndex(days).strftime("%d %B %Y"),
         lambda days: pd.DatetimeIndex(days).tz_localize("UTC"),
         lambda days: days.astype("M8[D]").tolist(),
     ],
@@ -166,12 +168,13 @@ def test_rows_later_than_every_label_get_wider_intervals_from_a_date_or_times():
         {"born": pd.Timestamp("1980") + pd.to_timedelta(rng.integers(0, 9000, 400), "D")}
     )
     X = X.assign(day=pd.Timestamp("2023") + pd.to_timedelta(day, "D"))
+    X["expires"] = pd.Timestamp("2026") + pd.to_timedelta(rng.permutation(400)[::-1] % 300, "D")
     y, domain = np.cumsum(rng.normal(size=200))[day], np.repeat(["source", "target"], 200)
     new = X[:2].assign(day=pd.to_datetime(["2023-03-01", "2023-08-01"]))
     model = ea.EnsembleAdaptRegressor().fit(X, y, sample_domain=domain)
     within, later = np.diff(model.predict_interval(new)).ravel()
     assert later > 1.5 * within
-    assert any("'day' is later than every label's" in sentence for sentence in model.decisions_)
+    assert any("'day'" in line and "later than every label's" in line for line in model.decisions_)
     model.fit(X, y, sample_domain=domain, times=day)
     assert np.diff(model.predict_interval(new)).min() > 1.5 * within
 
@@ -251,6 +254,11 @@ STAMPS = pd.Timestamp("2024-01-01") + pd.to_timedelta(RNG.integers(10**7, size=1
         {"ticket": [f"T-{i:04}" for i in RNG.permutation(190)]},
         {"seq": RNG.permutation(190)},
         {"seen": STAMPS},
+        {"link": [f"https://example.org/tickets/{i:032x}" for i in range(190)]},
+        {"sent": STAMPS.strftime("%a, %d %b %Y %H:%M:%S +0000")},
+        {"on": STAMPS.strftime("%Y%m%d").astype(int)},
+        {"serial": 45000 + RNG.random(190)},
+        {"elapsed": STAMPS - STAMPS[0]},
         {"day": STAMPS.strftime("%d/%m/%Y")},
         {"epoch": 1.7e9 + RNG.random(190) * 1e6},
         {"a": RNG.permutation(190), "b": STAMPS.astype(str)},
@@ -267,6 +275,7 @@ def test_copies_are_found_whatever_numbers_or_dates_them(extra):
     "change",
     [
         lambda text, i: f"{text} Ref #{7919 * i}",
+        lambda text, i: f"<p>{text.replace(' ', '<br/> ')}</p>" if i % 2 else text,
         lambda text, i: f"{['Hi,', 'Dear team,', 'FWD:'][i % 3]} {text}",
         lambda text, i: " ".join(word for at, word in enumerate(text.split()) if at != i % 9),
     ],
@@ -311,6 +320,10 @@ def test_a_shared_template_makes_no_copies():
         ("patient_id", PERSON),
         ("SubjectID", PERSON + 1.0),
         ("nr", PERSON),
+        ("patient_nbr", PERSON),
+        ("USUBJID", PERSON),
+        ("sessionid", PERSON),
+        ("patient_id", [UUID(int=int(i)) for i in PERSON]),
         ("customer", PERSON),
         ("who", [f"P{i}" for i in PERSON]),
     ],
@@ -332,6 +345,24 @@ def test_guesses_take_one_identifier_with_many_small_groups():
     assert related_in(X.assign(**others)) == list(range(480))
     both = X.assign(product_id=RNG.integers(200, size=480), patient_id=PERSON)
     assert related_in(both) == (6 * PERSON).tolist()
+    assert related_in(X.assign(zip_code=RNG.integers(400, size=480), id=PERSON)) == related_in(both)
+
+
+def test_an_amount_that_marks_a_person_is_still_a_number():
+    traits = pd.DataFrame(RNG.normal(size=(80, 3))).assign(income=RNG.integers(10**5, size=80))
+    X = traits.iloc[PERSON].rename(columns=str).assign(dose=RNG.normal(size=480))
+    model = ea.EnsembleAdaptRegressor().fit(X, X["income"] / 1e5 + X["dose"], sample_domain=DOMAIN)
+    assert related_in(X) == (6 * PERSON).tolist()
+    assert model.column_kinds_["income"] == "number"
+
+
+def test_a_group_is_one_however_its_number_is_written():
+    (X, y), cv = panel(), TargetKFold(task="regression")
+    mixed = [str(person) if row % 2 else person for row, person in enumerate(PERSON.tolist())]
+    found, expected = (cv.split(X, y, sample_domain=DOMAIN, groups=g) for g in (mixed, PERSON))
+    assert [test.tolist() for _, test in found] == [test.tolist() for _, test in expected]
+    with pytest.raises(ValueError, match="groups has 1 missing"):
+        list(cv.split(X, y, sample_domain=DOMAIN, groups=["NA", *mixed[1:]]))
 
 
 def test_a_guess_that_leaves_too_few_groups_is_dropped():

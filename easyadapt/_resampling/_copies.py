@@ -107,6 +107,11 @@ def find_resubmissions(table: Table, among: np.ndarray) -> np.ndarray:
         for at in positions
         if at not in dates and not table.holds_prose[at] and _may_number_rows(table, at)
     }
+    # One column of fractions may be a time stamp too, if the frame's others repeat more.
+    others = [at for at in positions if table.names and table.columns[at].dtype.kind == "f"]
+    counts = np.array([table.count_distinct(at) for at in others])
+    if others and np.sum(counts == counts.max()) == 1:
+        n_distinct[others[counts.argmax()]] = counts.max()
     # A price is nearly as distinct as a number is, so try the most distinct columns first.
     numbers = sorted(
         (at for at, n in n_distinct.items() if 2 * n >= n_rows), key=n_distinct.__getitem__
@@ -147,8 +152,6 @@ def _named_identifiers(table: Table) -> list[int]:
 
 
 def _may_number_rows(table: Table, position: int) -> bool:
-    if table.names:  # in a frame, any column may hold elapsed seconds or a spreadsheet's dates
-        return True
     value = table.example(position)
     if table.columns[position].dtype.kind in "OU":
         return not isinstance(value, float) or value.is_integer()

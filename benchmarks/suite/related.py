@@ -3,6 +3,7 @@
 import argparse
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import product
 from typing import Any
 from unittest import mock
@@ -65,11 +66,9 @@ def bike(n_labels: int, told: str, seed: int) -> Problem:
 
 PROBLEMS: dict[str, Callable[[int], Problem]] = {}
 for _size, _told in product((40, 150), ("nothing", "patient_id", "groups")):
-    PROBLEMS[f"{_size} people; {_told}"] = lambda seed, n=_size, told=_told: panel(n, told, seed)  # type: ignore[misc]
+    PROBLEMS[f"{_size} people; {_told}"] = partial(panel, _size, _told)
 for _size, _told in product((100, 500), ("nothing", "a date column", "times")):
-    PROBLEMS[f"bike, {_size} labels; {_told}"] = lambda seed, n=_size, told=_told: bike(
-        n, told, seed
-    )  # type: ignore[misc]
+    PROBLEMS[f"bike, {_size} labels; {_told}"] = partial(bike, _size, _told)
 
 
 def measure_intervals(name: str, seed: int) -> Result:
@@ -165,10 +164,8 @@ def measure_guesses(name: str, seed: int) -> Result:
     def certain_links(*arguments: Any) -> Iterator[Any]:
         return (links for links in find_links(*arguments) if not links[0])
 
-    split, losses = (
-        shop(seed, int(task[1].split()[0])) if is_table else draw(task[0], task[1], seed),
-        {},
-    )
+    split = shop(seed, int(task[1].split()[0])) if is_table else draw(task[0], task[1], seed)
+    losses = {}
     for guessing, finder in ("with", find_links), ("without", certain_links):
         with mock.patch.object(_related, "_find_links", finder):
             model = EnsembleAdaptRegressor() if is_table else make_model(task)
@@ -196,9 +193,8 @@ PARTS: dict[str, tuple[Callable[[str, int], Result], list[str], Callable[..., pd
 
 
 def run(part: str, task: str, seed: int) -> Result:
-    warnings.simplefilter(
-        "ignore", UserWarning
-    )  # absent classes and the like are part of the tasks
+    # Absent classes and the like are part of the tasks.
+    warnings.simplefilter("ignore", UserWarning)
     return [{"task": task, "seed": seed} | line for line in PARTS[part][0](task, seed)]
 
 

@@ -71,10 +71,8 @@ class _EnsembleAdapt(SelfTuning):
         return split_domain_column(X, position, sample_domain)
 
     def _split_first_input(self, X: Any, sample_domain: Any) -> tuple[Any, Any]:
-        split, names = (
-            super()._split_first_input(X, sample_domain),
-            column_names(without_saved_index(as_rows(X))),
-        )
+        split = super()._split_first_input(X, sample_domain)
+        names = column_names(without_saved_index(as_rows(X)))
         position = self._domain_position
         self._domain_name = str(names[position]) if names and position is not None else None
         return split
@@ -84,10 +82,8 @@ class _EnsembleAdapt(SelfTuning):
 
     def _make_features(self, X: Any, rows: Rows, rng: np.random.Generator) -> Features:
         self._features, self.preprocessor_ = TableFeatures(encoder=self.encoder), None
-        table, self.column_kinds_ = (
-            self._features.fit_encode(X, rows.codes, rows.identifier),
-            self._features.kinds_,
-        )
+        table = self._features.fit_encode(X, rows.codes, rows.identifier)
+        self.column_kinds_ = self._features.kinds_
         if self.encoder is not None and "text" not in self.column_kinds_.values():
             warnings.warn(
                 "The encoder is unused, since no column was read as free text: see column_kinds_.",

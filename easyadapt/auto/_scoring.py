@@ -95,9 +95,8 @@ class Scoring:
         if self.name == "balanced_accuracy":
             return balancing
         if self.name in ("f1", "f1_micro"):
-            balancing = np.full_like(
-                balancing, -3.0 if self.name == "f1" and not self.positive else 3.0
-            )  # one threshold
+            is_reversed = self.name == "f1" and not self.positive
+            balancing = np.full_like(balancing, -3.0 if is_reversed else 3.0)  # one threshold
         options = [strength * balancing for strength in np.linspace(0, 1, 21)]
         return max(options, key=lambda offsets: self._expected_f1(scores + offsets, proba, weights))
 

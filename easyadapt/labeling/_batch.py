@@ -55,10 +55,8 @@ def pick_batch(
     novelty = np.ones(len(kernel))
     for turn in range(n):
         gains = (totals - (weights - own_weights) * variances**2) / (variances + _NOISE)
-        merits, counts = (
-            appeal + np.log(np.maximum(gains, least_gain) * novelty**2),
-            n_labels[groups],
-        )
+        merits = appeal + np.log(np.maximum(gains, least_gain) * novelty**2)
+        counts = n_labels[groups]
         pick = picks[turn] = np.argmax(
             np.where(counts > counts[appeal > -np.inf].min(), -np.inf, merits)
         )

@@ -69,10 +69,8 @@ class Metric:
         if self.name:
             return self.name.startswith(("roc_auc", "average_precision"))
         rng, n_classes = np.random.default_rng(0), len(classes)
-        y, answers = (
-            np.resize(classes, 8 * n_classes),
-            rng.dirichlet(np.ones(n_classes), 8 * n_classes),
-        )
+        y = np.resize(classes, 8 * n_classes)
+        answers = rng.dirichlet(np.ones(n_classes), 8 * n_classes)
         scores = []
         for response in answers, 0.01 * answers + 0.99 * (np.arange(n_classes) == 0):
             if n_classes == 2 and method == "decision_function" and not is_multilabel:

@@ -105,10 +105,8 @@ class Calibrated(_Derived):
             raise ValueError(
                 "it has no predict_proba, and too few target labels to calibrate its scores"
             ) from error
-        labels, weights = (
-            np.searchsorted(self.classes_, rows.labels_of(tested)),
-            rows.weights[tested],
-        )
+        labels = np.searchsorted(self.classes_, rows.labels_of(tested))
+        weights = rows.weights[tested]
         scores = answers[method].reshape(len(tested), -1)
         self.calibration_, _ = calibrate(scores, labels, weights / weights.mean(), offset_sd=1.0)
 

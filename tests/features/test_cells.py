@@ -311,10 +311,8 @@ def as_views(X):
 )
 def test_arrows_types_and_saved_index_change_nothing(convert):
     X = pd.DataFrame({"x": AMOUNTS, "plan": pd.Categorical(LEVELS)}, index=AMOUNTS.argsort())
-    y, parts = (
-        AMOUNTS + 999 * (X["plan"] == "Gas").to_numpy(),
-        (X[:60], X[60:].reset_index(drop=True)),
-    )
+    y = AMOUNTS + 999 * (X["plan"] == "Gas").to_numpy()
+    parts = (X[:60], X[60:].reset_index(drop=True))
     results = []
     for source, target in parts, map(convert, parts):
         data = stack_domains(source=(source, y[:60]), target=(target, y[60:]))

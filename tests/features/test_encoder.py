@@ -317,10 +317,8 @@ def test_a_real_model_knows_synonyms_survives_saving_and_notices_a_change(tmp_pa
 
     network, folder = SentenceTransformer(MODEL), str(tmp_path / "encoder")
     network.save(folder)
-    animals, fruit = (
-        "dog cat horse cow sheep goat lion wolf",
-        "apple pear plum peach lemon mango fig lime",
-    )
+    animals = "dog cat horse cow sheep goat lion wolf"
+    fruit = "apple pear plum peach lemon mango fig lime"
     words, labels = f"{animals} {fruit}".split(), ["animal"] * 8 + ["fruit"] * 8
     X, y, domain = stack_domains(
         source=([f"a {word}" for word in words], labels),

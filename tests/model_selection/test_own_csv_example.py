@@ -117,6 +117,7 @@ def test_a_doubtful_file_is_refused_with_its_cause(tmp_path, text, decimal, mess
 def test_a_real_table_gives_one_result_saved_the_american_and_the_german_way(
     tmp_path, monkeypatch, data_home
 ):
+    monkeypatch.setattr("easyadapt.model_selection.compare_methods", lambda *_: "")  # only printed
     table = pd.read_csv(data_home / "suite" / "bike.csv").iloc[::60]
     table = table.rename(columns={"domain": "customer"})
     table["label"] = (7.5 * table["label"]).where(np.arange(len(table)) % 3 > 0) + 0.25

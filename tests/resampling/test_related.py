@@ -367,10 +367,8 @@ def test_a_group_is_one_however_its_number_is_written():
 
 def test_a_guess_that_leaves_too_few_groups_is_dropped():
     X, y = panel()
-    X, domain = (
-        pd.DataFrame(X).add_prefix("x").assign(patient_id=PERSON),
-        np.where(PERSON < 77, 1, -1),
-    )
+    X = pd.DataFrame(X).add_prefix("x").assign(patient_id=PERSON)
+    domain = np.where(PERSON < 77, 1, -1)
     assert len(list(TargetKFold().split(X, y > 0, domain))) == 5
     model = ea.EnsembleAdaptRegressor().fit(X, y, sample_domain=np.where(PERSON < 40, 1, -1))
     assert any(

@@ -32,11 +32,9 @@ class TableLinear(Member):
         from easyadapt._solver import fit_linear
 
         positions, classes = data.order[: self.most_rows], labels.rows.classes
-        table, y, weights = (
-            data.table.take(positions),
-            labels.y[positions],
-            labels.weights[positions],
-        )
+        table = data.table.take(positions)
+        y = labels.y[positions]
+        weights = labels.weights[positions]
         self.scale_ = OutcomeScale.of(y[weights > 0]) if classes is None else None
         X, codes = table.linear(), labels.rows.is_target[positions].astype(np.intp)
         fit = fit_linear(

@@ -14,6 +14,8 @@ from easyadapt.auto import (
     AutoAdaptRegressor,
     EnsembleAdaptClassifier,
     EnsembleAdaptRegressor,
+    ModelAdaptClassifier,
+    ModelAdaptRegressor,
 )
 from easyadapt.bootstrap import CWBPPClassifier
 from easyadapt.linear import CoRegularizedClassifier, CoRegularizedRegressor
@@ -30,6 +32,8 @@ __all__ = [
     "EasyAdaptRegressor",
     "EnsembleAdaptClassifier",
     "EnsembleAdaptRegressor",
+    "ModelAdaptClassifier",
+    "ModelAdaptRegressor",
     "SentenceEncoder",
     "duplicate_unlabeled",
     "stack_domains",

@@ -4,7 +4,17 @@ import argparse
 import importlib
 import sys
 
-PARTS = ("tables", "text", "labeling", "related", "first_labels", "speed", "picture")
+PARTS = (
+    "tables",
+    "text",
+    "source_model",
+    "own_classes",
+    "labeling",
+    "related",
+    "first_labels",
+    "speed",
+    "picture",
+)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -75,7 +75,7 @@ from easyadapt._core._memory import (
     check_model_size,
     memory_left,
 )
-from easyadapt._core._names import fold_text, is_gap_word, verbatim
+from easyadapt._core._names import fold_text, is_gap_word, same_names, verbatim
 from easyadapt._core._objective import (
     check_shared_parameters,
     check_some_weight,

@@ -65,3 +65,14 @@ def name_key(name: Any) -> Any:
         return name
     whole = name.strip().removesuffix(".0")  # a column of numbers with a gap, cast to text
     return whole if whole.lstrip("-").isdigit() else fold_text(name)
+
+
+def same_names(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Which of ``first`` (rows) are which of ``second``, also as "1" for 1, or True."""
+    names = [
+        np.array([str(int(x) if isinstance(x, bool) else x) for x in own.tolist()], dtype=object)
+        for own in (first, second)
+    ]
+    is_equal, keys = np.equal.outer(*names), ([*map(name_key, own)] for own in names)
+    is_alike = np.equal.outer(*(np.array(own, dtype=object) for own in keys))
+    return is_equal | (is_alike & ~is_equal.any(axis=0) & ~is_equal.any(axis=1, keepdims=True))

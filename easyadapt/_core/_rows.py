@@ -53,6 +53,7 @@ class Rows:
     related: np.ndarray | None = None  # equal for rows that belong together, once they are sought
     identifier: str | None = None  # the column that was found to name people or things
     positive: Any = None  # of two classes, the one that F1 and its kin are about
+    answers: np.ndarray | None = None  # what a source model says of each row
 
     @property
     def is_multilabel(self) -> bool:
@@ -103,7 +104,7 @@ class Rows:
 
     def subset(self, selection: np.ndarray) -> "Rows":
         """The rows in a mask or at some positions, with the same domains and classes."""
-        names = "codes", "labeled", "weights", "chosen", "groups", "times", "related"
+        names = "codes", "labeled", "weights", "chosen", "groups", "times", "related", "answers"
         per_row = {name: getattr(self, name) for name in names}
         positions = np.arange(len(self.codes))[selection]
         return replace(
@@ -115,6 +116,31 @@ class Rows:
     def without_labels(self, mask: np.ndarray) -> "Rows":
         labeled = self.labeled & ~mask
         return replace(self, labeled=labeled, y=self.labels_of(labeled), chosen=self.chosen & ~mask)
+
+    @property
+    def own_classes(self) -> np.ndarray | None:
+        """The target's classes, if its labels show two or more and none of the sources'."""
+        if self.classes is None or self.is_multilabel or not (self.labeled & ~self.is_target).any():
+            return None
+        own = np.unique(self.labels_of(self.labeled_target))
+        of_sources = self.labels_of(self.labeled & ~self.is_target)
+        return own if len(own) > 1 and not np.isin(own, of_sources).any() else None
+
+    def with_classes(self, classes: np.ndarray) -> "Rows":
+        """For these classes, among which all the target's labels must be."""
+        seen = np.unique(self.labels_of(self.labeled_target)).tolist()
+        if strays := sorted(set(seen) - set(classes.tolist())):
+            raise ValueError(
+                f"The target's labels hold {list_values(strays)}, but target_classes lists only "
+                f"{list_values(classes)}. Add them, or correct those labels."
+            )
+        positive = None
+        if len(classes) == 2:
+            counted = self.testable if self.testable.sum() >= 10 else self.labeled
+            labels, weights = self.labels_of(counted).astype(object), self.weights[counted]
+            shares = np.array([weights @ (labels == name) for name in classes.tolist()])
+            positive = classes.tolist()[choose_positive(classes, shares)]
+        return replace(self, classes=classes, positive=positive)
 
     def narrowed(self) -> "Rows":
         """Without the sources and classes that these rows lack."""
@@ -155,6 +181,9 @@ def read_rows(
     times: Any = None,
     multi_label: bool = False,
     regressor: str = REGRESSOR,
+    target_classes: Any = None,
+    maps_classes: bool = False,
+    needs_labels: bool = True,
     warn: bool = True,
     counts: np.ndarray | None = None,
 ) -> Rows:
@@ -163,6 +192,9 @@ def read_rows(
     ``multi_label`` lets ``y`` be a 0/1 matrix, whose classes are the numbers of its columns.
     ``warn=False`` is for callers that go on to fit an estimator, which warns itself. With
     ``counts``, each row stands for that many rows of a set that is too large to pass.
+
+    An estimator that ``maps_classes`` needs no shared names; its ``target_classes`` spell the
+    labels. One that has a source model may have no labels, or those of one class.
 
     The library's own functions hand their estimators a ``Rows`` as ``y``, which is not read again.
     """
@@ -175,13 +207,18 @@ def read_rows(
     domains, target, codes = find_domains(
         sample_domain, n_rows, target_domain, warn=warn, counts=counts
     )
-    labeled, labels = read_labels(y, n_rows, task, unlabeled_label, multi_label=multi_label)
-    if not labeled.any():
+    known = np.zeros(0) if target_classes is None else target_classes
+    labeled, labels = read_labels(
+        y, n_rows, task, unlabeled_label, multi_label=multi_label, classes=known
+    )
+    if needs_labels and not labeled.any():
         raise ValueError("Every label in y is missing (NaN); at least one labelled row is needed.")
     weights = check_sample_weight(sample_weight, n_rows)
-    if not weights[labeled].any():
+    if not weights[labeled if labeled.any() else slice(None)].any():
         raise ValueError("sample_weight is zero on all labelled rows; one must be non-zero.")
-    classes = check_classes(labels) if task == "classification" else None
+    classes = None
+    if task == "classification":
+        classes = check_classes(labels) if needs_labels else np.unique(labels)
     chosen = read_chosen(chosen, n_rows) & labeled
     # A search without metadata routing takes the domains under this name.
     groups = read_groups(groups, n_rows, unless=None if target is None else domains[codes])
@@ -191,19 +228,18 @@ def read_rows(
     if classes is None:
         check_no_gap_code(labels)
         check_no_gap_code(rows.labels_of(rows.labeled_target))
-    elif not rows.is_multilabel:
+    elif labeled.any() and not rows.is_multilabel:
         sizes = np.bincount(
             np.searchsorted(classes, labels), counts if counts is None else counts[labeled]
         )
         check_are_classes(classes, sizes, regressor)
         if not isinstance(as_label_column(y)[labeled.argmax()], Verbatim):
-            check_no_gap_word(classes, np.unique(rows.labels_of(labeled & ~rows.is_target)))
+            of_sources = np.unique(rows.labels_of(labeled & ~rows.is_target))
+            check_no_gap_word(classes, of_sources, known)
         if warn:
-            _warn_about_classes(rows, classes, sizes, regressor)
-        if len(classes) == 2:
-            counted = rows.testable if rows.testable.sum() >= 10 else labeled
-            shares = np.bincount(rows.labels_of(counted) == classes[1], weights[counted], 2)
-            rows = replace(rows, positive=classes.tolist()[choose_positive(classes, shares)])
+            is_mapped = maps_classes and (len(known) or rows.own_classes is not None)
+            _warn_about_classes(rows, sizes, regressor, bool(is_mapped))
+        rows = rows.with_classes(classes)
     return rows
 
 
@@ -285,17 +321,18 @@ def _check_unlabeled_are_target(
     )
 
 
-def _warn_about_classes(rows: Rows, classes: np.ndarray, sizes: np.ndarray, regressor: str) -> None:
-    of_target = rows.labels_of(rows.labeled_target)
+def _warn_about_classes(rows: Rows, sizes: np.ndarray, regressor: str, is_mapped: bool) -> None:
+    classes, of_target = np.asarray(rows.classes), rows.labels_of(rows.labeled_target)
     if look_like_quantities(classes, sizes):
         warnings.warn(
             f"y holds {len(classes)} different numbers, many of them once, and each becomes a "
             f"class. To predict a quantity such as a price, use {regressor}.",
             stacklevel=4,
         )
-    elif len(of_target) and len(lacking := np.setdiff1d(classes, of_target)):
+    elif len(of_target) and not is_mapped and len(lacking := np.setdiff1d(classes, of_target)):
         warnings.warn(
             f"The labelled target rows lack the classes {list_values(lacking)}, which are learnt "
-            "from the sources alone. Check that all domains spell their labels alike.",
+            "from the sources alone. Check that all domains spell their labels alike. If the "
+            "target cannot take them, give a self-tuning classifier its target_classes.",
             stacklevel=4,
         )

@@ -46,14 +46,18 @@ class EncodedTable:
         Scaled numbers, marks of gaps and the indicators of small categories.
     wide : CSR matrix
         The indicators of large categories, and words. It often has no columns.
+    answers : ndarray or None
+        What a model that was fitted elsewhere says of the rows.
     """
 
     trees: np.ndarray
     narrow: np.ndarray
     wide: sparse.csr_matrix
+    answers: np.ndarray | None = None
 
     def take(self, rows: Any) -> "EncodedTable":
-        return EncodedTable(self.trees[rows], self.narrow[rows], self.wide[rows])
+        answers = None if self.answers is None else self.answers[rows]
+        return EncodedTable(self.trees[rows], self.narrow[rows], self.wide[rows], answers)
 
     def linear(self) -> Any:
         """``narrow`` beside ``wide``: dense if that is all there is."""

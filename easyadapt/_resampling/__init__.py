@@ -9,7 +9,7 @@ from easyadapt._resampling._calibration import (
     log_loss,
     per_class,
 )
-from easyadapt._resampling._copies import Table, find_copies, find_equal_rows
+from easyadapt._resampling._copies import Table, find_copies, find_equal_rows, find_identical_rows
 from easyadapt._resampling._folds import (
     Fold,
     deal_folds,

@@ -137,6 +137,14 @@ def find_equal_rows(X: Any) -> np.ndarray:
     return find_copies(table)[first] if _named_identifiers(table) else first
 
 
+def find_identical_rows(X: Any) -> np.ndarray:
+    """For each row, the first that no model could tell from it, in case, spacing or identifier."""
+    table = Table.read(X)
+    # The codes already tell numbers apart, and leave only the spelling of texts to compare.
+    texts = [map(repr, own.tolist()) for own in table.columns if own.dtype.kind in "OU"]
+    return first_equal(zip(_row_hashes(table.codes), *texts, strict=True))
+
+
 def first_equal(items: Iterable[Any]) -> np.ndarray:
     seen: dict[Any, int] = {}
     return np.array([seen.setdefault(item, i) for i, item in enumerate(items)], dtype=np.intp)

@@ -1,6 +1,7 @@
 """What the self-tuning estimators share: their fit, and their probabilities."""
 
 import warnings
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, ClassVar
@@ -20,14 +21,16 @@ from easyadapt._core import (
     count_rows,
     list_values,
     make_rng,
+    read_classes,
     take_rows,
 )
 from easyadapt._features import SentenceEncoder, TextFeatures, share_encoder
 from easyadapt._resampling import Residuals, natural_limits, per_class, relate
 from easyadapt.auto import _defaults as defaults
 from easyadapt.auto._blend import Blend
+from easyadapt.auto._class_mapping import Relabeller, describe_mapping
 from easyadapt.auto._cross_validation import CrossValidation
-from easyadapt.auto._member import Family
+from easyadapt.auto._member import Family, Labels
 from easyadapt.auto._outliers import find_outlying_outcomes
 from easyadapt.auto._parallel import workers
 from easyadapt.auto._report import explain, list_candidates
@@ -44,6 +47,7 @@ class Features:
     #: Rows whose labels the features have seen, or that mislead: they are never held out.
     reserved: np.ndarray | bool = False
     notes: tuple[str, ...] = ()  # for the report
+    relabeller: Relabeller | None = None
 
 
 class SelfTuning(DomainEstimator):
@@ -95,9 +99,13 @@ class SelfTuning(DomainEstimator):
         return self
 
     def __sklearn_clone__(self) -> Any:
-        without_encoder = object.__new__(type(self))
-        without_encoder.__dict__ = vars(self) | {"encoder": None}
-        twin = super(SelfTuning, without_encoder).__sklearn_clone__()
+        shared = {
+            name: vars(self)[name] for name in ("encoder", "source_model") if name in vars(self)
+        }
+        without_them = object.__new__(type(self))
+        without_them.__dict__ = vars(self) | dict.fromkeys(shared)
+        twin = super(SelfTuning, without_them).__sklearn_clone__()
+        vars(twin).update(shared)
         twin.encoder = share_encoder(self.encoder)
         return twin
 
@@ -141,15 +149,79 @@ class SelfTuning(DomainEstimator):
             check_n_jobs(self.n_jobs)
             if not isinstance(self.verbose, Integral) or self.verbose < 0:
                 raise ValueError(f"verbose must be an integer >= 0; got {self.verbose!r}.")
-            per_row = {"chosen": chosen, "groups": groups, "times": times}
-            X, rows = self._read_rows(X, y, sample_domain, sample_weight=sample_weight, **per_row)
+            X, rows = self._read_rows(
+                X,
+                y,
+                sample_domain,
+                sample_weight=sample_weight,
+                chosen=chosen,
+                groups=groups,
+                times=times,
+                target_classes=self._read_target_classes(),
+                maps_classes=True,
+            )
+            vars(self).pop("pos_label_", None)
+            if is_classifier(self):
+                self.class_mapping_: dict[Any, dict[Any, float]] | None = None
             stack = self._fit_rows(X, rows)
-        _warn(stack)
+        if stack is not None:
+            _warn(stack)
         return self
 
-    def _fit_rows(self, X: Any, rows: Rows) -> Stack:
-        scoring = Scoring.read(self.scoring, rows, getattr(self, "pos_label", None))
-        class_prior = _read_class_prior(getattr(self, "class_prior", None), rows)
+    def _read_target_classes(self) -> np.ndarray | None:
+        if (declared := getattr(self, "target_classes", None)) is None:
+            return None
+        is_list = isinstance(declared, Collection) and not isinstance(declared, str)
+        if not is_list or len(declared) < 2 or np.ndim(declared := list(declared)) != 1:
+            raise ValueError(f"target_classes must list two classes or more; got {declared!r}.")
+        return read_classes(declared)
+
+    def _for_target(self, rows: Rows) -> Rows | None:
+        """The rows with the target's own classes, if it has such and the sources have rows."""
+        declared = self._read_target_classes()
+        if declared is not None and (rows.is_multilabel or rows.target is None):
+            raise ValueError(
+                "target_classes is for one label per row, and needs a target. Name it with "
+                "target_domain=, or leave target_classes at None."
+            )
+        classes = rows.own_classes if declared is None else declared
+        return None if classes is None else rows.with_classes(classes)
+
+    def _map_classes(
+        self, features: Features, score: Callable[[Rows, np.ndarray], np.ndarray]
+    ) -> Features:
+        """Put the sources' labels in the target's own classes; see ``Relabeller.fit``."""
+        rows, own = features.rows, self._for_target(features.rows)
+        if own is None or own.classes is None:
+            return features
+        self.classes_, in_source = own.classes, ~rows.is_target
+        if not in_source.any():
+            return replace(features, rows=own)
+        relabeller = Relabeller.fit(rows, own.classes, score)
+        mapping = relabeller.mapping(rows.weights)
+        if not mapping.any():
+            raise ValueError(
+                "No source class has a name in target_classes, and no target label shows what it "
+                "maps to. Label some target rows of each class."
+            )
+        self.class_mapping_, notes = describe_mapping(
+            mapping, relabeller.source_classes, own.classes
+        )
+        y, is_unmapped = Labels.of(own).y, np.zeros_like(in_source)
+        y[in_source], beliefs = relabeller.relabel(rows.weights)
+        is_unmapped[in_source] = beliefs == 0
+        return replace(
+            features,
+            rows=replace(own, y=own.classes[y[rows.labeled]]),
+            reserved=features.reserved | is_unmapped,
+            notes=(*features.notes, *notes),
+            relabeller=relabeller if notes else None,
+        )
+
+    def _fit_rows(self, X: Any, rows: Rows) -> Stack | None:
+        own = self._for_target(rows) or rows
+        scoring = Scoring.read(self.scoring, own, getattr(self, "pos_label", None))
+        class_prior = read_class_prior(getattr(self, "class_prior", None), own)
         fold_rng, rng = make_rng(self.random_state), make_rng(self.random_state)
         X, rows, notes = _usable_rows(X, rows)
         features = self._make_features(X, rows, rng)
@@ -162,6 +234,7 @@ class SelfTuning(DomainEstimator):
                 fold_rng,
                 reserved=features.reserved,
                 least_offset_sd=offset_sd,
+                relabeller=features.relabeller,
             )
             stack = self._fit_stack(cv, self._list_members(features, cv, rng), class_prior)
             self._decision_offsets = stack.decision_offsets
@@ -169,13 +242,12 @@ class SelfTuning(DomainEstimator):
             notes += self._keep(stack, features)
         self.candidates_ = list_candidates(stack)
         self.decisions_ = [*features.notes, *notes, *explain(stack)]
-        self.__dict__.pop("pos_label_", None)
-        if rows.classes is not None:
+        if own.classes is not None:
             self.class_prior_ = stack.shares
             self.pool_shares_ = stack.pool and stack.pool.shares
             self.pool_mismatch_ = bool(stack.pool and stack.pool.is_shifted)
             if scoring.name == "f1":
-                self.pos_label_ = rows.classes.tolist()[scoring.positive]
+                self.pos_label_ = own.classes.tolist()[scoring.positive]
         return stack
 
     @available_if(is_classifier)
@@ -273,7 +345,7 @@ def _warn(stack: Stack) -> None:
         )
 
 
-def _read_class_prior(class_prior: Any, rows: Rows) -> np.ndarray | None:
+def read_class_prior(class_prior: Any, rows: Rows) -> np.ndarray | None:
     if class_prior is None or rows.classes is None:
         return None
     if rows.is_multilabel:

@@ -20,6 +20,7 @@ from easyadapt._resampling import (
     may_train,
 )
 from easyadapt.auto import _defaults as defaults
+from easyadapt.auto._class_mapping import Relabeller
 from easyadapt.auto._member import Family, Labels, Member
 from easyadapt.auto._parallel import Run
 from easyadapt.auto._scoring import Scoring
@@ -77,10 +78,11 @@ class CrossValidation:
         reserved: np.ndarray | bool = False,
         withheld: np.ndarray | bool = False,
         least_offset_sd: float = 0.0,
+        relabeller: Relabeller | None = None,
     ) -> None:
         self.rows, self.scoring, self.run, self.rng = rows, scoring, run, rng
         self.reserved, self.least_offset_sd = reserved, least_offset_sd
-        self.labels = Labels.of(rows).within(rows.labeled & np.logical_not(withheld))
+        self.labels = Labels.of(rows, relabeller).within(rows.labeled & np.logical_not(withheld))
         related = np.arange(len(rows.codes)) if rows.related is None else rows.related
         eligible = rows.labeled & ~(rows.chosen | reserved | withheld)
         self.is_on_target = bool(np.sum(eligible & rows.is_target) >= defaults.FEWEST_TO_VALIDATE)
@@ -97,17 +99,19 @@ class CrossValidation:
         folds = make_folds(rows, np.flatnonzero(eligible), defaults.N_FOLDS, rng)
         n_needed = int(np.ceil(len(folds) * defaults.ENOUGH_HELD_OUT / eligible.sum()))
         self.folds: list[Fold] = folds[:n_needed] if rows.times is None else folds
+        self._labels_of_folds = [self.labels.within(fold.train) for fold in self.folds]
         self.held_out = np.concatenate([fold.test for fold in self.folds])
         self.y, weights = self.labels.y[self.held_out], rows.weights[self.held_out]
         self.weights = weights / weights.sum() * effective_size(weights, related[self.held_out])
 
     def without_target_labels(self) -> "CrossValidation | None":
-        """Folds over the sources alone; None if they have too few rows apart from the target's."""
+        """Folds over the sources alone; None if they have too few rows, or other classes."""
         rows = self.rows
         withheld = ~may_train(replace(rows, times=None), np.flatnonzero(rows.labeled_target))
         related = np.arange(len(rows.codes)) if rows.related is None else rows.related
         usable = rows.labeled & ~(rows.chosen | self.reserved | withheld)
-        if len(np.unique(related[usable])) < defaults.ENOUGH_TO_TRUST_TARGET:
+        is_small = len(np.unique(related[usable])) < defaults.ENOUGH_TO_TRUST_TARGET
+        if is_small or self.labels.relabeller is not None:
             return None
         return CrossValidation(
             replace(rows, times=None),
@@ -121,7 +125,7 @@ class CrossValidation:
 
     def labels_of(self, fold: int | None) -> Labels:
         """What a fold may train on; with ``None``, all labels."""
-        return self.labels if fold is None else self.labels.within(self.folds[fold].train)
+        return self.labels if fold is None else self._labels_of_folds[fold]
 
     def try_out(
         self, family: Family, trials: Sequence[tuple[Member, float]], rival: Candidate | None = None

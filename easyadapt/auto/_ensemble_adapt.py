@@ -2,11 +2,13 @@
 
 import warnings
 from collections import defaultdict
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.utils import Tags, gen_batches
+from sklearn.utils.metaestimators import available_if
 
 from easyadapt._core import (
     Domain,
@@ -29,7 +31,7 @@ from easyadapt.auto._cross_validation import CrossValidation
 from easyadapt.auto._later_rows import LaterRows
 from easyadapt.auto._member import Family
 from easyadapt.auto._stack import Stack
-from easyadapt.auto._table_members import list_table_members
+from easyadapt.auto._table_members import list_table_members, score_by_sources
 
 #: Rows are scored so many at a time, which bounds the memory that kernels take.
 _BATCH_SIZE = 20_000
@@ -97,7 +99,10 @@ class _EnsembleAdapt(SelfTuning):
             _BYTES_PER_SCORE * len(rows.labeled) * rows.n_classes,
             "Use fewer source rows, or merge rare classes.",
         )
-        return Features(table, rows, notes=(_describe(self.column_kinds_),))
+        features = Features(table, rows, notes=(_describe(self.column_kinds_),))
+        return self._map_classes(
+            features, partial(score_by_sources, table, self._features.categorical_)
+        )
 
     def _list_members(
         self, features: Features, cv: CrossValidation, rng: np.random.Generator
@@ -140,7 +145,8 @@ class _EnsembleAdapt(SelfTuning):
         """Each member's own scores, of shape (members, rows, outputs)."""
         scores = []
         for rows in gen_batches(len(codes), _BATCH_SIZE):
-            inputs = self._shared.read(table.take(rows), codes[rows])
+            batch = table.take(rows)
+            inputs = self._shared.read(batch, codes[rows]) if self._shared else batch
             scores.append([member.scores(inputs) for _, member in self._terms])
         return np.concatenate(scores, axis=1)
 
@@ -179,6 +185,12 @@ class _EnsembleAdapt(SelfTuning):
 
     def _features_for_labeling(self, X: Any, sample_domain: Any) -> Any:
         return self._encode(X, sample_domain)[0].linear()
+
+    @available_if(is_classifier)
+    def decision_function(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
+        """Return scores of shape (n_samples, n_classes), or (n_samples,) for two classes."""
+        scores = self._scores(X, sample_domain)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
         """Return the label or outcome of each row, which by default is a target row."""
@@ -250,6 +262,7 @@ class EnsembleAdaptClassifier(ClassifierMixin, _EnsembleAdapt):
         encoder: Any = None,
         scoring: str | None = None,
         pos_label: Any = None,
+        target_classes: Any = None,
         class_prior: Any = None,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -262,6 +275,7 @@ class EnsembleAdaptClassifier(ClassifierMixin, _EnsembleAdapt):
         self.encoder = encoder
         self.scoring = scoring
         self.pos_label = pos_label
+        self.target_classes = target_classes
         self.class_prior = class_prior
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -270,11 +284,6 @@ class EnsembleAdaptClassifier(ClassifierMixin, _EnsembleAdapt):
         self.domain_column = domain_column
         self.unlabeled_label = unlabeled_label
         self.handle_unknown = handle_unknown
-
-    def decision_function(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
-        """Return scores of shape (n_samples, n_classes), or (n_samples,) for two classes."""
-        scores = self._scores(X, sample_domain)
-        return scores[:, 0] if scores.shape[1] == 1 else scores
 
 
 class EnsembleAdaptRegressor(RegressorMixin, _EnsembleAdapt):

@@ -1,6 +1,7 @@
 """Linear models that choose how to adapt by themselves."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,8 @@ from easyadapt.auto._base import Features, SelfTuning
 from easyadapt.auto._cross_validation import CrossValidation
 from easyadapt.auto._first_labels import mix_with_source_model
 from easyadapt.auto._linear_members import list_linear_members
-from easyadapt.auto._member import Family
-from easyadapt.auto._members import LinearMember
+from easyadapt.auto._member import Family, Labels
+from easyadapt.auto._members import sum_weights
 from easyadapt.auto._outliers import find_outlying_rows
 from easyadapt.auto._sources import screen_sources
 from easyadapt.auto._stack import Stack, fit_stack
@@ -77,9 +78,17 @@ class _AutoAdapt(SelfTuning, LinearModel):
             8 * (len(rows.domains) + 1) * n_columns * n_outputs,
             "Use fewer features, or merge small domains.",
         )
+        features = self._map_classes(
+            Features(None, rows, reserved, tuple(notes)), partial(_score_by_sources, views[0])
+        )
+        views = [replace(view, rows=features.rows) for view in views]
         sources, findings = screen_sources(views[0])
-        reserved |= ~rows.is_target & ~np.isin(rows.codes, sources)
-        return Features(_Matrices(views, sources, X.shape[1]), rows, reserved, (*notes, *findings))
+        return replace(
+            features,
+            data=_Matrices(views, sources, X.shape[1]),
+            reserved=features.reserved | (~rows.is_target & ~np.isin(rows.codes, sources)),
+            notes=(*features.notes, *findings),
+        )
 
     def _list_members(
         self, features: Features, cv: CrossValidation, rng: np.random.Generator
@@ -92,15 +101,17 @@ class _AutoAdapt(SelfTuning, LinearModel):
         return mix_with_source_model(fit_stack(cv, families, class_prior), families, class_prior)
 
     def _keep(self, stack: Stack, features: Features) -> list[str]:
-        weights = np.zeros((len(self.domains_) + 1, len(stack.offsets), features.data.width + 1))
-        for term in stack.terms:
-            assert isinstance(term.member, LinearMember)
-            term.family.data.add_weights(
-                weights, term.factor * term.member.hypotheses(features.rows)
-            )
+        weights = sum_weights(stack.terms, features.rows, features.data.width)
         weights[..., -1] += stack.offsets + stack.decision_offsets
         self._weights = weights
         return []
+
+
+def _score_by_sources(view: View, rows: Rows, tested: np.ndarray) -> np.ndarray:
+    """What the first member, untuned, makes of some rows when it has these labels alone."""
+    view = replace(view, rows=rows, cache={})
+    member = list_linear_members([view], tuple(range(rows.n_sources)))[0].member
+    return member.fit(view, Labels.of(rows)).scores(view, tested)
 
 
 def _rows_for_preprocessor(rows: Rows, rng: np.random.Generator) -> np.ndarray:
@@ -194,6 +205,7 @@ class AutoAdaptClassifier(ClassifierMixin, _AutoAdapt):
         encoder: Any = None,
         scoring: str | None = None,
         pos_label: Any = None,
+        target_classes: Any = None,
         class_prior: Any = None,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -207,6 +219,7 @@ class AutoAdaptClassifier(ClassifierMixin, _AutoAdapt):
         self.encoder = encoder
         self.scoring = scoring
         self.pos_label = pos_label
+        self.target_classes = target_classes
         self.class_prior = class_prior
         self.n_jobs = n_jobs
         self.verbose = verbose

@@ -111,7 +111,8 @@ def fit_inputs(
     domain_codes[-1] = _UNKNOWN_DOMAIN
     centered = outcomes - np.average(outcomes, axis=0, weights=weights)
     word_weights, summaries = _summarize_words(table.wide, centered, weights, folds)
-    is_category = np.r_[is_category, np.zeros(summaries.shape[1] + 1, bool), True]
+    n_numbers = table.trees.shape[1] - len(is_category) + summaries.shape[1] + 1
+    is_category = np.r_[is_category, np.zeros(n_numbers, bool), True]
     maker = InputMaker(domain_codes, is_category, {}, word_weights)
     coded = maker.make(table, codes, summaries).coded
     # Only the sources order the levels, and no held-out label shapes its own row.

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from easyadapt._core import Rows
+from easyadapt.auto._class_mapping import Relabeller
 
 Self = TypeVar("Self", bound="Member")
 #: Some rows: positions, a mask or a slice.
@@ -22,20 +23,26 @@ class Labels:
     y: np.ndarray  # positions among the classes, outcomes, or a 0/1 matrix
     weights: np.ndarray  # zero, as is `y`, on held-out rows and on unlabelled ones
     has_pseudo_labels: bool = False  # unlabelled rows have been given labels and weights
+    #: If the target has classes of its own, each fit's labels say what the sources' become.
+    relabeller: Relabeller | None = None
 
     @classmethod
-    def of(cls, rows: Rows) -> "Labels":
+    def of(cls, rows: Rows, relabeller: Relabeller | None = None) -> "Labels":
         labels = rows.y
         if rows.classes is not None and not rows.is_multilabel:
             labels = np.searchsorted(rows.classes, labels)
         y = np.zeros((len(rows.labeled), *labels.shape[1:]), dtype=labels.dtype)
         y[rows.labeled] = labels
-        return cls(rows, y, rows.weights * rows.labeled)
+        return cls(rows, y, rows.weights * rows.labeled, relabeller=relabeller)
 
     def within(self, mask: np.ndarray) -> "Labels":
-        y = self.y.copy()
+        y, weights = self.y.copy(), self.weights * mask
+        if self.relabeller is not None:
+            in_source = ~self.rows.is_target
+            y[in_source], beliefs = self.relabeller.relabel(weights)
+            weights[in_source] = (self.rows.weights * mask)[in_source] * beliefs
         y[~mask] = 0
-        return replace(self, y=y, weights=self.weights * mask)
+        return replace(self, y=y, weights=weights)
 
 
 @dataclass(eq=False, repr=False)

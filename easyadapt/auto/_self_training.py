@@ -49,8 +49,7 @@ def self_train(
     """
     families: dict[Family, list[Candidate]] = {}
     for candidate in supervised.weights:
-        if candidate.family.self_trained_share:
-            families.setdefault(candidate.family, []).append(candidate)
+        families.setdefault(candidate.family, []).append(candidate)
     votes = {
         min(own, key=lambda candidate: candidate.cost): sum(supervised.weights[c] for c in own)
         for own in families.values()
@@ -84,6 +83,8 @@ def self_train(
     offset_sd = defaults.OFFSET_SD_FOR_OTHER_SHARES if pool.is_shifted else offset_sd
     found = {}
     for i, candidate in enumerate(votes):
+        if not candidate.family.self_trained_share:
+            continue  # it only votes
         form = replace(candidate, warm_starts=(), is_self_trained=True, is_measured=bool(held_out))
         if held_out:
             scores = np.vstack([fold[i] for fold in held_out])

@@ -49,9 +49,10 @@ def fit_shared(
     )
     if scale is not None:
         labels = replace(labels, y=scale.forward(np.where(rows.labeled, labels.y, rows.y[0])))
-    outcomes = (
-        labels.y[:, None] == np.arange(rows.n_classes) if rows.n_classes else labels.y[:, None]
-    )
+    # The labels as they were given, since a mapping of classes would let held-out ones in.
+    given = labels if labels.relabeller is None else Labels.of(labels.relabeller.rows)
+    outcomes = given.y[:, None]
+    outcomes = outcomes == np.arange(given.rows.n_classes) if rows.n_classes else outcomes
     # A later fold overrules an earlier one, so a tested row's scores come from earlier labels.
     forward = cv.folds if rows.times is not None else []
     maker, inputs = fit_inputs(table, is_category, rows, outcomes, [*folds, *forward], cv.folds)

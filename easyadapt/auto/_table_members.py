@@ -3,12 +3,16 @@
 Each has one setting, since with few labels an average of unlike models gains more than a search.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
+from easyadapt._core import Rows
 from easyadapt._features import EncodedTable
 from easyadapt.auto import _defaults as defaults
 from easyadapt.auto._cross_validation import CrossValidation
-from easyadapt.auto._member import Family
+from easyadapt.auto._inputs import fit_inputs
+from easyadapt.auto._member import Family, Labels
 from easyadapt.auto._members import (
     Boosting,
     Correction,
@@ -53,3 +57,20 @@ def list_table_members(
             name = "trees on the target alone"
             families.append(Family(name, TargetTrees(), inputs, prior=0.05, prior_sd=2 * trust))
     return shared, families
+
+
+def score_by_sources(
+    table: EncodedTable,
+    is_category: np.ndarray,
+    rows: Rows,
+    tested: np.ndarray,
+) -> np.ndarray:
+    """What the quicker shared learners make of some rows when they have these labels alone."""
+    labels = Labels.of(rows)
+    outcomes = labels.y[:, None] == np.arange(rows.n_classes)
+    inputs = fit_inputs(table, is_category, rows, outcomes, [], [])[1]
+    inputs = replace(
+        inputs, order=np.random.default_rng(0).permutation(np.flatnonzero(rows.labeled))
+    )
+    learners = ExtraTrees(), KernelModel()
+    return np.mean([own.fit(inputs, labels).scores(inputs, tested) for own in learners], axis=0)

@@ -10,6 +10,11 @@ from sklearn.model_selection import KFold
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import TargetEncoder
 
+from easyadapt._core._checks import list_values
+from easyadapt._core._columns import Domain, factorize_domains
+from easyadapt._core._containers import as_rows, count_rows
+from easyadapt._core._domains import TARGET
+
 #: Where meta-estimators keep their fitted members.
 _FITTED_MEMBERS = ("best_estimator_", "estimators_", "estimator_", "regressor_", "transformers_")
 
@@ -72,6 +77,7 @@ def members_of(estimator: BaseEstimator) -> list[BaseEstimator]:
     if "calibrated_classifiers_" in state:
         return [pair.estimator for pair in state["calibrated_classifiers_"]]
     parameters = estimator.get_params(deep=False) if hasattr(estimator, "get_params") else {}
+    parameters.pop("source_model", None)  # it is only ever asked, so its settings are its own
     given = list(_estimators_in(list(parameters.values())))
     fitted = next((state[name] for name in _FITTED_MEMBERS if name in state), None)
     return (given and list(_estimators_in(fitted))) or given
@@ -148,6 +154,25 @@ def convention_for(estimator: Any, sample_domain: Any = None) -> dict[str, Any]:
     if sample_domain is not None and not reads_domains(estimator):
         settings["domain_column"] = None
     return settings
+
+
+def only_domain(sample_domain: Any, n_rows: int) -> Domain:
+    """The name of the one domain of rows that adapt a source model."""
+    names = [TARGET] if sample_domain is None else factorize_domains(sample_domain, n_rows)[0]
+    if len(names) > 1:
+        raise ValueError(
+            f"A source_model is adapted to one domain, but the rows are from {list_values(names)}. "
+            "Pass the target's rows alone, or fit AutoAdapt or EnsembleAdapt on all of them."
+        )
+    return names[0] if names else TARGET
+
+
+def domains_for(estimator: BaseEstimator, X: Any, sample_domain: Any) -> Any:
+    """``sample_domain``; but if the estimator adapts a source model, all rows are the target's."""
+    if not hasattr(convention_of(estimator), "source_model"):
+        return sample_domain
+    only_domain(sample_domain, count_rows(as_rows(X)))
+    return TARGET
 
 
 def configured(estimator: BaseEstimator, seed: int, target: Any = None) -> BaseEstimator:

@@ -11,9 +11,17 @@ from easyadapt.auto._members._linear import (
     NAIVE_BAYES,
     LinearMember,
     solve_roughly,
+    sum_weights,
 )
 from easyadapt.auto._members._naive_bayes import NaiveBayes
 from easyadapt.auto._members._ridge import Ridge
+from easyadapt.auto._members._source_answers import CorrectedAnswers, SourceAnswers
 from easyadapt.auto._members._svm import SupportVectorMachine
 from easyadapt.auto._members._table_linear import TableLinear
-from easyadapt.auto._members._trees import Boosting, ExtraTrees, TableLearner, TargetTrees
+from easyadapt.auto._members._trees import (
+    Boosting,
+    ExtraTrees,
+    TableLearner,
+    TargetTrees,
+    as_log_odds,
+)

@@ -1,5 +1,6 @@
 """What the linear members share."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,6 +39,16 @@ class LinearMember(Member):
         weights = np.repeat(self.shared_[None], len(rows.domains) + 1, axis=0)
         weights[rows.n_sources : -1] = self.target_
         return weights
+
+
+def sum_weights(terms: Sequence[Any], rows: Rows, n_features: int) -> np.ndarray:
+    """A blend's terms as one hypothesis for each domain and a shared one, intercept last."""
+    weights = None
+    for term in terms:
+        own = term.factor * term.member.hypotheses(rows)
+        weights = np.zeros((*own.shape[:2], n_features + 1)) if weights is None else weights
+        term.family.data.add_weights(weights, own)
+    return np.asarray(weights)
 
 
 def one_hot(y: np.ndarray, weights: np.ndarray, n_classes: int) -> Any:

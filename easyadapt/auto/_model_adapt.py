@@ -1,0 +1,313 @@
+"""Adapting a model that is already fitted, from the target's rows alone."""
+
+from copy import copy
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from easyadapt._core import (
+    TARGET,
+    Rows,
+    as_rows,
+    count_rows,
+    list_values,
+    make_rng,
+    meta,
+    read_rows,
+    same_names,
+    take_rows,
+)
+from easyadapt._features import EncodedTable, TextFeatures, is_raw_text
+from easyadapt._resampling import Residuals, as_outputs
+from easyadapt.auto._base import Features, read_class_prior
+from easyadapt.auto._class_mapping import describe_mapping
+from easyadapt.auto._cross_validation import CrossValidation
+from easyadapt.auto._defaults import trust_in_target
+from easyadapt.auto._ensemble_adapt import _MOST_UNLABELED, _EnsembleAdapt
+from easyadapt.auto._linear_members import list_linear_members
+from easyadapt.auto._member import Family, Labels
+from easyadapt.auto._members import SourceAnswers, sum_weights
+from easyadapt.auto._model_members import beside_linear_members, beside_table_members, is_of_no_use
+from easyadapt.auto._scoring import Scoring
+from easyadapt.auto._source_model import AnswerFormat
+from easyadapt.auto._stack import Stack
+from easyadapt.auto._views import as_matrix, make_views
+from easyadapt.auto._wide_features import (
+    LinearScores,
+    WideFeatures,
+    as_wide_table,
+    suits_linear_models,
+)
+
+Self = TypeVar("Self", bound="ModelAdapt")
+#: Answers count as the same within this share of the largest: another processor rounds otherwise.
+_TOLERANCE = 1e-4
+
+
+class ModelAdapt(_EnsembleAdapt):
+    source_model: Any
+    target_domain = domain_column = _domain_name = None
+    handle_unknown = "error"
+    #: While it is detached: the rows that will test a source model, and the answers to expect.
+    _probe: tuple[Any, np.ndarray] | None = None
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Get parameters. Those inside ``source_model`` are not among them, as it never changes."""
+        parameters = super().get_params(deep)
+        return {k: value for k, value in parameters.items() if not k.startswith("source_model__")}
+
+    def set_params(self, **params: Any) -> Any:
+        """Set parameters. With another ``source_model``, the adapter must be fitted again."""
+        if inner := [name for name in params if name.startswith("source_model__")]:
+            raise ValueError(f"The source_model is never changed, so {inner[0]} cannot be set.")
+        if params.get("source_model", self.source_model) is not self.source_model:
+            self._forget_fit()
+            self._probe = None
+        return super().set_params(**params)
+
+    def detach(self: Self, X: Any) -> Self:
+        """Return the adapter without its source model, to be saved alone.
+
+        Parameters
+        ----------
+        X : texts, data frame, array-like or sparse matrix
+            A few dozen varied rows. The result keeps them with the source model's answers, for
+            :meth:`attach` to check. Use this customer's own rows, or made-up ones.
+
+        Returns
+        -------
+        part : the same kind of estimator, whose ``source_model`` is ``None``
+        """
+        check_is_fitted(self)
+        X, part = as_rows(X), copy(self)
+        if not count_rows(X):
+            raise ValueError("X has no rows, so attach could check nothing. Give a few dozen.")
+        part._probe = take_rows(X, np.arange(count_rows(X))), self._ask(X)
+        part.source_model = None
+        return part
+
+    def attach(self: Self, source_model: Any) -> Self:
+        """Return a detached adapter joined to ``source_model``, if that still answers as it did."""
+        if self._probe is None:
+            raise ValueError("This adapter is not detached. To change its source_model, refit it.")
+        (X, before), whole = self._probe, copy(self)
+        whole.source_model, whole._probe = source_model, None
+        has_changed = np.abs(whole._ask(X) - before) > _TOLERANCE * np.abs(before).max()
+        if has_changed.any():
+            raise ValueError(
+                f"This source_model answers {has_changed.any(axis=1).sum()} of the {len(before)} "
+                "rows given to detach otherwise than the one that the adapter was fitted on. "
+                "Attach that one, or fit the adapter again."
+            )
+        return whole
+
+    def _ask(self, X: Any) -> np.ndarray:
+        if self._probe is not None:
+            raise ValueError("This adapter is detached. Use adapter.attach(source_model) instead.")
+        return self._answer_format.ask(self.source_model, X)
+
+    def _read_rows(self, X: Any, y: Any, sample_domain: Any, **options: Any) -> tuple[Any, Rows]:
+        """Return ``X`` as it was given, since that is how the source model gets it."""
+        X = as_rows(X)
+        self._split_first_input(X, None)
+        n_rows, self.target_domain_ = count_rows(X), meta.only_domain(sample_domain, count_rows(X))
+        if not isinstance(y, Rows):
+            y = read_rows(
+                n_rows,
+                np.full(n_rows, np.nan) if y is None else y,
+                TARGET,
+                task=meta.task_of(self),
+                unlabeled_label=self.unlabeled_label,
+                regressor=self._name_regressor(),
+                needs_labels=False,
+                **options,
+            )
+        self.domains_ = np.array([self.target_domain_])
+        return X, y
+
+    def _fit_rows(self, X: Any, rows: Rows) -> Stack | None:
+        # Answers may be paid for, so only the rows that will be used are asked about.
+        pool = np.flatnonzero(~rows.labeled & (rows.weights > 0))
+        is_used = rows.weights > 0
+        is_used[make_rng(self.random_state).permutation(pool)[_MOST_UNLABELED:]] = False
+        if not is_used.all():
+            X, rows = take_rows(X, is_used), rows.subset(is_used)
+        declared = self._read_target_classes()
+        classes = rows.classes if declared is None else declared
+        self._answer_format, answers = AnswerFormat.find(self.source_model, X, classes)
+        if (of_source := self._answer_format.classes) is not None:
+            self.classes_ = _join_classes(of_source, rows) if declared is None else declared
+            rows = rows.with_classes(self.classes_)
+        rows = replace(rows, answers=answers)
+        if rows.labeled.sum() > 1:
+            return super()._fit_rows(X, rows)
+        self._follow_source_model(X, rows)
+        return None
+
+    def _follow_source_model(self, X: Any, rows: Rows) -> None:
+        """Without two labels nothing can be held out, so the answers stand as they are."""
+        scoring = Scoring.read(self.scoring, rows, getattr(self, "pos_label", None))
+        features = self._make_features(X, rows, make_rng(self.random_state))
+        table = features.data
+        member = SourceAnswers(is_same=self._is_same()).fit(table, Labels.of(rows))
+        self._terms, self._shared, self._later_rows = [(1.0, member)], None, []
+        self._offsets = self._decision_offsets = np.zeros(1)
+        self._residuals, self.candidates_ = Residuals(np.zeros(0), np.zeros(0)), []
+        self.decisions_ = [
+            *features.notes,
+            "With fewer than 2 labels, it predicts as the source model does.",
+            "Next: label at least 10 rows drawn at random, and better 100.",
+        ]
+        if rows.classes is not None:
+            if member.mapping_.any(axis=0).sum() < 2:
+                raise ValueError(
+                    "Without labels, nothing says how the source model's classes "
+                    f"{list_values(self._answer_format.classes)} map onto "
+                    f"{list_values(rows.classes)}. Label some rows of each class."
+                )
+            proba = scoring.probabilities(member.scores(table))
+            self.pool_shares_ = np.average(proba, axis=0, weights=rows.weights)
+            prior = read_class_prior(getattr(self, "class_prior", None), rows)
+            self.class_prior_ = self.pool_shares_ if prior is None else prior
+            self._offsets = as_outputs(np.log(self.class_prior_ / self.pool_shares_))
+            self.pool_mismatch_ = False
+            if scoring.moves_decisions:
+                scores = member.scores(table) + self._offsets
+                self._decision_offsets = scoring.decision_offsets(scores, rows.weights)
+
+    def _is_same(self) -> np.ndarray | None:
+        of_source = self._answer_format.classes
+        return None if of_source is None else same_names(of_source, self.classes_)
+
+    def _make_features(self, X: Any, rows: Rows, rng: np.random.Generator) -> Features:
+        if not suits_linear_models(X):
+            features = super()._make_features(X, rows, rng)
+        elif self.encoder is not None and not is_raw_text(X):
+            raise ValueError("encoder= is for raw text, but X holds numbers. Leave it at None.")
+        else:
+            text = TextFeatures(self.encoder, verbose=self.verbose) if is_raw_text(X) else None
+            self._features, self.preprocessor_ = WideFeatures(text), None
+            features = Features(as_wide_table(text.fit_transform(X) if text else X), rows)
+        self._uses_answers = not is_of_no_use(rows, self._is_same(), make_rng(self.random_state))
+        if not self._uses_answers:
+            note = "The source model predicts the labels no better than chance, so is left out."
+            return replace(features, notes=(*features.notes, note))
+        table = self._answer_format.add_to(features.data, np.asarray(rows.answers))
+        member = SourceAnswers(is_same=self._is_same()).fit(table, Labels.of(rows))
+        notes: list[str] = []
+        if (of_source := self._answer_format.classes) is not None:
+            self.class_mapping_, notes = describe_mapping(member.mapping_, of_source, self.classes_)
+        return replace(features, data=table, notes=(*features.notes, *notes))
+
+    def _list_members(
+        self, features: Features, cv: CrossValidation, rng: np.random.Generator
+    ) -> list[Family]:
+        trust = trust_in_target(int(cv.rows.labeled.sum()))
+        if not isinstance(self._features, WideFeatures):
+            own = super()._list_members(features, cv, rng)
+            own[0] = replace(own[0], name="models of the target's rows")
+            return beside_table_members(own, self._is_same(), trust) if self._uses_answers else own
+        blocks = getattr(self._features.text, "blocks_", {})
+        own = list_linear_members(make_views(as_matrix(features.data.wide), cv.rows, blocks), ())
+        if not self._uses_answers:
+            return own
+        return beside_linear_members(own, features.data, self._is_same(), trust)
+
+    def _keep(self, stack: Stack, features: Features) -> list[str]:
+        if not isinstance(self._features, WideFeatures):
+            return super()._keep(stack, features)
+        self._shared, self._offsets, self._later_rows = None, stack.offsets, []
+        self._terms = [(t.factor, t.member) for t in stack.terms if t.family.data is features.data]
+        if linear := [term for term in stack.terms if term.family.data is not features.data]:
+            total = sum(term.factor for term in linear)
+            weights = sum_weights(linear, features.rows, features.data.wide.shape[1])[0] / total
+            coef = np.ascontiguousarray(weights[:, :-1].T, np.float32)
+            self._terms.append((total, LinearScores(coef=coef, intercept=weights[:, -1].copy())))
+        return []
+
+    def _read_features(self, X: Any, sample_domain: Any) -> tuple[Any, Any]:
+        """The encoded rows, with the source model's answers."""
+        check_is_fitted(self)
+        table = self._features.encode(super()._read_features(X, None)[0])
+        if self._uses_answers:
+            table = self._answer_format.add_to(table, self._ask(as_rows(X)))
+        return table, sample_domain
+
+    def _check_features(self, X: Any) -> Any:
+        return X
+
+    def _encode(self, X: Any, sample_domain: Any) -> tuple[EncodedTable, np.ndarray]:
+        table, sample_domain = self._read_features(X, sample_domain)
+        return table, self._encode_domains(sample_domain, len(table.trees))
+
+
+def _join_classes(of_source: np.ndarray, rows: Rows) -> np.ndarray:
+    """The source model's classes and the labels', unless those are the target's own."""
+    own = np.unique(rows.y) if rows.classes is None else rows.classes
+    is_new = ~same_names(of_source, own).any(axis=1)
+    if not len(own):
+        return np.unique(of_source.tolist())
+    if not is_new.any() or (is_new.all() and len(own) > 1):
+        return own
+    others = np.array(of_source[is_new].tolist())
+    if others.dtype.kind == "U" and own.dtype.kind != "U":
+        raise ValueError(
+            f"y holds {list_values(own)}, but the source model's classes are "
+            f"{list_values(of_source)}. List the classes that y can take in target_classes."
+        )
+    return np.union1d(own, others.astype(own.dtype.kind))
+
+
+class ModelAdaptClassifier(ClassifierMixin, ModelAdapt):
+    """DOC"""
+
+    def __init__(
+        self,
+        source_model: Any,
+        *,
+        target_classes: Any = None,
+        encoder: Any = None,
+        scoring: str | None = None,
+        pos_label: Any = None,
+        class_prior: Any = None,
+        unlabeled_label: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        random_state: Any = 0,
+    ) -> None:
+        self.source_model = source_model
+        self.target_classes = target_classes
+        self.encoder = encoder
+        self.scoring = scoring
+        self.pos_label = pos_label
+        self.class_prior = class_prior
+        self.unlabeled_label = unlabeled_label
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+
+
+class ModelAdaptRegressor(RegressorMixin, ModelAdapt):
+    """DOC"""
+
+    def __init__(
+        self,
+        source_model: Any,
+        *,
+        encoder: Any = None,
+        scoring: str | None = None,
+        unlabeled_label: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        random_state: Any = 0,
+    ) -> None:
+        self.source_model = source_model
+        self.encoder = encoder
+        self.scoring = scoring
+        self.unlabeled_label = unlabeled_label
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state

@@ -3,12 +3,28 @@
 import re
 from functools import partial
 
+import numpy as np
 import pytest
+from scipy import sparse
 from sklearn.linear_model import LogisticRegression, Ridge, SGDClassifier, SGDRegressor
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
 import easyadapt as ea
 from easyadapt import baselines
+
+
+class FirstColumn:
+    """A source model for rows of any width. The checks compare copies of it."""
+
+    def predict(self, X):
+        first = (
+            sparse.csr_matrix(X)[:, [0]].toarray() if sparse.issparse(X) else np.asarray(X)[:, :1]
+        )
+        return np.nan_to_num(first[:, 0].astype(float)) + 0.001
+
+    def __repr__(self):
+        return "FirstColumn()"
+
 
 LOGISTIC, RIDGE = LogisticRegression(tol=1e-10, max_iter=1000), Ridge(tol=1e-12)
 #: The first of a family gets every check. The others read their input with its code, so they get
@@ -27,6 +43,7 @@ FAMILIES = [
     ],
     [ea.AutoAdaptRegressor(), ea.AutoAdaptClassifier()],
     [ea.EnsembleAdaptRegressor(), ea.EnsembleAdaptClassifier()],
+    [ea.ModelAdaptRegressor(FirstColumn()), ea.ModelAdaptClassifier(FirstColumn())],
     [
         baselines.Pred(LOGISTIC),
         *(getattr(baselines, name)(LOGISTIC) for name in baselines.__all__ if name != "Pred"),
@@ -44,13 +61,13 @@ def name_of(check):
 
 
 def weights_are_not_repeats(estimator):
-    """The only exceptions to the checks.
-
-    Stochastic descent takes one long step for a weight of 2 and two steps for a repeated row. The
+    """Stochastic descent takes one long step for a weight of 2 and two steps for a repeated row. The
     self-tuning estimators cross-validate, and their folds depend on the rows as given.
     """
     is_stochastic = isinstance(getattr(estimator, "estimator", None), SGDClassifier | SGDRegressor)
-    return is_stochastic or type(estimator).__name__.startswith(("AutoAdapt", "EnsembleAdapt"))
+    return is_stochastic or type(estimator).__name__.startswith(
+        ("AutoAdapt", "EnsembleAdapt", "ModelAdapt")
+    )
 
 
 def checks_of(family):
@@ -61,6 +78,8 @@ def checks_of(family):
         for name, (estimator, check) in last.items():
             if "weight_equivalence" in name and weights_are_not_repeats(member):
                 continue
+            if name == "check_supervised_y_no_nan" and hasattr(member, "source_model"):
+                continue  # it wants a y of nothing but NaN refused, but a source model needs none
             if name not in done or OF_EACH_ESTIMATOR.search(name):
                 yield pytest.param(estimator, check, id="".join(f"{member}-{name}".split()))
         done |= set(last)

@@ -35,7 +35,10 @@ def run(task: Task, case: str, seed: int) -> list[dict[str, Any]]:
     # The sources' names are text too, as they would be in one file with the target's.
     y = np.where(in_target, y_true, split.y.astype(str)) if CASES[case] else split.y
     learnt = make_model(task).set_params(target_classes=None if CASES[case] else classes)
-    fits = {TRUE: (make_model(task), split.X, y_true, domain), LEARNT: (learnt, split.X, y, domain)}
+    fits: dict[str, Any] = {
+        TRUE: (make_model(task), split.X, y_true, domain),
+        LEARNT: (learnt, split.X, y, domain),
+    }
     if CASES[case]:
         source = make_model(task).fit(
             take_rows(split.X, ~in_target), y[~in_target], sample_domain="target"

@@ -61,6 +61,7 @@ from easyadapt._core._labels import (
     find_labeled,
     read_classes,
     read_labels,
+    read_target_classes,
 )
 from easyadapt._core._linear_model import (
     LinearModel,

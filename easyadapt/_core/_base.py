@@ -165,7 +165,7 @@ class DomainEstimator(DomainReader):
         X, rows = self._read_rows(X, y, sample_domain, sample_weight=sample_weight)
         return self._check_features(self._fit_preprocessor(X, rows)), rows
 
-    def _read_rows(self, X: Any, y: Any, sample_domain: Any, **options: Any) -> tuple[Any, Rows]:
+    def _read_rows(self, X: Any, y: Any, sample_domain: Any, **per_row: Any) -> tuple[Any, Rows]:
         """Return ``X`` without its domain column; set ``domains_``, ``classes_`` and the like."""
         X, sample_domain = self._split_first_input(X, sample_domain)
         rows = read_rows(
@@ -177,7 +177,8 @@ class DomainEstimator(DomainReader):
             unlabeled_label=self.unlabeled_label,
             regressor=self._name_regressor(),
             multi_label=is_classifier(self) and get_tags(self).classifier_tags.multi_label,
-            **options,
+            estimator=self,
+            **per_row,
         )
         self.domains_, self.target_domain_ = rows.domains, rows.target
         if rows.classes is not None:

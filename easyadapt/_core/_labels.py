@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -124,6 +125,15 @@ def read_classes(classes: Any) -> np.ndarray:
     if np.ndim(classes) != 1:
         raise ValueError("classes must be passed on the first call, as a list of all the labels.")
     return check_classes(read_labels(classes, len(classes), "classification")[1])
+
+
+def read_target_classes(estimator: Any) -> np.ndarray | None:
+    if (declared := getattr(estimator, "target_classes", None)) is None:
+        return None
+    is_list = isinstance(declared, Collection) and not isinstance(declared, str)
+    if not is_list or len(declared) < 2 or np.ndim(declared := list(declared)) != 1:
+        raise ValueError(f"target_classes must list two classes or more; got {declared!r}.")
+    return read_classes(declared)
 
 
 def check_classes(labels: np.ndarray) -> np.ndarray:

@@ -30,6 +30,7 @@ from easyadapt._core._labels import (
     choose_positive,
     look_like_quantities,
     read_labels,
+    read_target_classes,
 )
 from easyadapt._core._names import Verbatim, verbatim
 
@@ -126,6 +127,16 @@ class Rows:
         of_sources = self.labels_of(self.labeled & ~self.is_target)
         return own if len(own) > 1 and not np.isin(own, of_sources).any() else None
 
+    def for_target(self, declared: np.ndarray | None) -> "Rows | None":
+        """With the target's own classes, if it has such. Source rows keep their labels."""
+        if declared is not None and (self.is_multilabel or self.target is None):
+            raise ValueError(
+                "target_classes is for one label per row, and needs a target. Name it with "
+                "target_domain=, or leave target_classes at None."
+            )
+        classes = self.own_classes if declared is None else declared
+        return None if classes is None else self.with_classes(classes)
+
     def with_classes(self, classes: np.ndarray) -> "Rows":
         """For these classes, among which all the target's labels must be."""
         seen = np.unique(self.labels_of(self.labeled_target)).tolist()
@@ -181,9 +192,7 @@ def read_rows(
     times: Any = None,
     multi_label: bool = False,
     regressor: str = REGRESSOR,
-    target_classes: Any = None,
-    maps_classes: bool = False,
-    needs_labels: bool = True,
+    estimator: Any = None,
     warn: bool = True,
     counts: np.ndarray | None = None,
 ) -> Rows:
@@ -193,8 +202,8 @@ def read_rows(
     ``warn=False`` is for callers that go on to fit an estimator, which warns itself. With
     ``counts``, each row stands for that many rows of a set that is too large to pass.
 
-    An estimator that ``maps_classes`` needs no shared names; its ``target_classes`` spell the
-    labels. One that has a source model may have no labels, or those of one class.
+    If the ``estimator`` has ``target_classes``, the domains need share no names. If it has a
+    ``source_model``, there may be no labels, or those of one class.
 
     The library's own functions hand their estimators a ``Rows`` as ``y``, which is not read again.
     """
@@ -207,7 +216,8 @@ def read_rows(
     domains, target, codes = find_domains(
         sample_domain, n_rows, target_domain, warn=warn, counts=counts
     )
-    known = np.zeros(0) if target_classes is None else target_classes
+    declared, needs_labels = read_target_classes(estimator), not hasattr(estimator, "source_model")
+    known: Any = () if declared is None else declared
     labeled, labels = read_labels(
         y, n_rows, task, unlabeled_label, multi_label=multi_label, classes=known
     )
@@ -237,8 +247,8 @@ def read_rows(
             of_sources = np.unique(rows.labels_of(labeled & ~rows.is_target))
             check_no_gap_word(classes, of_sources, known)
         if warn:
-            is_mapped = maps_classes and (len(known) or rows.own_classes is not None)
-            _warn_about_classes(rows, sizes, regressor, bool(is_mapped))
+            is_mapped = hasattr(estimator, "target_classes") and rows.own_classes is not None
+            _warn_about_classes(rows, sizes, regressor, is_mapped or declared is not None)
         rows = rows.with_classes(classes)
     return rows
 

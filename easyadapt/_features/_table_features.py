@@ -55,6 +55,9 @@ class EncodedTable:
     wide: sparse.csr_matrix
     answers: np.ndarray | None = None
 
+    def __len__(self) -> int:
+        return len(self.trees)
+
     def take(self, rows: Any) -> "EncodedTable":
         answers = None if self.answers is None else self.answers[rows]
         return EncodedTable(self.trees[rows], self.narrow[rows], self.wide[rows], answers)

@@ -26,6 +26,7 @@ from easyadapt._resampling._out_of_fold import (
     predict_out_of_fold,
     respond,
     run_folds,
+    with_classes_of,
 )
 from easyadapt._resampling._related import (
     FEWEST_GROUPS,

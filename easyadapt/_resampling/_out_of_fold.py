@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.semi_supervised import LabelPropagation, LabelSpreading, SelfTrainingClassifier
 from sklearn.utils.parallel import Parallel, delayed
 
-from easyadapt._core import Rows, meta, take_rows, without_refusals
+from easyadapt._core import Rows, meta, read_target_classes, take_rows, without_refusals
 from easyadapt._resampling._folds import Fold
 
 Result = TypeVar("Result")
@@ -49,6 +49,16 @@ def fit_clone(estimator: Any, X: Any, rows: Rows) -> Any:
         groups=rows.groups,
         times=rows.times,
     )
+
+
+def with_classes_of(estimator: Any, X: Any, rows: Rows) -> Rows:
+    """The rows with the classes that the estimator has once it is fitted on all of them."""
+    part = meta.convention_of(estimator)
+    if not hasattr(part, "target_classes"):
+        return rows
+    if hasattr(part, "source_model"):  # which may know classes that no label shows
+        return rows.with_classes(fit_clone(estimator, X, rows).classes_)
+    return rows.for_target(read_target_classes(part)) or rows
 
 
 def predict_out_of_fold(

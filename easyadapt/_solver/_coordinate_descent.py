@@ -24,11 +24,11 @@ def descend(
     *,
     patience: float,
     rng: np.random.Generator,
-) -> tuple[int, bool]:
+) -> tuple[int, np.ndarray]:
     """Fill an empty panel, from ``pulls`` and ``intercepts``, and improve the pulls in place.
 
     Gives up once more than ``patience`` further passes loom; a pass over part of the terms counts
-    in proportion. Returns the number of passes, and whether all outputs converged.
+    in proportion. Returns the number of passes, and which outputs converged.
     """
     design, costs, scales = problem.design, problem.costs_of(outputs), problem.scales_of(outputs)
     squares = None if scales is None else panel.squares_of(scales)
@@ -41,7 +41,7 @@ def descend(
 
     n_terms, wanted = len(pulls), stop.relative_gap
     rates = np.full(panel.n_outputs, _INITIAL_INTERCEPT_RATE * problem.fit_intercept)
-    active, converged = np.arange(n_terms), False
+    active, converged = np.arange(n_terms), np.zeros(panel.n_outputs, dtype=bool)
     passes, last_full_pass, safe_distance, previous = 0.0, 0.0, np.inf, np.inf
     checkpoint = 0.0, np.inf  # passes and relative gap when progress was last judged
 
@@ -62,9 +62,9 @@ def descend(
             objectives, last_full_pass = np.maximum(objectives_seen, 1e-300), passes
         worst = np.max(gaps / objectives)
         if is_full:
-            is_finite = np.isfinite(objectives + gaps).all()
-            converged = bool(is_finite and worst <= wanted)
-            if converged or not is_finite:
+            is_finite = np.isfinite(objectives + gaps)
+            converged = is_finite & (gaps / objectives <= wanted)
+            if converged.all() or not is_finite.all():
                 break
             if passes >= checkpoint[0] + _WINDOW:
                 speed = np.log(checkpoint[1] / worst) / (passes - checkpoint[0])

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from math import prod
+from typing import TypeVar
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
@@ -29,6 +30,8 @@ from easyadapt._solver._starts import (
 _PATIENCE, _PATIENCE_WITH_HINGE = 150, 500
 #: Up to this mean of cost times squared length, even correlated rows take few passes.
 _SHORT_REACH = 4.0
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -61,13 +64,16 @@ class Run:
             for panel, outputs in zip(panels, groups, strict=True)
         )
         parts = []
-        for part, outputs in zip(descents, groups, strict=True):
+        for (part, converged), outputs in zip(descents, groups, strict=True):
             if part.converged or solver == "cd" or part.n_iter == self.stop.max_iter:
                 parts.append(part)
                 continue
             self._check_room_for_newton(sum(panel.W.nbytes for panel in panels))
+            # One slow output must not cost the others of its panel a Newton solve each.
             parts += self._map(
-                partial(self._newton, outputs.start + lane, pulls, part, lane)
+                partial(part.alone, lane)
+                if converged[lane]
+                else partial(self._newton, outputs.start + lane, pulls, part, lane)
                 for lane in range(part.panel.n_outputs)
             )
         return parts, pulls
@@ -98,7 +104,7 @@ class Run:
         n_bytes = newton_bytes(design.shape, len(design.rows), self.problem.n_outputs, n_threads)
         check_peak(self.model_shape, held + n_bytes)
 
-    def _map(self, jobs: Iterable[Callable[[], Part]]) -> list[Part]:
+    def _map(self, jobs: Iterable[Callable[[], Result]]) -> list[Result]:
         jobs = list(jobs)
         if len(jobs) == 1 or self.n_jobs == 1:
             return [job() for job in jobs]
@@ -112,7 +118,7 @@ class Run:
 
     def _descend(
         self, panel: Panel, outputs: slice, all_pulls: np.ndarray, patience: float
-    ) -> Part:
+    ) -> tuple[Part, np.ndarray]:
         problem = self.problem
         if self.start is not None:
             pulls, intercepts = start_from_duals(problem, outputs, self.start)
@@ -126,7 +132,7 @@ class Run:
                 problem, outputs, panel, pulls, intercepts, self.stop, patience=patience, rng=rng
             )
             all_pulls[:, outputs] = pulls
-        return Part(panel, n_iter, converged, "cd")
+        return Part(panel, n_iter, bool(converged.all()), "cd"), converged
 
     def _newton(
         self, output: int, all_pulls: np.ndarray, earlier: Part | None = None, lane: int = 0

@@ -26,6 +26,11 @@ class Part:
     converged: bool
     solver: str
 
+    def alone(self, lane: int) -> "Part":
+        """One output that has converged."""
+        W = self.panel.weights(lane).astype(np.float64)
+        return Part(Panel.around(W, self.panel.is_sparse), self.n_iter, True, self.solver)
+
 
 @dataclass(frozen=True)
 class LinearFit:

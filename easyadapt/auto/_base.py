@@ -1,7 +1,7 @@
 """What the self-tuning estimators share: their fit, and their probabilities."""
 
 import warnings
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, ClassVar
@@ -21,7 +21,7 @@ from easyadapt._core import (
     count_rows,
     list_values,
     make_rng,
-    read_classes,
+    read_target_classes,
     take_rows,
 )
 from easyadapt._features import SentenceEncoder, TextFeatures, share_encoder
@@ -149,17 +149,8 @@ class SelfTuning(DomainEstimator):
             check_n_jobs(self.n_jobs)
             if not isinstance(self.verbose, Integral) or self.verbose < 0:
                 raise ValueError(f"verbose must be an integer >= 0; got {self.verbose!r}.")
-            X, rows = self._read_rows(
-                X,
-                y,
-                sample_domain,
-                sample_weight=sample_weight,
-                chosen=chosen,
-                groups=groups,
-                times=times,
-                target_classes=self._read_target_classes(),
-                maps_classes=True,
-            )
+            per_row = {"chosen": chosen, "groups": groups, "times": times}
+            X, rows = self._read_rows(X, y, sample_domain, sample_weight=sample_weight, **per_row)
             vars(self).pop("pos_label_", None)
             if is_classifier(self):
                 self.class_mapping_: dict[Any, dict[Any, float]] | None = None
@@ -168,30 +159,11 @@ class SelfTuning(DomainEstimator):
             _warn(stack)
         return self
 
-    def _read_target_classes(self) -> np.ndarray | None:
-        if (declared := getattr(self, "target_classes", None)) is None:
-            return None
-        is_list = isinstance(declared, Collection) and not isinstance(declared, str)
-        if not is_list or len(declared) < 2 or np.ndim(declared := list(declared)) != 1:
-            raise ValueError(f"target_classes must list two classes or more; got {declared!r}.")
-        return read_classes(declared)
-
-    def _for_target(self, rows: Rows) -> Rows | None:
-        """The rows with the target's own classes, if it has such and the sources have rows."""
-        declared = self._read_target_classes()
-        if declared is not None and (rows.is_multilabel or rows.target is None):
-            raise ValueError(
-                "target_classes is for one label per row, and needs a target. Name it with "
-                "target_domain=, or leave target_classes at None."
-            )
-        classes = rows.own_classes if declared is None else declared
-        return None if classes is None else rows.with_classes(classes)
-
     def _map_classes(
         self, features: Features, score: Callable[[Rows, np.ndarray], np.ndarray]
     ) -> Features:
         """Put the sources' labels in the target's own classes; see ``Relabeller.fit``."""
-        rows, own = features.rows, self._for_target(features.rows)
+        rows, own = features.rows, features.rows.for_target(read_target_classes(self))
         if own is None or own.classes is None:
             return features
         self.classes_, in_source = own.classes, ~rows.is_target
@@ -219,7 +191,7 @@ class SelfTuning(DomainEstimator):
         )
 
     def _fit_rows(self, X: Any, rows: Rows) -> Stack | None:
-        own = self._for_target(rows) or rows
+        own = rows.for_target(read_target_classes(self)) or rows
         scoring = Scoring.read(self.scoring, own, getattr(self, "pos_label", None))
         class_prior = read_class_prior(getattr(self, "class_prior", None), own)
         fold_rng, rng = make_rng(self.random_state), make_rng(self.random_state)

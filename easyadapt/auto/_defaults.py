@@ -39,6 +39,8 @@ SELF_TRAINED_SHARE_ON_TEXT, SELF_TRAINED_SHARE = 0.97, 0.5
 
 # The unlabelled rows' class shares
 
+#: So many show those shares well enough. Tables use no more, and no source model is asked of more.
+MOST_UNLABELED = 3000
 #: The chance of calling a pool shifted that was drawn like the labelled rows.
 POOL_FALSE_ALARM_RATE = 0.02
 #: Without target labels: the share of the pool that may be off before it counts as shifted.

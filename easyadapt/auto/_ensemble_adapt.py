@@ -26,17 +26,17 @@ from easyadapt._core import (
 )
 from easyadapt._features import EncodedTable, TableFeatures, TextFeatures, as_table
 from easyadapt._resampling import Residuals
+from easyadapt.auto import _defaults as defaults
 from easyadapt.auto._base import Features, SelfTuning
 from easyadapt.auto._cross_validation import CrossValidation
 from easyadapt.auto._later_rows import LaterRows
 from easyadapt.auto._member import Family
+from easyadapt.auto._shared import SharedModel
 from easyadapt.auto._stack import Stack
 from easyadapt.auto._table_members import list_table_members, score_by_sources
 
 #: Rows are scored so many at a time, which bounds the memory that kernels take.
 _BATCH_SIZE = 20_000
-#: Nothing here learns from unlabelled rows, and so many show their class shares well enough.
-_MOST_UNLABELED = 3000
 _BYTES_PER_SCORE = 32
 _READ_AS = {
     "number": "as numbers",
@@ -51,6 +51,9 @@ _MOST_DATES = 3
 
 
 class _EnsembleAdapt(SelfTuning):
+    _features: Any  # TableFeatures, or what stands in for them
+    _shared: SharedModel | None  # None if the members read the encoded table itself
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
@@ -91,7 +94,7 @@ class _EnsembleAdapt(SelfTuning):
                 "The encoder is unused, since no column was read as free text: see column_kinds_.",
                 stacklevel=4,
             )
-        if len(spare := rng.permutation(np.flatnonzero(~rows.labeled))[_MOST_UNLABELED:]):
+        if len(spare := rng.permutation(np.flatnonzero(~rows.labeled))[defaults.MOST_UNLABELED :]):
             kept = np.isin(np.arange(len(rows.labeled)), spare, invert=True)
             table, rows = table.take(kept), rows.subset(kept)
         check_array_size(
@@ -227,7 +230,7 @@ class EnsembleAdaptClassifier(ClassifierMixin, _EnsembleAdapt):
     ----------
     encoder : str, object or transformer, default=None
         Adds pretrained sentence vectors to the features of columns of free text.
-    scoring, pos_label, class_prior, n_jobs, verbose
+    scoring, pos_label, target_classes, class_prior, n_jobs, verbose
         As in :class:`AutoAdaptClassifier`.
     random_state : int, RandomState instance or None, default=0
         Seeds the folds and the trees.
@@ -239,7 +242,7 @@ class EnsembleAdaptClassifier(ClassifierMixin, _EnsembleAdapt):
     column_kinds_ : dict
         How each column was read: as "number", "category", "date", "text" or "vector", or ignored
         as "identifier" or "constant".
-    decisions_, candidates_, class_prior_, pool_shares_, pool_mismatch_
+    decisions_, candidates_, class_mapping_, class_prior_, pool_shares_, pool_mismatch_
         As in :class:`AutoAdaptClassifier`.
     classes_, domains_, target_domain_
         As in :class:`EasyAdaptClassifier`.

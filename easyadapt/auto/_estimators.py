@@ -156,6 +156,10 @@ class AutoAdaptClassifier(ClassifierMixin, _AutoAdapt):
     pos_label : str or number, default=None
         The class that ``scoring="f1"`` is about. By default 1, ``True`` or "yes", or else the
         rarer class; ``pos_label_`` says which.
+    target_classes : array-like, default=None
+        The classes that the target can take; the sources' are then mapped onto them. By default
+        those of all domains, unless the target's labels show two or more classes and none of the
+        sources' names. See :ref:`own-classes`.
     class_prior : array-like of shape (n_classes,) or dict of {class: share}, default=None
         The class shares where the model will run, in sorted class order. By default those of
         the labelled target rows, so give it when they are no random sample.
@@ -176,6 +180,8 @@ class AutoAdaptClassifier(ClassifierMixin, _AutoAdapt):
     candidates_ : list of dict
         Each model evaluated in full, with its ``"family"``, settings, held-out error (NaN if it was
         not measured) and ``"weight"`` in the result. ``pandas.DataFrame`` takes it.
+    class_mapping_ : dict of {source class: {target class: share}} or None
+        Where each source class went, if the target has classes of its own or lists them.
     class_prior_ : ndarray of shape (n_classes,) or None
         The class shares that the model was fitted for; ``None`` with several labels per row.
     pool_shares_ : ndarray of shape (n_classes,) or None

@@ -53,6 +53,10 @@ def _on_sparse(view: View, sources: tuple[int, ...]) -> list[Family]:
     member = SupportVectorMachine(sources, NAIVE_BAYES if is_text else AS_GIVEN)
     if WORDS in view.blocks and CHARACTERS in view.blocks:
         member.character_share, settings["character_share"] = 0.65, [0.25, 0.65, 0.9]
+    if is_text:
+        # Beyond this the margin is as good as hard, and only the solver's passes grow. Classes
+        # that a domain lacks would draw the search there, by gains that are tiny but steady.
+        settings["C"] = [C for C in _C if C <= 16]
     if rows.n_classes > _CHEAP_OUTPUTS and view.blocks:  # on our own features, C matters least
         del settings["C"]
     # Here the default is strong and a fit is dear, so a change has to show promise early.

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from easyadapt._core import (
@@ -17,19 +16,20 @@ from easyadapt._core import (
     make_rng,
     meta,
     read_rows,
+    read_target_classes,
     same_names,
     take_rows,
 )
-from easyadapt._features import EncodedTable, TextFeatures, is_raw_text
+from easyadapt._features import EncodedTable, TextFeatures, as_table, is_raw_text
 from easyadapt._resampling import Residuals, as_outputs
 from easyadapt.auto._base import Features, read_class_prior
 from easyadapt.auto._class_mapping import describe_mapping
 from easyadapt.auto._cross_validation import CrossValidation
-from easyadapt.auto._defaults import trust_in_target
-from easyadapt.auto._ensemble_adapt import _MOST_UNLABELED, _EnsembleAdapt
+from easyadapt.auto._defaults import MOST_UNLABELED, trust_in_target
+from easyadapt.auto._ensemble_adapt import _EnsembleAdapt
 from easyadapt.auto._linear_members import list_linear_members
 from easyadapt.auto._member import Family, Labels
-from easyadapt.auto._members import SourceAnswers, sum_weights
+from easyadapt.auto._members import LinearMember, SourceAnswers, sum_weights
 from easyadapt.auto._model_members import beside_linear_members, beside_table_members, is_of_no_use
 from easyadapt.auto._scoring import Scoring
 from easyadapt.auto._source_model import AnswerFormat
@@ -109,8 +109,9 @@ class ModelAdapt(_EnsembleAdapt):
             raise ValueError("This adapter is detached. Use adapter.attach(source_model) instead.")
         return self._answer_format.ask(self.source_model, X)
 
-    def _read_rows(self, X: Any, y: Any, sample_domain: Any, **options: Any) -> tuple[Any, Rows]:
+    def _read_rows(self, X: Any, y: Any, sample_domain: Any, **per_row: Any) -> tuple[Any, Rows]:
         """Return ``X`` as it was given, since that is how the source model gets it."""
+        self._forget_fit()
         X = as_rows(X)
         self._split_first_input(X, None)
         n_rows, self.target_domain_ = count_rows(X), meta.only_domain(sample_domain, count_rows(X))
@@ -122,8 +123,8 @@ class ModelAdapt(_EnsembleAdapt):
                 task=meta.task_of(self),
                 unlabeled_label=self.unlabeled_label,
                 regressor=self._name_regressor(),
-                needs_labels=False,
-                **options,
+                estimator=self,
+                **per_row,
             )
         self.domains_ = np.array([self.target_domain_])
         return X, y
@@ -132,12 +133,17 @@ class ModelAdapt(_EnsembleAdapt):
         # Answers may be paid for, so only the rows that will be used are asked about.
         pool = np.flatnonzero(~rows.labeled & (rows.weights > 0))
         is_used = rows.weights > 0
-        is_used[make_rng(self.random_state).permutation(pool)[_MOST_UNLABELED:]] = False
+        is_used[make_rng(self.random_state).permutation(pool)[MOST_UNLABELED:]] = False
         if not is_used.all():
             X, rows = take_rows(X, is_used), rows.subset(is_used)
-        declared = self._read_target_classes()
+        as_table(X)  # refuses what is no rows at all, before it is paid for
+        declared = read_target_classes(self)
         classes = rows.classes if declared is None else declared
-        self._answer_format, answers = AnswerFormat.find(self.source_model, X, classes)
+        asked = rows.labeled | (classes is not None or rows.labeled.sum() < 2)
+        X_asked = X if asked.all() else take_rows(X, asked)
+        self._answer_format, given = AnswerFormat.find(self.source_model, X_asked, classes)
+        answers = np.full((len(asked), given.shape[1]), self._answer_format.center)
+        answers[asked] = given
         if (of_source := self._answer_format.classes) is not None:
             self.classes_ = _join_classes(of_source, rows) if declared is None else declared
             rows = rows.with_classes(self.classes_)
@@ -165,7 +171,7 @@ class ModelAdapt(_EnsembleAdapt):
             if member.mapping_.any(axis=0).sum() < 2:
                 raise ValueError(
                     "Without labels, nothing says how the source model's classes "
-                    f"{list_values(self._answer_format.classes)} map onto "
+                    f"{list_values(self.class_mapping_ or ())} map onto "
                     f"{list_values(rows.classes)}. Label some rows of each class."
                 )
             proba = scoring.probabilities(member.scores(table))
@@ -196,7 +202,7 @@ class ModelAdapt(_EnsembleAdapt):
             note = "The source model predicts the labels no better than chance, so is left out."
             return replace(features, notes=(*features.notes, note))
         table = self._answer_format.add_to(features.data, np.asarray(rows.answers))
-        member = SourceAnswers(is_same=self._is_same()).fit(table, Labels.of(rows))
+        member = SourceAnswers(is_same=self._is_same()).fit(rows, Labels.of(rows))
         notes: list[str] = []
         if (of_source := self._answer_format.classes) is not None:
             self.class_mapping_, notes = describe_mapping(member.mapping_, of_source, self.classes_)
@@ -214,14 +220,19 @@ class ModelAdapt(_EnsembleAdapt):
         own = list_linear_members(make_views(as_matrix(features.data.wide), cv.rows, blocks), ())
         if not self._uses_answers:
             return own
-        return beside_linear_members(own, features.data, self._is_same(), trust)
+        return beside_linear_members(own, self._is_same(), trust)
 
     def _keep(self, stack: Stack, features: Features) -> list[str]:
         if not isinstance(self._features, WideFeatures):
             return super()._keep(stack, features)
         self._shared, self._offsets, self._later_rows = None, stack.offsets, []
-        self._terms = [(t.factor, t.member) for t in stack.terms if t.family.data is features.data]
-        if linear := [term for term in stack.terms if term.family.data is not features.data]:
+        linear = [term for term in stack.terms if isinstance(term.member, LinearMember)]
+        self._terms = [
+            (term.factor, own)
+            for term in stack.terms
+            if isinstance(own := getattr(term.member, "answers_", term.member), SourceAnswers)
+        ]
+        if linear:
             total = sum(term.factor for term in linear)
             weights = sum_weights(linear, features.rows, features.data.wide.shape[1])[0] / total
             coef = np.ascontiguousarray(weights[:, :-1].T, np.float32)
@@ -241,7 +252,7 @@ class ModelAdapt(_EnsembleAdapt):
 
     def _encode(self, X: Any, sample_domain: Any) -> tuple[EncodedTable, np.ndarray]:
         table, sample_domain = self._read_features(X, sample_domain)
-        return table, self._encode_domains(sample_domain, len(table.trees))
+        return table, self._encode_domains(sample_domain, len(table))
 
 
 def _join_classes(of_source: np.ndarray, rows: Rows) -> np.ndarray:
@@ -259,55 +270,3 @@ def _join_classes(of_source: np.ndarray, rows: Rows) -> np.ndarray:
             f"{list_values(of_source)}. List the classes that y can take in target_classes."
         )
     return np.union1d(own, others.astype(own.dtype.kind))
-
-
-class ModelAdaptClassifier(ClassifierMixin, ModelAdapt):
-    """DOC"""
-
-    def __init__(
-        self,
-        source_model: Any,
-        *,
-        target_classes: Any = None,
-        encoder: Any = None,
-        scoring: str | None = None,
-        pos_label: Any = None,
-        class_prior: Any = None,
-        unlabeled_label: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-        random_state: Any = 0,
-    ) -> None:
-        self.source_model = source_model
-        self.target_classes = target_classes
-        self.encoder = encoder
-        self.scoring = scoring
-        self.pos_label = pos_label
-        self.class_prior = class_prior
-        self.unlabeled_label = unlabeled_label
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.random_state = random_state
-
-
-class ModelAdaptRegressor(RegressorMixin, ModelAdapt):
-    """DOC"""
-
-    def __init__(
-        self,
-        source_model: Any,
-        *,
-        encoder: Any = None,
-        scoring: str | None = None,
-        unlabeled_label: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-        random_state: Any = 0,
-    ) -> None:
-        self.source_model = source_model
-        self.encoder = encoder
-        self.scoring = scoring
-        self.unlabeled_label = unlabeled_label
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.random_state = random_state

@@ -1,21 +1,19 @@
 """Which members adapt a frozen source model, with their priors."""
 
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 from scipy.special import softmax
 
 from easyadapt._core import Rows
-from easyadapt._features import EncodedTable
 from easyadapt._resampling import effective_size, make_folds, per_class
 from easyadapt.auto import _defaults as defaults
 from easyadapt.auto._member import Family, Grid, Labels
-from easyadapt.auto._members import CorrectedAnswers, SourceAnswers
+from easyadapt.auto._members import CorrectedAnswers, OnAnswerErrors, SourceAnswers
 
 #: A source model is of no use if the log odds for no correlation with the labels, against this
 #: one, reach this much.
-_USEFUL_CORRELATION, _EVIDENCE_OF_NO_USE = 0.35, 1.5
+_USEFUL_CORRELATION, _EVIDENCE_OF_NO_USE = 0.4, 1.5
 
 
 def beside_table_members(
@@ -30,18 +28,19 @@ def beside_table_members(
 
 
 def beside_linear_members(
-    own: list[Family], table: EncodedTable, is_same: np.ndarray | None, trust: float
+    own: list[Family], is_same: np.ndarray | None, trust: float
 ) -> list[Family]:
     """The answers vote on the pseudo-labels, which distils them into the target's ``own`` members.
 
     Those keep their default settings, since a search would mostly fit the few labels' noise.
     """
-    factor = 2 * trust / sum(family.prior for family in own)
+    view, factor = own[0].data, 2 * trust / sum(family.prior for family in own)
+    families = [Family("source model", SourceAnswers(is_same=is_same), view.rows)]
+    if is_same is None:  # numbers get no pseudo-labels; there the answers are an offset
+        name, grid = "ridge regression on the source model's errors", Grid({"C": [0.25, 1, 4, 16]})
+        families.append(Family(name, OnAnswerErrors(), view, prior=trust, grid=grid))
     fixed = (replace(family, grid=Grid(), follows_sources=False) for family in own)
-    return [
-        Family("source model", SourceAnswers(is_same=is_same), table),
-        *(replace(family, prior=factor * family.prior, prior_sd=1.3) for family in fixed),
-    ]
+    return families + [replace(f, prior=factor * f.prior, prior_sd=1.3) for f in fixed]
 
 
 def is_of_no_use(rows: Rows, is_same: np.ndarray | None, rng: np.random.Generator) -> bool:
@@ -53,12 +52,11 @@ def is_of_no_use(rows: Rows, is_same: np.ndarray | None, rng: np.random.Generato
     said, truth = rows.answers, labels.y[:, None]
     if is_same is not None:
         said, truth = np.zeros((len(said), rows.n_classes)), truth == np.arange(rows.n_classes)
-        data = SimpleNamespace(answers=rows.answers)
         for fold in make_folds(
             replace(rows, times=None, groups=None), tested, defaults.N_FOLDS, rng
         ):
-            member = SourceAnswers(is_same=is_same).fit(data, labels.within(fold.train))
-            said[fold.test] = softmax(per_class(member.scores(data, fold.test)), axis=1)
+            member = SourceAnswers(is_same=is_same).fit(rows, labels.within(fold.train))
+            said[fold.test] = softmax(per_class(member.scores(rows, fold.test)), axis=1)
         # Rows of one class alone say nothing against a model.
         n_rows *= min(1, 4 * (1 - truth[tested].mean(axis=0).max()))
     said, truth = (own[tested] - own[tested].mean(axis=0) for own in (said, truth))

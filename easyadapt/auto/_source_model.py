@@ -78,7 +78,7 @@ class AnswerFormat:
 
     def ask(self, model: Any, X: Any) -> np.ndarray:
         """The probability of each of the source's classes, or one column of numbers."""
-        now = getattr(model, "classes_", self.classes)
+        now: Any = getattr(model, "classes_", self.classes)
         if self.classes is not None and not np.array_equal(now, self.classes):
             raise ValueError(
                 f"{_name(model)} had the classes {list_values(self.classes)} in fit, and now has "

@@ -7,16 +7,24 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from easyadapt._core import Rows, as_rows, check_n_jobs, meta, read_stacked
-from easyadapt._resampling import check_enough_groups, make_folds, predict_out_of_fold, relate
+from easyadapt._resampling import (
+    check_enough_groups,
+    make_folds,
+    predict_out_of_fold,
+    relate,
+    with_classes_of,
+)
 
 _N_FOLDS = 5
 
 
 def read_for(name: str, model: Any, X: Any, y: Any, sample_domain: Any, **per_row: Any) -> Rows:
     _check_model(model)
+    sample_domain = meta.domains_for(model, X, sample_domain)
     options = meta.convention_for(model, sample_domain) | per_row
     options |= {"task": "classification", "multi_label": True}
-    return relate(*read_stacked(name, X, y, sample_domain, **options))[0]
+    read = read_stacked(name, X, y, sample_domain, estimator=meta.convention_of(model), **options)
+    return with_classes_of(model, as_rows(X), relate(*read)[0])
 
 
 @dataclass(frozen=True)

@@ -101,6 +101,8 @@ def compare_methods(
 
     - A self-tuning one is the row ``"auto"``. The others use ``LinearSVC()`` or ``Ridge()``, on
       the words, characters, scaled columns and encoder vectors that it would make of raw data.
+    - A ``ModelAdapt*`` is ``"auto"`` too, and gets the target's rows alone. ``"source only"`` is
+      then its source model, and ``"target only"`` the self-tuning estimator that suits the rows.
     - The settings of an ``EasyAdapt*`` or ``CoRegularized*`` apply to EA and EA++. The baselines
       use its learner, or the matching ``LinearSVC``, ``LogisticRegression`` or ``Ridge``.
     - A baseline lends its learner to the others, and keeps its settings in its own row.

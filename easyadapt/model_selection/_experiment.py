@@ -1,5 +1,6 @@
 """Read the arguments of a comparison once: rows, feature steps, methods, folds and scorer."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from inspect import isfunction
 from numbers import Integral
@@ -15,10 +16,11 @@ from easyadapt._core import (
     make_rng,
     meta,
     read_stacked,
+    read_target_classes,
     split_domain_column,
 )
 from easyadapt._resampling import Fold, find_testable, relate
-from easyadapt.auto import SelfTuning
+from easyadapt.auto import ModelAdapt, SelfTuning
 from easyadapt.model_selection._methods import build_methods, default_methods, open_up
 from easyadapt.model_selection._metrics import Metric
 from easyadapt.model_selection._scoring import _DomainScorer
@@ -59,6 +61,7 @@ def read_experiment(
     cv: Any,
     scoring: Any,
     random_state: Any,
+    usual_methods: Sequence[str] | None = None,
     **options: Any,
 ) -> Experiment:
     """Check the arguments that ``compare_methods`` and ``target_learning_curve`` share."""
@@ -67,20 +70,27 @@ def read_experiment(
     _check_parts(steps, last)
     task, seed = meta.task_of(last), int(make_rng(random_state).integers(2**31))
 
-    given_X = as_rows(X)
+    given_X, sample_domain = as_rows(X), meta.domains_for(last, X, sample_domain)
     options |= {name: _setting(name, options, last) for name in CONVENTION}
     column = options.pop("domain_column")
     X, sample_domain, steps = _separate_domains(given_X, sample_domain, column, steps, last)
     X, rows = read_stacked(
-        "Comparing methods", X, y, sample_domain, task=task, multi_label=True, **options
+        "Comparing methods",
+        X,
+        y,
+        sample_domain,
+        task=task,
+        multi_label=True,
+        estimator=last,
+        **options,
     )
-    if not rows.n_sources:
+    if not (rows.n_sources or isinstance(last, ModelAdapt)):
         raise ValueError(
             f"All rows are in the target {rows.target!r}, so there is nothing to adapt from. "
             "Check the domains."
         )
     find_testable(rows)
-    metric = _read_scoring(scoring, last, rows)
+    metric = _read_scoring(scoring, last, rows.for_target(read_target_classes(last)) or rows)
 
     if isinstance(cv, Integral):
         check_number("cv", cv, at_least=2, integer=True)
@@ -102,7 +112,9 @@ def read_experiment(
 
     inner_steps, last = open_up(last)
     steps = [meta.configured(step, seed) for step in steps + inner_steps]
-    methods = default_methods(last, X) if methods is None else methods
+    if methods is None:
+        has_own = usual_methods is None or isinstance(last, ModelAdapt)
+        methods = default_methods(last, X) if has_own else usual_methods
     models = build_methods(last, methods, rows, metric, seed)
     return Experiment(X, rows, steps, last, models, folds, metric, seed, notes)
 

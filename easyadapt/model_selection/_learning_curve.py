@@ -59,7 +59,8 @@ def target_learning_curve(
         Numbers of target labels to train on, from 0 to as many as every fold has. By default
         that many, halved up to four times.
     methods : list or dict, default=None
-        As in :func:`compare_methods`; by default target only, pooled, EA, EA++ and auto.
+        As in :func:`compare_methods`; by default target only, pooled, EA, EA++ and auto, or
+        for an adapter of a source model the same as there.
     cv, scoring, confidence, sample_weight, random_state, n_jobs, verbose
         As in :func:`compare_methods`.
     chosen : array-like of bool, of shape (n_samples,), default=None
@@ -92,7 +93,8 @@ def target_learning_curve(
         X,
         y,
         sample_domain,
-        methods=_DEFAULT_METHODS if methods is None else methods,
+        methods=methods,
+        usual_methods=_DEFAULT_METHODS,
         cv=cv,
         scoring=scoring,
         sample_weight=sample_weight,

@@ -18,6 +18,7 @@ from easyadapt.auto import (
     AutoAdaptRegressor,
     EnsembleAdaptClassifier,
     EnsembleAdaptRegressor,
+    ModelAdapt,
     SelfTuning,
 )
 from easyadapt.baselines import LinInt, Pooled, Pred, SourceOnly, TargetOnly, Weighted
@@ -27,7 +28,10 @@ from easyadapt.model_selection._rivals import (
     Boosting,
     Calibrated,
     Constant,
+    OnTargetRows,
     PerLabel,
+    SourceModelAlone,
+    TargetAlone,
     obstacle_to_boosting,
 )
 
@@ -45,7 +49,7 @@ METHODS = (*_STANDARD, CONSTANT, BALANCED, BOOSTING)
 _ANY_BASELINE: Any = tuple(_BASELINES.values())
 _WRAPPERS = (EasyAdaptClassifier, EasyAdaptRegressor)
 _NATIVE = (CoRegularizedClassifier, CoRegularizedRegressor)
-_FOR_TABLES = (EnsembleAdaptClassifier, EnsembleAdaptRegressor)
+_FOR_TABLES = (EnsembleAdaptClassifier, EnsembleAdaptRegressor, ModelAdapt)
 
 
 def open_up(last: Any) -> tuple[list[Any], Any]:
@@ -61,6 +65,8 @@ def open_up(last: Any) -> tuple[list[Any], Any]:
 
 def default_methods(last: Any, X: Any) -> list[str]:
     """The papers' methods; for a self-tuning estimator also the rivals that suit ``X``."""
+    if isinstance(last, ModelAdapt):
+        return ["source only", "target only", "auto", CONSTANT]
     if not isinstance(last, SelfTuning):
         return list(_STANDARD)
     suited = {CONSTANT: True, BALANCED: is_classifier(last), BOOSTING: not obstacle_to_boosting(X)}
@@ -84,7 +90,9 @@ def build_methods(last: Any, methods: Any, rows: Rows, metric: Metric, seed: int
 def features_for_baselines(last: Any, X_train: Any, X_test: Any, *, rows: Rows) -> list[Any]:
     """Do for the other methods what ``last`` does for itself, if anything."""
     encoder = getattr(last, "encoder", None)
-    if isinstance(last, _FOR_TABLES):
+    if isinstance(last, _FOR_TABLES) and not (
+        isinstance(last, ModelAdapt) and is_raw_text(X_train)
+    ):
         table = TableFeatures(encoder=encoder)
         train = table.fit_encode(X_train, rows.codes, rows.identifier)
         with without_refusals():
@@ -160,6 +168,8 @@ def _own_method(name: str, own: Any, last: Any, rows: Rows) -> Any:
             f"The method {name!r} has target_domain={target!r}, but the target is "
             f"{rows.target!r}. Pass the same target_domain= to this call."
         )
+    if isinstance(meta.final_step(own), ModelAdapt):
+        return OnTargetRows(own)
     return own if meta.takes_domains(own) else Pooled(own)
 
 
@@ -169,6 +179,10 @@ def _standard_method(name: str, last: Any, rows: Rows) -> Any:
     if name == "auto":
         auto = AutoAdaptClassifier if classifies else AutoAdaptRegressor
         return last if isinstance(last, SelfTuning) else auto()
+    if isinstance(last, ModelAdapt) and name in ("source only", "target only"):
+        return SourceModelAlone(last) if name == "source only" else TargetAlone(last)
+    if isinstance(last, ModelAdapt) and name != CONSTANT:
+        return "it needs the sources' rows"
     if name == CONSTANT:
         return Constant(DummyClassifier() if classifies else DummyRegressor())
     if name == BOOSTING:

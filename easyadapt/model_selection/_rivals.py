@@ -12,6 +12,13 @@ from sklearn.utils import Tags, get_tags
 from easyadapt._core import Rows, count_rows, meta, take_rows
 from easyadapt._features import TableFeatures, is_raw_text
 from easyadapt._resampling import calibrate, fit_clone, per_class, predict_out_of_fold, target_folds
+from easyadapt.auto import (
+    AutoAdaptClassifier,
+    AutoAdaptRegressor,
+    EnsembleAdaptClassifier,
+    EnsembleAdaptRegressor,
+    suits_linear_models,
+)
 
 _MOST_DENSE_COLUMNS, _MOST_SPARSE_COLUMNS = 1000, 256
 _LAST_CATEGORY = 254
@@ -91,6 +98,45 @@ def obstacle_to_boosting(X: Any) -> str | None:
     if n_columns > (_MOST_SPARSE_COLUMNS if sparse.issparse(X) else _MOST_DENSE_COLUMNS):
         return f"trees do not suit {n_columns:,} columns"
     return None
+
+
+class OnTargetRows(_Derived):
+    """An adapter of a source model, among methods that also get the sources' rows."""
+
+    def fit(self, X: Any, rows: Rows) -> "_Derived":
+        own = rows.subset(rows.is_target)
+        classes = None if rows.classes is None else np.unique(own.y)
+        own = replace(own, domains=own.domains[-1:], codes=0 * own.codes, classes=classes)
+        self.model_ = self._fit_target(take_rows(X, rows.is_target), own)
+        self.classes_ = getattr(self.model_, "classes_", None)
+        return self
+
+    def _fit_target(self, X: Any, rows: Rows) -> Any:
+        return fit_clone(self.estimator, X, rows)
+
+    def _respond(self, method: str, X: Any) -> np.ndarray:
+        return getattr(self.model_, method)(X)
+
+
+class SourceModelAlone(OnTargetRows):
+    """An adapter that sees no label, and so predicts as its source model does."""
+
+    def _fit_target(self, X: Any, rows: Rows) -> Any:
+        model = type(self.estimator)(self.estimator.source_model)
+        X, rows = take_rows(X, rows.labeled), rows.subset(rows.labeled)
+        return model.fit(X, rows.without_labels(rows.labeled))
+
+
+class TargetAlone(OnTargetRows):
+    """The self-tuning estimator that suits the rows, with an adapter's settings."""
+
+    def _fit_target(self, X: Any, rows: Rows) -> Any:
+        kinds: tuple[type, type] = (EnsembleAdaptRegressor, EnsembleAdaptClassifier)
+        if suits_linear_models(X):
+            kinds = AutoAdaptRegressor, AutoAdaptClassifier
+        settings = self.estimator.get_params(deep=False)
+        del settings["source_model"]
+        return fit_clone(kinds[is_classifier(self)](**settings), X, rows)
 
 
 class Calibrated(_Derived):

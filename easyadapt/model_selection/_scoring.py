@@ -135,6 +135,8 @@ class _DomainScorer(Stored):
 
 
 def _is_target(model: Any, X: Any, sample_domain: Any) -> np.ndarray:
+    if hasattr(model, "source_model"):
+        return np.ones(count_rows(X), dtype=bool)
     if model is not None:
         sample_domain = split_domain_column(X, model.domain_column, sample_domain)[1]
     if sample_domain is None or model is None or model.target_domain_ is None:

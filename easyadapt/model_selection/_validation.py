@@ -15,7 +15,7 @@ from easyadapt._core import (
     read_rows,
     split_domain_column,
 )
-from easyadapt._resampling import predict_out_of_fold, relate
+from easyadapt._resampling import predict_out_of_fold, relate, with_classes_of
 from easyadapt.model_selection._split import TargetKFold, read_splits
 
 
@@ -78,8 +78,10 @@ def cross_val_predict_target(
     if isinstance(cv, str) or not hasattr(cv, "split"):
         check_number("cv, unless a splitter,", cv, at_least=2, integer=True)
         cv = TargetKFold(cv)
+    sample_domain = meta.domains_for(estimator, X, sample_domain)
     task, settings = meta.task_of(estimator), meta.convention_for(estimator, sample_domain)
     per_row = {"sample_weight": sample_weight, "chosen": chosen, "groups": groups, "times": times}
+    per_row["estimator"] = meta.convention_of(estimator)
     if isinstance(cv, TargetKFold):
         cv = cv._completed(task, **settings)
         rows = cv._read(X, y, sample_domain, **per_row)
@@ -99,5 +101,6 @@ def cross_val_predict_target(
         folds = read_splits(cv.split(X, y, sample_domain if groups is None else groups), rows)
     if np.bincount(np.concatenate([fold.test for fold in folds])).max() > 1:
         raise ValueError("cv tests some rows more than once. Use TargetKFold with n_repeats=1.")
+    rows = with_classes_of(estimator, as_rows(X), rows)
     tested, answers = predict_out_of_fold(estimator, as_rows(X), rows, folds, methods, n_jobs)
     return tested, answers[method] if isinstance(method, str) else answers

@@ -132,14 +132,14 @@ def call_model(estimator: BaseEstimator, method: str, X: Any, sample_domain: Any
 def call_for_classes(
     model: BaseEstimator, method: str, X: Any, classes: np.ndarray, sample_domain: Any = None
 ) -> np.ndarray:
-    """``call_model``, with a column for each of ``classes`` even if the model saw only some."""
-    if method == "predict" or len(model.classes_) == len(classes):
+    """``call_model``, with a column for each of ``classes`` even if the model has others."""
+    if method == "predict" or np.array_equal(model.classes_, classes):
         return call_model(model, method, X, sample_domain)
     if method == "predict_log_proba":
         with np.errstate(divide="ignore"):
             return np.log(call_for_classes(model, "predict_proba", X, classes, sample_domain))
-    known = np.searchsorted(classes, model.classes_)
-    if len(known) == 1:
+    known, columns = np.nonzero(classes[:, None] == np.asarray(model.classes_))
+    if len(model.classes_) == 1:
         seen = np.ones((count_rows(X), 1))
     else:
         seen = call_model(model, method, X, sample_domain)
@@ -147,7 +147,7 @@ def call_for_classes(
     # An unseen class scores below all others, but finitely, so that scores can be mixed.
     lowest = np.minimum(seen.min(axis=1, keepdims=True), 0) - 1
     scores = np.zeros((len(seen), len(classes))) + (method != "predict_proba") * lowest
-    scores[:, known] = seen
+    scores[:, known] = seen[:, columns]
     return scores[:, 1] if method == "decision_function" and len(classes) == 2 else scores
 
 

@@ -13,6 +13,8 @@ from easyadapt.auto._defaults import trust_in_target
 from easyadapt.auto._inputs import Inputs
 from easyadapt.auto._member import Labels, Member, Selection
 from easyadapt.auto._members._correction import Correction
+from easyadapt.auto._members._svm import SupportVectorMachine
+from easyadapt.auto._views import View
 
 
 @stored_as("source answers")
@@ -85,3 +87,17 @@ class CorrectedAnswers(Correction):
             lowest = -np.inf if scale.power == 1 else scale.back(np.array(scale.lowest - 1))
             scores = scale.forward(np.maximum(scores, lowest))
         return replace(data, shared=scores[..., None])
+
+
+@dataclass(eq=False, repr=False)
+class OnAnswerErrors(SupportVectorMachine):
+    """For numbers from text: the answers, plus ridge regression on what they miss."""
+
+    def fit(self, data: View, labels: Labels, warm_start: Any = None) -> "OnAnswerErrors":
+        self.answers_ = SourceAnswers().fit(data.rows, labels)
+        errors = labels.y - self.answers_.scores(data.rows)[:, 0]
+        super().fit(data, replace(labels, y=errors), warm_start)
+        return self
+
+    def scores(self, data: View, rows: Selection = slice(None)) -> np.ndarray:
+        return super().scores(data, rows) + self.answers_.scores(data.rows, rows)

@@ -61,8 +61,9 @@ def name_of(check):
 
 
 def weights_are_not_repeats(estimator):
-    """Stochastic descent takes one long step for a weight of 2 and two steps for a repeated row. The
-    self-tuning estimators cross-validate, and their folds depend on the rows as given.
+    """Stochastic descent takes one long step for a weight of 2 and two for a repeated row.
+
+    The self-tuning estimators cross-validate, and their folds depend on the rows as given.
     """
     is_stochastic = isinstance(getattr(estimator, "estimator", None), SGDClassifier | SGDRegressor)
     return is_stochastic or type(estimator).__name__.startswith(

@@ -123,8 +123,8 @@ class SourceModelAlone(OnTargetRows):
 
     def _fit_target(self, X: Any, rows: Rows) -> Any:
         model = type(self.estimator)(self.estimator.source_model)
-        X, rows = take_rows(X, rows.labeled), rows.subset(rows.labeled)
-        return model.fit(X, rows.without_labels(rows.labeled))
+        asked = rows.labeled | ~rows.labeled.any()  # enough to learn how it answers
+        return model.fit(take_rows(X, asked), rows.without_labels(asked).subset(asked))
 
 
 class TargetAlone(OnTargetRows):

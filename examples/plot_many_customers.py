@@ -2,8 +2,8 @@
 One model, many customers
 =========================
 
-A model of kitchen reviews is adapted to three shops, from each shop's own rows alone. The reviews are
-generated, and each shop has its own names for the two classes.
+A model of kitchen reviews is adapted to three shops, from each shop's own rows alone. The reviews
+are generated, and each shop has its own names for the two classes.
 """
 
 import matplotlib.pyplot as plt

@@ -181,7 +181,8 @@ def _narrow_labels(labels: np.ndarray) -> np.ndarray:
             raise ValueError(
                 f"Unknown label type: y must hold only strings or only numbers, but it mixes "
                 f"types or holds others ({list_values(examples)}). Mark unlabelled rows with "
-                "None or NaN, or name your marker, as in unlabeled_label=-1."
+                "None or NaN, or name your marker, as in unlabeled_label=-1. If the domains name "
+                "their classes in different types, write all as strings."
             )
         labels = np.array(items)
     if labels.dtype.kind == "c":

@@ -41,12 +41,12 @@ def test_the_cache_serves_a_kernel_until_any_file_of_the_kernels_changes(tmp_pat
     assert run(ONE_STEP, tmp_path) == ["compiling", "3"]
 
 
-@pytest.mark.parametrize(("suffix", "content"), [("nbi", b""), ("nbc", b"\x80\x04broken")])
-def test_a_broken_cache_is_written_anew(tmp_path, suffix, content):
+def test_a_broken_cache_is_written_anew(tmp_path):
     root, cache = Path(easyadapt.__file__).parents[1], {"NUMBA_CACHE_DIR": str(tmp_path)}
     run(ONE_STEP, root, **cache)
-    next(tmp_path.rglob(f"*.{suffix}")).write_bytes(content)
-    assert run(ONE_STEP, root, **cache) == ["compiling", "3"]
+    for suffix, content in ("nbi", b""), ("nbc", b"\x80\x04broken"):
+        next(tmp_path.rglob(f"*.{suffix}")).write_bytes(content)
+        assert run(ONE_STEP, root, **cache) == ["compiling", "3"]
     assert run(ONE_STEP, root, **cache) == ["3"]
 
 

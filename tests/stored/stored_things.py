@@ -94,6 +94,10 @@ def fit_models():
     yield "vectoriser", words.fit(X, tags[:, 0], sample_domain=domain), X
     if hasattr(ea, "EnsembleAdaptRegressor"):
         yield from fit_models_of_raw_data()
+    if hasattr(ea, "ModelAdaptRegressor"):
+        yield "ModelAdaptClassifier", ea.ModelAdaptClassifier(words).fit(X, tags[:, 0]), X
+        X, y, domain = numbers("regression", 0)
+        yield "ModelAdaptRegressor", ea.ModelAdaptRegressor(Ridge().fit(X, y)).fit(X, y + 1), X
 
 
 def fit_models_of_raw_data():

@@ -158,6 +158,29 @@ def take_rows(X: Any, rows: np.ndarray) -> Any:
     return nw.to_native(nw.from_native(X, pass_through=True)[rows], pass_through=True)
 
 
+def copy_alone(X: Any) -> Any:
+    """A copy with nothing of the rows that ``X`` was taken from: no index, and no unused level."""
+    X = take_rows(X, np.arange(count_rows(X)))
+    if not (is_frame(X) or _is_series(X)):
+        return X
+    rows = nw.maybe_reset_index(nw.from_native(X, eager_only=True, allow_series=True))
+    frame = rows.to_frame() if isinstance(rows, nw.Series) else rows
+    frame = frame.with_columns(
+        nw.new_series(c.name, c.to_list(), backend=c.implementation).cast(nw.Categorical)
+        for c in frame.iter_columns()
+        if c.dtype in (nw.Categorical, nw.Enum)
+    )
+    return (frame if is_frame(X) else frame[:, 0]).to_native()
+
+
+def select_columns(X: Any, positions: list[int], names: list[Any]) -> Any:
+    """Some columns of a frame, under these names."""
+    if hasattr(X, "iloc"):
+        return X.iloc[:, positions].set_axis(names, axis=1)
+    frame = nw.from_native(X, eager_only=True)[:, positions]
+    return frame.rename(dict(zip(frame.columns, names, strict=True))).to_native()
+
+
 def split_column(X: Any, position: int) -> tuple[Any, Any]:
     """Return the other columns of a two-dimensional ``X``, and the one at ``position``."""
     if is_frame(X):

@@ -54,6 +54,7 @@ class Rows:
     related: np.ndarray | None = None  # equal for rows that belong together, once they are sought
     identifier: str | None = None  # the column that was found to name people or things
     positive: Any = None  # of two classes, the one that F1 and its kin are about
+    target_classes: np.ndarray | None = None  # if the sources' are yet to be mapped onto them
     answers: np.ndarray | None = None  # what a source model says of each row
 
     @property

@@ -257,6 +257,8 @@ def as_table(X: Any) -> tuple[Any, list[Any] | None]:
         if repeated := [name for name, n in Counter(map(str, names)).items() if n > 1]:
             raise ValueError(f"X has several columns named {list_values(repeated)}. Rename them.")
         return X, names
+    if isinstance(X, list) and X and isinstance(X[0], dict):
+        raise ValueError("X is a list of dicts. Make it a table, as pandas.DataFrame(X) does.")
     if not sparse.issparse(X):
         X = as_array(X)
         if X.ndim == 1 and X.dtype.kind in "OU" and any(isinstance(x, str) for x in X):

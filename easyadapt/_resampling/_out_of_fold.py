@@ -56,7 +56,8 @@ def with_classes_of(estimator: Any, X: Any, rows: Rows) -> Rows:
     part = meta.convention_of(estimator)
     if not hasattr(part, "target_classes"):
         return rows
-    if hasattr(part, "source_model"):  # which may know classes that no label shows
+    if hasattr(part, "source_model") and part.target_classes is None:
+        # That model may know classes that no label shows.
         return rows.with_classes(fit_clone(estimator, X, rows).classes_)
     return rows.for_target(read_target_classes(part)) or rows
 

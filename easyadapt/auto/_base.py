@@ -163,35 +163,35 @@ class SelfTuning(DomainEstimator):
         self, features: Features, score: Callable[[Rows, np.ndarray], np.ndarray]
     ) -> Features:
         """Put the sources' labels in the target's own classes; see ``Relabeller.fit``."""
-        rows, own = features.rows, features.rows.for_target(read_target_classes(self))
-        if own is None or own.classes is None:
+        rows = features.rows
+        if (classes := rows.target_classes) is None:
             return features
-        self.classes_, in_source = own.classes, ~rows.is_target
+        self.classes_, own, in_source = classes, rows.with_classes(classes), ~rows.is_target
         if not in_source.any():
             return replace(features, rows=own)
-        relabeller = Relabeller.fit(rows, own.classes, score)
+        relabeller = Relabeller.fit(rows, classes, score)
         mapping = relabeller.mapping(rows.weights)
         if not mapping.any():
             raise ValueError(
                 "No source class has a name in target_classes, and no target label shows what it "
                 "maps to. Label some target rows of each class."
             )
-        self.class_mapping_, notes = describe_mapping(
-            mapping, relabeller.source_classes, own.classes
-        )
+        self.class_mapping_, notes = describe_mapping(mapping, relabeller.source_classes, classes)
         y, is_unmapped = Labels.of(own).y, np.zeros_like(in_source)
         y[in_source], beliefs = relabeller.relabel(rows.weights)
         is_unmapped[in_source] = beliefs == 0
         return replace(
             features,
-            rows=replace(own, y=own.classes[y[rows.labeled]]),
+            rows=replace(own, y=classes[y[rows.labeled]]),
             reserved=features.reserved | is_unmapped,
             notes=(*features.notes, *notes),
             relabeller=relabeller if notes else None,
         )
 
     def _fit_rows(self, X: Any, rows: Rows) -> Stack | None:
-        own = rows.for_target(read_target_classes(self)) or rows
+        if own := rows.for_target(read_target_classes(self)):
+            rows = replace(rows, target_classes=own.classes)
+        own = own or rows
         scoring = Scoring.read(self.scoring, own, getattr(self, "pos_label", None))
         class_prior = read_class_prior(getattr(self, "class_prior", None), own)
         fold_rng, rng = make_rng(self.random_state), make_rng(self.random_state)

@@ -13,9 +13,9 @@ from easyadapt._resampling import per_class
 _EM_STEPS = 10
 #: Scores that are no log-odds are scaled to this typical gap between a row's best two.
 _TYPICAL_GAP = 2.0
-#: The names agree with the labels on the whole from this many standard errors.
+#: The names agree with the labels on the whole, or contradict them, from so many standard errors.
 _AGREEMENT = 1.5
-#: It then takes so many rows against a name to overrule it; else so many over all classes.
+#: If they agree, it takes so many rows to overrule a name; in doubt, so many over all classes.
 _ROWS_AGAINST_A_NAME = 10.0
 #: A source class that this many rows speak for counts half.
 _ROWS_FOR_HALF = 0.5
@@ -69,8 +69,10 @@ def _is_overruled(
         truth - np.outer(weights, truth.sum(axis=0) / weights.sum())
     )
     agreement = products.sum(axis=1)
-    do_agree = agreement.sum() > _AGREEMENT * np.linalg.norm(agreement)
-    n_needed = _ROWS_AGAINST_A_NAME / (1 if do_agree else is_same.shape[1])
+    evidence = agreement.sum() / (np.linalg.norm(agreement) or 1)
+    n_needed = _ROWS_AGAINST_A_NAME / (1 if evidence > _AGREEMENT else is_same.shape[1])
+    is_below_chance = np.sum((proba @ is_same) * truth) < weights.sum() / 2 / len(is_same)
+    n_needed *= not (evidence < -_AGREEMENT and is_below_chance)
     return (is_same @ products.sum(axis=0) <= 0) & (excess.max(axis=1) > n_needed)
 
 

@@ -1,8 +1,7 @@
 """Adapting a model that is already fitted, from the target's rows alone."""
 
-from copy import copy
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -32,6 +31,7 @@ from easyadapt.auto._member import Family, Labels
 from easyadapt.auto._members import LinearMember, SourceAnswers, sum_weights
 from easyadapt.auto._model_members import beside_linear_members, beside_table_members, is_of_no_use
 from easyadapt.auto._scoring import Scoring
+from easyadapt.auto._serving import SharesSourceModel
 from easyadapt.auto._source_model import AnswerFormat
 from easyadapt.auto._stack import Stack
 from easyadapt.auto._views import as_matrix, make_views
@@ -42,77 +42,15 @@ from easyadapt.auto._wide_features import (
     suits_linear_models,
 )
 
-Self = TypeVar("Self", bound="ModelAdapt")
-#: Answers count as the same within this share of the largest: another processor rounds otherwise.
-_TOLERANCE = 1e-4
 
-
-class ModelAdapt(_EnsembleAdapt):
-    source_model: Any
+class ModelAdapt(SharesSourceModel, _EnsembleAdapt):
     target_domain = domain_column = _domain_name = None
     handle_unknown = "error"
-    #: While it is detached: the rows that will test a source model, and the answers to expect.
-    _probe: tuple[Any, np.ndarray] | None = None
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Get parameters. Those inside ``source_model`` are not among them, as it never changes."""
-        parameters = super().get_params(deep)
-        return {k: value for k, value in parameters.items() if not k.startswith("source_model__")}
-
-    def set_params(self, **params: Any) -> Any:
-        """Set parameters. With another ``source_model``, the adapter must be fitted again."""
-        if inner := [name for name in params if name.startswith("source_model__")]:
-            raise ValueError(f"The source_model is never changed, so {inner[0]} cannot be set.")
-        if params.get("source_model", self.source_model) is not self.source_model:
-            self._forget_fit()
-            self._probe = None
-        return super().set_params(**params)
-
-    def detach(self: Self, X: Any) -> Self:
-        """Return the adapter without its source model, to be saved alone.
-
-        Parameters
-        ----------
-        X : texts, data frame, array-like or sparse matrix
-            A few dozen varied rows. The result keeps them with the source model's answers, for
-            :meth:`attach` to check. Use this customer's own rows, or made-up ones.
-
-        Returns
-        -------
-        part : the same kind of estimator, whose ``source_model`` is ``None``
-        """
-        check_is_fitted(self)
-        X, part = as_rows(X), copy(self)
-        if not count_rows(X):
-            raise ValueError("X has no rows, so attach could check nothing. Give a few dozen.")
-        part._probe = take_rows(X, np.arange(count_rows(X))), self._ask(X)
-        part.source_model = None
-        return part
-
-    def attach(self: Self, source_model: Any) -> Self:
-        """Return a detached adapter joined to ``source_model``, if that still answers as it did."""
-        if self._probe is None:
-            raise ValueError("This adapter is not detached. To change its source_model, refit it.")
-        (X, before), whole = self._probe, copy(self)
-        whole.source_model, whole._probe = source_model, None
-        has_changed = np.abs(whole._ask(X) - before) > _TOLERANCE * np.abs(before).max()
-        if has_changed.any():
-            raise ValueError(
-                f"This source_model answers {has_changed.any(axis=1).sum()} of the {len(before)} "
-                "rows given to detach otherwise than the one that the adapter was fitted on. "
-                "Attach that one, or fit the adapter again."
-            )
-        return whole
-
-    def _ask(self, X: Any) -> np.ndarray:
-        if self._probe is not None:
-            raise ValueError("This adapter is detached. Use adapter.attach(source_model) instead.")
-        return self._answer_format.ask(self.source_model, X)
 
     def _read_rows(self, X: Any, y: Any, sample_domain: Any, **per_row: Any) -> tuple[Any, Rows]:
         """Return ``X`` as it was given, since that is how the source model gets it."""
         self._forget_fit()
-        X = as_rows(X)
+        X, self._probe = as_rows(X), None
         self._split_first_input(X, None)
         n_rows, self.target_domain_ = count_rows(X), meta.only_domain(sample_domain, count_rows(X))
         if not isinstance(y, Rows):
@@ -136,7 +74,8 @@ class ModelAdapt(_EnsembleAdapt):
         is_used[make_rng(self.random_state).permutation(pool)[MOST_UNLABELED:]] = False
         if not is_used.all():
             X, rows = take_rows(X, is_used), rows.subset(is_used)
-        as_table(X)  # refuses what is no rows at all, before it is paid for
+        as_table(X)  # this and the next refuse mistakes before they are paid for
+        Scoring.read(None if self.scoring == "f1" else self.scoring, rows)
         declared = read_target_classes(self)
         classes = rows.classes if declared is None else declared
         asked = rows.labeled | (classes is not None or rows.labeled.sum() < 2)
@@ -168,6 +107,11 @@ class ModelAdapt(_EnsembleAdapt):
             "Next: label at least 10 rows drawn at random, and better 100.",
         ]
         if rows.classes is not None:
+            if rows.n_classes < 2:
+                raise ValueError(
+                    f"The source model gave only {list_values(rows.classes)} for these rows. List "
+                    "all classes in target_classes."
+                )
             if member.mapping_.any(axis=0).sum() < 2:
                 raise ValueError(
                     "Without labels, nothing says how the source model's classes "
@@ -180,6 +124,8 @@ class ModelAdapt(_EnsembleAdapt):
             self.class_prior_ = self.pool_shares_ if prior is None else prior
             self._offsets = as_outputs(np.log(self.class_prior_ / self.pool_shares_))
             self.pool_mismatch_ = False
+            if scoring.name == "f1":
+                self.pos_label_ = rows.classes.tolist()[scoring.positive]
             if scoring.moves_decisions:
                 scores = member.scores(table) + self._offsets
                 self._decision_offsets = scoring.decision_offsets(scores, rows.weights)
@@ -269,4 +215,4 @@ def _join_classes(of_source: np.ndarray, rows: Rows) -> np.ndarray:
             f"y holds {list_values(own)}, but the source model's classes are "
             f"{list_values(of_source)}. List the classes that y can take in target_classes."
         )
-    return np.union1d(own, others.astype(own.dtype.kind))
+    return np.union1d(own, others.astype(str if own.dtype.kind == "U" else own.dtype))

@@ -1,7 +1,7 @@
 """Asking a fitted model that is not ours to change, and checking what it answers."""
 
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,12 @@ from easyadapt._core import (
     as_array,
     column_names,
     count_rows,
+    find_columns,
     is_missing,
     list_values,
+    meta,
     same_names,
+    select_columns,
     take_rows,
 )
 from easyadapt._features import EncodedTable
@@ -39,6 +42,8 @@ class AnswerFormat:
     classes: np.ndarray | None = None
     scale: float = 1.0  # from scores to log-odds, or from numbers to a spread of 1
     center: float = 0.0
+    columns: tuple[Any, ...] = ()  # of the frame that it was asked about
+    headers: tuple[Any, ...] = ()  # of the frame that it returned
 
     @classmethod
     def find(
@@ -52,7 +57,7 @@ class AnswerFormat:
                 f"source_model must be a fitted object with {' or '.join(methods)}; got "
                 f"{model!r:.100}."
             )
-        given, headers = _ask(model, method, X)
+        given, headers = _ask(model, method, X, tuple(getattr(model, "classes_", ())))
         if classes is None:
             numbers = _as_numbers(model, method, given)
             form = cls(
@@ -70,10 +75,15 @@ class AnswerFormat:
             width = max(numbers.shape[1], 2)
             unnamed = classes if len(classes) == width else np.arange(width)
             names = np.asarray(getattr(model, "classes_", headers or unnamed))
-            if method == "predict_proba" or (method == "predict" and _are_probabilities(numbers)):
+            # A regression on 0 and 1 strays a little beyond them.
+            is_share = numbers.shape[1] == 1 and np.quantile(abs(numbers - 0.5), 0.9) < 0.8
+            if method == "predict_proba" or (
+                method == "predict" and (is_share or _are_probabilities(numbers))
+            ):
                 form = cls(method, PROBABILITIES, names)
             else:
                 form = cls(method, SCORES, names, scale_of_scores(numbers))
+        form = replace(form, columns=tuple(column_names(X)), headers=headers)
         return form, form._read(model, given)
 
     def ask(self, model: Any, X: Any) -> np.ndarray:
@@ -84,7 +94,11 @@ class AnswerFormat:
                 f"{_name(model)} had the classes {list_values(self.classes)} in fit, and now has "
                 f"{list_values(now)}. Fit the adapter again."
             )
-        return self._read(model, _ask(model, self.method, X)[0])
+        # Some models go by position, so a frame's columns are put as they were in fit.
+        if self.columns and (names := column_names(X)) and tuple(names) != self.columns:
+            positions: Any = find_columns(names, [*map(str, self.columns)])
+            X = X if None in positions else select_columns(X, positions, [*self.columns])
+        return self._read(model, _ask(model, self.method, X, self.headers)[0])
 
     def add_to(self, table: EncodedTable, answers: np.ndarray) -> EncodedTable:
         """The table with the answers, which the target's own learners may read as columns too."""
@@ -115,6 +129,8 @@ class AnswerFormat:
             return softmax(self.scale * per_class(numbers), axis=1)
         if self.kind == NUMBERS:
             return numbers
+        if self.method == "predict" and numbers.shape[1] == 1:
+            numbers = np.clip(numbers, 0, 1)
         if not _are_probabilities(numbers):
             raise ValueError(
                 f"{_name(model)} gave answers in {self.method} that are not probabilities which "
@@ -124,8 +140,11 @@ class AnswerFormat:
         return np.c_[1 - numbers, numbers] if numbers.shape[1] == 1 else numbers
 
 
-def _ask(model: Any, method: str, X: Any) -> tuple[np.ndarray, list[Any]]:
-    """Ask once for each distinct row, in batches. Also return the columns' names, if any."""
+def _ask(model: Any, method: str, X: Any, order: tuple) -> tuple[np.ndarray, tuple]:
+    """Ask once for each distinct row, in batches.
+
+    If it answers with frames, also return their headers: in this ``order``, or else the first's.
+    """
     first = find_identical_rows(X) if count_rows(X) > 1 else np.zeros(1, dtype=np.intp)
     distinct, copy_of = np.unique(first, return_inverse=True)
     answers: list[np.ndarray] = []
@@ -142,7 +161,12 @@ def _ask(model: Any, method: str, X: Any) -> tuple[np.ndarray, list[Any]]:
             raise ValueError(
                 f"{_name(model)} failed in {method}: {type(error).__name__}: {error}"
             ) from error
-        answers.append(values := as_array(answer))
+        values, headers = as_array(answer), column_names(answer)
+        if set(headers) == set(order) and headers:
+            values = values[:, [headers.index(name) for name in order]]
+        else:
+            order = tuple(headers)
+        answers.append(values)
         is_even = values.ndim in (1, 2) and values.shape[1:] == answers[0].shape[1:]
         if not (is_even and len(values) == len(rows)):
             raise ValueError(
@@ -158,17 +182,20 @@ def _ask(model: Any, method: str, X: Any) -> tuple[np.ndarray, list[Any]]:
                 f"{_name(model)} gave NaN, infinity or nothing in {method}, first for the row "
                 f"{take_rows(X, rows[np.nonzero(is_gap)[0][:1]])!r:.200}."
             )
-    return np.concatenate(answers)[copy_of], column_names(answer)
+    return np.concatenate(answers)[copy_of], order
 
 
 def _call(model: Any, method: str, X: Any) -> Any:
-    if isinstance(model, DomainEstimator) and getattr(model, "target_domain_", "") is None:
-        # Ours, for many domains: a new one gets what they all share.
-        shared = copy(model)
-        shared.handle_unknown = "shared"
-        has_column = model.domain_column in column_names(X) or isinstance(model.domain_column, int)
-        return getattr(shared, method)(X, sample_domain=None if has_column else "a new domain")
-    return getattr(model, method)(X)
+    *transformers, last = meta.fitted_steps(model) if meta.is_estimator(model) else [model]
+    if not (isinstance(last, DomainEstimator) and getattr(last, "target_domain_", "") is None):
+        return getattr(model, method)(X)
+    # Ours, for many domains: a new one gets what they all share.
+    for step in transformers:
+        X = step.transform(X)
+    shared = copy(last)
+    shared.handle_unknown = "shared"
+    has_column = last.domain_column in column_names(X) or isinstance(last.domain_column, int)
+    return getattr(shared, method)(X, sample_domain=None if has_column else "a new domain")
 
 
 def _as_numbers(model: Any, method: str, given: np.ndarray) -> np.ndarray:

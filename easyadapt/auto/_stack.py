@@ -151,6 +151,9 @@ def _decision_offsets(cv: CrossValidation, held_out: _Sample, pool: _Sample | No
     offsets = cv.scoring.decision_offsets(scores, weights)
     if cv.rows.is_multilabel:  # a label that never varies has no second class to balance
         offsets *= np.ptp(cv.rows.y, axis=0) > 0
+    elif cv.rows.n_classes > 2 and cv.rows.answers is None:  # a listed class may have no row
+        is_seen = np.bincount(cv.labels.y, cv.labels.weights, len(offsets)) > 0
+        offsets[~is_seen] = offsets[is_seen].min()
     return offsets
 
 

@@ -7,6 +7,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.preprocessing import FunctionTransformer
 
 from easyadapt._core import (
@@ -18,6 +19,7 @@ from easyadapt._core import (
     read_stacked,
     read_target_classes,
     split_domain_column,
+    verbatim,
 )
 from easyadapt._resampling import Fold, find_testable, relate
 from easyadapt.auto import ModelAdapt, SelfTuning
@@ -90,7 +92,10 @@ def read_experiment(
             "Check the domains."
         )
     find_testable(rows)
-    metric = _read_scoring(scoring, last, rows.for_target(read_target_classes(last)) or rows)
+    own = rows.for_target(read_target_classes(last)) if hasattr(last, "target_classes") else None
+    if own is not None:  # or a fit on a few labels would fall back on the sources' classes
+        last = clone(last).set_params(target_classes=verbatim(np.asarray(own.classes)))
+    metric = _read_scoring(scoring, last, own or rows)
 
     if isinstance(cv, Integral):
         check_number("cv", cv, at_least=2, integer=True)

@@ -8,6 +8,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import skops.io
 from lightgbm import LGBMClassifier
@@ -168,8 +169,8 @@ def numbered():
             ]
         ),
         lambda: REGRESSOR,
-        lambda: ea.AutoAdaptClassifier().fit(
-            X_OLD, graded(Y_OLD), sample_domain=np.arange(1500) % 3
+        lambda: make_pipeline(
+            ea.AutoAdaptClassifier().fit(X_OLD, graded(Y_OLD), sample_domain=np.arange(1500) % 3)
         ),
     ],
     ids=["scores", "numbered", "booster", "labels", "unnamed", "headers", "numbers", "no target"],
@@ -318,3 +319,39 @@ def test_a_part_is_saved_alone_and_joins_only_a_model_that_answers_alike(reviews
         part.attach(Service(predict_proba=source.predict_proba, classes_=[1, 0]))
     with pytest.raises(NotFittedError):
         model.set_params(source_model=clone(source)).predict(new)
+
+
+@pytest.mark.parametrize("library", [pd, pl], ids=["pandas", "polars"])
+def test_columns_and_headers_in_another_order_change_nothing(library, adapter):
+    orders = iter([[0, 1, 2], [2, 0, 1], [1, 2, 0]])
+
+    def by_position(X):
+        answers, order = (
+            CLASSIFIER.predict_proba(pd.DataFrame(np.asarray(X), columns=X_OLD.columns)),
+            next(orders),
+        )
+        return pd.DataFrame(answers[:, order], columns=NAMES[order])
+
+    model = ModelAdaptClassifier(Service(predict_proba=by_position))
+    model.fit(library.DataFrame(X.to_dict("list")), graded(Y))
+    turned = library.DataFrame(X_NEW.iloc[:, ::-1].assign(more=1).to_dict("list"))
+    assert_allclose(model.predict_proba(turned), adapter.predict_proba(X_NEW))
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pa.Table.from_pandas, pl.from_pandas])
+def test_a_part_holds_no_level_that_its_rows_lack(convert):
+    everyone = pd.DataFrame({"x": np.arange(21.0), "shop": ["mine"] * 20 + ["OTHER"]})
+    mine = convert(everyone.astype({"shop": "category"})[:20])
+    source = Service(predict=lambda X: 1e6 + np.asarray(X["x"]))
+    part = ModelAdaptRegressor(source).fit(mine, None).detach(mine)
+    assert b"OTHER" not in pickle.dumps(part)
+    assert part.attach(source).predict(mine)[3] == 1e6 + 3
+    with pytest.raises(ValueError, match="answers 19 of the 20"):
+        part.attach(Service(predict=lambda X: 1e6 - np.asarray(X["x"])))
+
+
+def test_labels_keep_their_type_and_a_regression_on_them_is_cut_at_a_half():
+    source = LinearRegression().fit(X_OLD, Y_OLD > 0)
+    model = ModelAdaptClassifier(source).fit(X, [True] + [None] * 79)
+    assert model.classes_.dtype == bool
+    assert np.mean(model.predict(X_NEW) == (source.predict(X_NEW) > 0.5)) > 0.99

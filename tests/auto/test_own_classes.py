@@ -135,3 +135,24 @@ def test_scores_and_thresholds_are_about_the_targets_classes():
     assert model.pos_label_ == "yes"
     assert_array_equal(flags.is_flagged(proba), proba[:, 1] >= flags.threshold)
     assert compare_methods(model, *data, methods=["auto"], cv=2)["auto"].score > 0.8
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_dozen_labels_overrule_names_that_are_all_wrong(seed):
+    (X, own), (X_new, new) = blobs(14, seed + 1), blobs(300, 9)
+    model = fit(ModelAdaptClassifier, X, SOURCE_NAMES[(own + 1) % 4])
+    assert model.score(X_new, SOURCE_NAMES[(new + 1) % 4]) > 0.8
+
+
+def test_weights_of_zero_change_no_class():
+    X, own = blobs(40, 1)
+    X, y, domain = stack(X, np.array([*"abcd"], dtype=object)[own])
+    model = AutoAdaptClassifier(class_prior=[0.25] * 4)
+    for weights in domain == "target", y != "d":
+        assert model.fit(X, y, weights, sample_domain=domain).classes_.tolist() == [*"abcd"]
+
+
+def test_a_listed_class_without_rows_is_not_favoured_as_rare():
+    X, own = blobs(60, 1)
+    settings = {"target_classes": [*SOURCE_NAMES, "x"], "scoring": "balanced_accuracy"}
+    assert "x" not in fit(AutoAdaptClassifier, X, SOURCE_NAMES[own], **settings).predict(X_OLD)

@@ -27,12 +27,12 @@ MOST_NUMBERED_CLASSES = 20
 
 
 def write_generated_csv() -> Path:
-    """Two customers with 300 labelled reviews each, and a new one with 100 labels in 400."""
+    """Two customers with 100 labelled reviews each, and a new one with 80 labels in 200."""
     parts = []
     for customer, product, n_rows, n_labels in [
-        ("Bookshop", "books", 300, 300),
-        ("Film club", "dvd", 300, 300),
-        ("Kitchen store", "kitchen", 400, 100),
+        ("Bookshop", "books", 100, 100),
+        ("Film club", "dvd", 100, 100),
+        ("Kitchen store", "kitchen", 200, 80),
     ]:
         texts, y = make_reviews(n_rows, domain=product, random_state=0)
         labels = pd.Series(y[:n_labels]).map({0: "complaint", 1: "praise"})

@@ -28,19 +28,14 @@ from easyadapt.auto._defaults import MOST_UNLABELED, trust_in_target
 from easyadapt.auto._ensemble_adapt import _EnsembleAdapt
 from easyadapt.auto._linear_members import list_linear_members
 from easyadapt.auto._member import Family, Labels
-from easyadapt.auto._members import LinearMember, SourceAnswers, sum_weights
+from easyadapt.auto._members import LinearMember, LinearScores, SourceAnswers, sum_weights
 from easyadapt.auto._model_members import beside_linear_members, beside_table_members, is_of_no_use
 from easyadapt.auto._scoring import Scoring
 from easyadapt.auto._serving import SharesSourceModel
 from easyadapt.auto._source_model import AnswerFormat
 from easyadapt.auto._stack import Stack
 from easyadapt.auto._views import as_matrix, make_views
-from easyadapt.auto._wide_features import (
-    LinearScores,
-    WideFeatures,
-    as_wide_table,
-    suits_linear_models,
-)
+from easyadapt.auto._wide_features import WideFeatures, as_wide_table, suits_linear_models
 
 
 class ModelAdapt(SharesSourceModel, _EnsembleAdapt):

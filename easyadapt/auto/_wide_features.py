@@ -9,7 +9,6 @@ from scipy import sparse
 from easyadapt._core import check_numeric, is_frame
 from easyadapt._features import EncodedTable, TextFeatures, is_raw_text
 from easyadapt._stored import stored_as
-from easyadapt.auto._member import Member, Selection
 from easyadapt.auto._views import MANY_FEATURES
 
 
@@ -42,18 +41,3 @@ class WideFeatures:
 def as_wide_table(X: Any) -> EncodedTable:
     X = sparse.csr_matrix(check_numeric(X, None))
     return EncodedTable(np.zeros((X.shape[0], 0)), np.zeros((X.shape[0], 0)), X)
-
-
-@stored_as("linear scores")
-@dataclass(eq=False, repr=False)
-class LinearScores(Member):
-    """The fitted linear members as one, in single precision, which halves a saved model."""
-
-    coef: Any = None  # (features, outputs)
-    intercept: Any = None
-
-    def scores(self, data: EncodedTable, rows: Selection = slice(None)) -> np.ndarray:
-        X = data.wide[rows]
-        used, columns = np.unique(X.indices, return_inverse=True)  # or all weights are copied
-        X = sparse.csr_matrix((X.data, columns, X.indptr), (X.shape[0], len(used)))
-        return X @ self.coef[used] + self.intercept

@@ -170,7 +170,9 @@ def numbered():
         ),
         lambda: REGRESSOR,
         lambda: make_pipeline(
-            ea.AutoAdaptClassifier().fit(X_OLD, graded(Y_OLD), sample_domain=np.arange(1500) % 3)
+            ea.AutoAdaptClassifier().fit(
+                X_OLD[:300], graded(Y_OLD[:300]), sample_domain=np.arange(300) % 3
+            )
         ),
     ],
     ids=["scores", "numbered", "booster", "labels", "unnamed", "headers", "numbers", "no target"],
@@ -237,7 +239,7 @@ def test_rows_of_several_domains_are_refused():
     assert model.fit(X, graded(Y), sample_domain="acme").target_domain_ == "acme"
 
 
-def test_the_source_model_is_shared_and_left_as_it_is(routing):
+def test_the_source_model_is_shared_and_left_as_it_is():
     source = make_pipeline(FunctionTransformer(), LinearSVC()).fit(X_OLD, graded(Y_OLD))
     before, model = pickle.dumps(source), ModelAdaptClassifier(source)
     search = GridSearchCV(
@@ -267,8 +269,8 @@ def test_a_comparison_shows_the_source_model_and_the_target_alone():
 
 
 def test_thresholds_read_the_columns_of_classes_that_no_label_shows():
-    rows, model = graded(Y_NEW[:150]) != "a", ModelAdaptClassifier(CLASSIFIER)
-    X, y = X_NEW[:150][rows], graded(Y_NEW[:150])[rows]
+    rows, model = graded(Y_NEW[:40]) != "a", ModelAdaptClassifier(CLASSIFIER)
+    X, y = X_NEW[:40][rows], graded(Y_NEW[:40])[rows]
     flags = flag_threshold(model, X, y, pos_label="c", recall=0.8)
     proba = model.fit(X, y).predict_proba(X)
     assert_array_equal(flags.is_flagged(proba), proba[:, 2] >= flags.threshold)

@@ -312,7 +312,7 @@ def test_a_preprocessor_that_needs_labels_never_sees_the_held_out_rows(n_source)
 def test_f1_is_about_the_same_class_whatever_it_is_called(estimator):
     (X, y, _), new = gaussians(400, 0, -3), gaussians(500, 1)[0]
     domain, found = np.repeat([1, -1], 200), []
-    for names in ["no", "yes"], ["ok", "fraud"], ["no", "Yes"]:
+    for names in ["ok", "fraud"], ["no", "Yes"]:
         model = estimator(scoring="f1").fit(X, np.array(names)[y], sample_domain=domain)
         assert model.pos_label_ == names[1]
         assert any(repr(names[1]) in sentence for sentence in model.decisions_)

@@ -182,6 +182,7 @@ FETCHERS = {
 READERS = ["read_processed_reviews", "read_raw_reviews"]
 #: Given bad input beside their other tests.
 ELSEWHERE = ["SentenceEncoder", "column_shifts", "obstacle_to_copies"]
+ELSEWHERE += ["ModelAdaptClassifier", "ModelAdaptRegressor"]  # they take one domain, and no label
 ON_DASK = ["fit", "predict"]
 #: Results, and drawings of results: the library builds them from input that it has checked.
 TAKE_NO_DATA = [

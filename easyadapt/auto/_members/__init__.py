@@ -15,7 +15,12 @@ from easyadapt.auto._members._linear import (
 )
 from easyadapt.auto._members._naive_bayes import NaiveBayes
 from easyadapt.auto._members._ridge import Ridge
-from easyadapt.auto._members._source_answers import CorrectedAnswers, OnAnswerErrors, SourceAnswers
+from easyadapt.auto._members._source_answers import (
+    CorrectedAnswers,
+    LinearScores,
+    OnAnswerErrors,
+    SourceAnswers,
+)
 from easyadapt.auto._members._svm import SupportVectorMachine
 from easyadapt.auto._members._table_linear import TableLinear
 from easyadapt.auto._members._trees import (

@@ -4,8 +4,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit
 
+from easyadapt._features import EncodedTable
 from easyadapt._resampling import as_outputs
 from easyadapt._stored import stored_as
 from easyadapt.auto._class_mapping import learn_mapping
@@ -101,3 +103,18 @@ class OnAnswerErrors(SupportVectorMachine):
 
     def scores(self, data: View, rows: Selection = slice(None)) -> np.ndarray:
         return super().scores(data, rows) + self.answers_.scores(data.rows, rows)
+
+
+@stored_as("linear scores")
+@dataclass(eq=False, repr=False)
+class LinearScores(Member):
+    """An adapter's linear members as one, in single precision, which halves a saved model."""
+
+    coef: Any = None  # (features, outputs)
+    intercept: Any = None
+
+    def scores(self, data: EncodedTable, rows: Selection = slice(None)) -> np.ndarray:
+        X = data.wide[rows]
+        used, columns = np.unique(X.indices, return_inverse=True)  # or all weights are copied
+        X = sparse.csr_matrix((X.data, columns, X.indptr), (X.shape[0], len(used)))
+        return X @ self.coef[used] + self.intercept

@@ -28,7 +28,13 @@ from easyadapt.auto._defaults import MOST_UNLABELED, trust_in_target
 from easyadapt.auto._ensemble_adapt import _EnsembleAdapt
 from easyadapt.auto._linear_members import list_linear_members
 from easyadapt.auto._member import Family, Labels
-from easyadapt.auto._members import LinearMember, LinearScores, SourceAnswers, sum_weights
+from easyadapt.auto._members import (
+    Correction,
+    LinearMember,
+    LinearScores,
+    SourceAnswers,
+    sum_weights,
+)
 from easyadapt.auto._model_members import beside_linear_members, beside_table_members, is_of_no_use
 from easyadapt.auto._scoring import Scoring
 from easyadapt.auto._serving import SharesSourceModel
@@ -165,6 +171,8 @@ class ModelAdapt(SharesSourceModel, _EnsembleAdapt):
 
     def _keep(self, stack: Stack, features: Features) -> list[str]:
         if not isinstance(self._features, WideFeatures):
+            if self._shared and not any(type(t.member) is Correction for t in stack.terms):
+                self._shared = replace(self._shared, fits=[])  # most of the size, and unread
             return super()._keep(stack, features)
         self._shared, self._offsets, self._later_rows = None, stack.offsets, []
         linear = [term for term in stack.terms if isinstance(term.member, LinearMember)]

@@ -29,6 +29,8 @@ class SharedModel:
 
     def read(self, table: EncodedTable, codes: np.ndarray) -> Inputs:
         inputs = self.maker.make(table, codes)
+        if not self.fits:
+            return inputs
         return replace(inputs, shared=np.mean([_score(own, inputs) for own in self.fits], axis=0))
 
 

@@ -59,7 +59,9 @@ def test_every_entry_point_gives_the_log_loss_over_all_classes(n_classes, names)
         LogisticRegression(), X, y, DOMAIN, n_labels=[4, 20], methods=["pooled"], cv=cv, scoring=own
     )
     assert_allclose(curve.fold_scores["pooled"][-1], expected)
-    search = GridSearchCV(LogisticRegression(), {"C": [1]}, cv=cv, scoring=make_domain_scorer(own))
+    search = GridSearchCV(
+        LogisticRegression(), {"tol": [1e-4]}, cv=cv, scoring=make_domain_scorer(own)
+    )
     assert search.fit(X, y, groups=DOMAIN).best_score_ == pytest.approx(np.mean(expected))
 
 

@@ -73,7 +73,11 @@ def _is_overruled(
     n_needed = _ROWS_AGAINST_A_NAME / (1 if evidence > _AGREEMENT else is_same.shape[1])
     is_below_chance = np.sum((proba @ is_same) * truth) < weights.sum() / 2 / len(is_same)
     n_needed *= not (evidence < -_AGREEMENT and is_below_chance)
-    return (is_same @ products.sum(axis=0) <= 0) & (excess.max(axis=1) > n_needed)
+    is_overruled = (is_same @ products.sum(axis=0) <= 0) & (excess.max(axis=1) > n_needed)
+    # A labelled class that no other would take over was only confused, as neighbours often are.
+    is_free = is_overruled | ~is_same.any(axis=1)
+    is_left = truth.any(axis=0) & ~np.isin(np.arange(truth.shape[1]), excess[is_free].argmax(1))
+    return is_overruled & ~is_same[:, is_left].any(axis=1)
 
 
 def _normalize(table: np.ndarray) -> np.ndarray:

@@ -156,3 +156,10 @@ def test_a_listed_class_without_rows_is_not_favoured_as_rare():
     X, own = blobs(60, 1)
     settings = {"target_classes": [*SOURCE_NAMES, "x"], "scoring": "balanced_accuracy"}
     assert "x" not in fit(AutoAdaptClassifier, X, SOURCE_NAMES[own], **settings).predict(X_OLD)
+
+
+def test_a_class_that_is_taken_for_its_neighbour_keeps_its_name():
+    y = np.repeat([0, 1, 2], 40)
+    proba = 0.9 * np.eye(3)[np.where(y == 1, 2, y - (y == 2) * (np.arange(120) % 2))] + 0.1 / 3
+    proba[y == 0] = [0.5, 0.45, 0.05]
+    assert_array_equal(learn_mapping(proba, y, np.ones(120), np.eye(3, dtype=bool)), np.eye(3))

@@ -75,9 +75,12 @@ def _is_overruled(
     n_needed *= not (evidence < -_AGREEMENT and is_below_chance)
     is_overruled = (is_same @ products.sum(axis=0) <= 0) & (excess.max(axis=1) > n_needed)
     # A labelled class that no other would take over was only confused, as neighbours often are.
-    is_free = is_overruled | ~is_same.any(axis=1)
-    is_left = truth.any(axis=0) & ~np.isin(np.arange(truth.shape[1]), excess[is_free].argmax(1))
-    return is_overruled & ~is_same[:, is_left].any(axis=1)
+    while True:
+        taken = excess[is_overruled | ~is_same.any(axis=1)].argmax(axis=1)
+        is_left = truth.any(axis=0) & ~np.isin(np.arange(truth.shape[1]), taken)
+        if not (is_kept := is_overruled & is_same[:, is_left].any(axis=1)).any():
+            return is_overruled
+        is_overruled &= ~is_kept
 
 
 def _normalize(table: np.ndarray) -> np.ndarray:

@@ -160,6 +160,5 @@ def test_a_listed_class_without_rows_is_not_favoured_as_rare():
 
 def test_a_class_that_is_taken_for_its_neighbour_keeps_its_name():
     y = np.repeat([0, 1, 2], 40)
-    proba = 0.9 * np.eye(3)[np.where(y == 1, 2, y - (y == 2) * (np.arange(120) % 2))] + 0.1 / 3
-    proba[y == 0] = [0.5, 0.45, 0.05]
+    proba = np.where(y[:, None] == 0, [0.5, 0.45, 0.05], [0.05, 0.05, 0.9])
     assert_array_equal(learn_mapping(proba, y, np.ones(120), np.eye(3, dtype=bool)), np.eye(3))

@@ -70,17 +70,22 @@ def _is_overruled(
     )
     agreement = products.sum(axis=1)
     evidence = agreement.sum() / (np.linalg.norm(agreement) or 1)
-    n_needed = _ROWS_AGAINST_A_NAME / (1 if evidence > _AGREEMENT else is_same.shape[1])
+    # By classes too, or one large class that kept its name by chance would speak for all.
+    is_named = truth.any(axis=0) & is_same.any(axis=0)
+    do_most_agree = 2 * np.sum(products.sum(axis=0)[is_named] > 0) >= is_named.sum()
+    do_agree = evidence > _AGREEMENT and do_most_agree
+    n_needed = _ROWS_AGAINST_A_NAME / (1 if do_agree else is_same.shape[1])
     is_below_chance = np.sum((proba @ is_same) * truth) < weights.sum() / 2 / len(is_same)
     n_needed *= not (evidence < -_AGREEMENT and is_below_chance)
     is_overruled = (is_same @ products.sum(axis=0) <= 0) & (excess.max(axis=1) > n_needed)
     # A labelled class that no other would take over was only confused, as neighbours often are.
-    while True:
+    while do_most_agree:
         taken = excess[is_overruled | ~is_same.any(axis=1)].argmax(axis=1)
         is_left = truth.any(axis=0) & ~np.isin(np.arange(truth.shape[1]), taken)
         if not (is_kept := is_overruled & is_same[:, is_left].any(axis=1)).any():
-            return is_overruled
+            break
         is_overruled &= ~is_kept
+    return is_overruled
 
 
 def _normalize(table: np.ndarray) -> np.ndarray:

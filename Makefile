@@ -15,7 +15,8 @@ test: $(VENV)/has-test
 
 # Apart, since it installs PyTorch and downloads a model.
 test-encoders: $(VENV)/has-test,encoders
-	EASYADAPT_TEST_ENCODERS=1 $(BIN)/python -m pytest -q tests/features/test_encoder.py
+	EASYADAPT_TEST_ENCODERS=1 $(BIN)/python -m pytest -q tests/features/test_encoder.py \
+		tests/auto/test_fine_tune.py
 
 lint: $(VENV)/has-test $(VENV)/has-dev
 	$(BIN)/ruff check .

@@ -7,6 +7,8 @@ import sys
 PARTS = (
     "tables",
     "text",
+    "fine_tune",
+    "records",
     "source_model",
     "own_classes",
     "labeling",

@@ -3,6 +3,7 @@
 import argparse
 import time
 import warnings
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ from benchmarks.suite._text_rivals import embedding_head, fit_plain_pipeline
 from easyadapt import AutoAdaptClassifier, SentenceEncoder
 from easyadapt.datasets._download import find_data_home
 
-ENGLISH = "intfloat/e5-small-v2"
+ENGLISH, SMALL = "intfloat/e5-small-v2", "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _SETFIT_TASKS, _SETFIT_ITERATIONS = (TEXT_TASKS[0], TEXT_TASKS[3]), 5
 
@@ -65,6 +66,23 @@ def without_encoder(name: str, target: str, seed: int) -> dict[str, dict[str, fl
 def with_encoder(name: str, target: str, seed: int, cache: Path) -> dict[str, dict[str, float]]:
     model = MULTILINGUAL if name.startswith("arabic") else ENGLISH
     return race_the_head(draw(name, target, seed), SentenceEncoder(model, cache=cache))
+
+
+class Noise:
+    """Vectors that say nothing of their texts."""
+
+    def encode(self, texts: list[str]) -> list[np.ndarray]:
+        return [np.random.default_rng(zlib.crc32(t.encode())).normal(size=384) for t in texts]
+
+
+def with_weak_encoder(
+    name: str, target: str, seed: int, cache: Path
+) -> dict[str, dict[str, float]]:
+    """Noise on English, and an English model on Arabic."""
+    split = draw(name, target, seed)
+    is_arabic = name.startswith("arabic")
+    encoder = SentenceEncoder(SMALL, cache=cache) if is_arabic else SentenceEncoder(Noise())
+    return {"AutoAdapt": assess_model(fit(split), split)} | race_the_head(split, encoder)
 
 
 def on_reviews(source: str, target: str, seed: int, cache: Path) -> dict[str, dict[str, float]]:
@@ -172,7 +190,7 @@ def calibration(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def main(argv: list[str]) -> None:
-    parts = ["plain", "encoder", "reviews", "multilabel", "encoding", "setfit"]
+    parts = ["plain", "encoder", "weak", "reviews", "multilabel", "encoding", "setfit"]
     parser = argparse.ArgumentParser(prog="benchmarks.suite text", description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts[:-1])
     parser.add_argument("--seeds", type=int, default=5)
@@ -210,6 +228,9 @@ def main(argv: list[str]) -> None:
                 "macro-F1": compare(runs, "macro-F1", *head),
                 "calibration": calibration(runs),
             }
+        elif part == "weak":
+            runs = run(part, with_weak_encoder, TEXT_TASKS, options.cache)
+            tables = {"error": compare(runs, "loss", plain[1], head[1])}
         elif part == "reviews":
             runs = run(part, on_reviews, TWELVE_PAIRS, options.cache)
             overall = runs.groupby(["seed", "method"], sort=False)["loss"].mean().reset_index()

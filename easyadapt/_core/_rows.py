@@ -67,6 +67,11 @@ class Rows:
         return 0 if self.classes is None else len(self.classes)
 
     @property
+    def n_outputs(self) -> int:
+        """Of a model's scores: one serves for numbers, and for two classes."""
+        return self.n_classes if self.is_multilabel or self.n_classes > 2 else 1
+
+    @property
     def n_sources(self) -> int:
         return len(self.domains) - (self.target is not None)
 

@@ -161,7 +161,7 @@ class SentenceEncoder(Stored, TransformerMixin, BaseEstimator):
     @contextmanager
     def _open_store(self, model: Any) -> Iterator[VectorStore]:
         """A network is known by its probe, which training changes; other objects by state too."""
-        memory, is_network = memory_of(model), _is_sentence_transformer(model)
+        memory, is_network = memory_of(model), is_sentence_transformer(model)
         if not is_network and (state := fingerprint(model)) != memory.state_after_use:
             memory.state = state
         # Unless it must, an object is asked for the user's texts alone: it may be a table of them.
@@ -207,7 +207,7 @@ class SentenceEncoder(Stored, TransformerMixin, BaseEstimator):
         from tqdm.auto import tqdm
 
         vectors = store.look_up(texts)
-        if store.folder is not None and not _is_sentence_transformer(model):
+        if store.folder is not None and not is_sentence_transformer(model):
             vectors |= self._adopt(model, [text for text in texts if text not in vectors], store)
         missing = sorted(set(texts) - vectors.keys(), key=lambda text: (len(text), text))
         on_gpu = getattr(getattr(model, "device", None), "type", "cpu") != "cpu"
@@ -223,14 +223,17 @@ class SentenceEncoder(Stored, TransformerMixin, BaseEstimator):
         return np.array([vectors[text] for text in texts])
 
     def _encode(self, model: Any, texts: list[str]) -> np.ndarray:
-        if _is_sentence_transformer(model):
+        if is_sentence_transformer(model):
             options = {"batch_size": len(texts), "show_progress_bar": False}
-            # Its tokeniser refuses half an emoji, which truncated JSON leaves behind.
-            texts = [text.encode(errors="replace").decode() for text in texts]
-            vectors = model.encode(texts, prompt=self.prompt_, **options)
+            vectors = model.encode(without_halves(texts), prompt=self.prompt_, **options)
         else:
             vectors = model.encode([self.prompt_ + text for text in texts])
         return check_vectors(vectors, len(texts))
+
+
+def without_halves(texts: list[str]) -> list[str]:
+    """A tokeniser refuses half an emoji, which truncated JSON leaves behind."""
+    return [text[:_MOST_CHARACTERS].encode(errors="replace").decode() for text in texts]
 
 
 def check_vectors(vectors: Any, n_texts: int) -> np.ndarray:
@@ -279,22 +282,22 @@ def _load_named(name: str, revision: str | None, device: str | None, changed: in
         ) from error
 
 
-def _is_sentence_transformer(model: Any) -> bool:
+def is_sentence_transformer(model: Any) -> bool:
     library = sys.modules.get("sentence_transformers")
     return library is not None and isinstance(model, library.SentenceTransformer)
 
 
 def _if_plain(model: Any) -> Any:
     """The model if it is an object of the user's own, of which a probe tells too little."""
-    return None if isinstance(model, str | Path) or _is_sentence_transformer(model) else model
+    return None if isinstance(model, str | Path) or is_sentence_transformer(model) else model
 
 
 def _max_tokens(model: Any) -> int | None:
-    return model.max_seq_length if _is_sentence_transformer(model) else None
+    return model.max_seq_length if is_sentence_transformer(model) else None
 
 
 def _own_prompt(model: Any, name: Any) -> str:
-    if not _is_sentence_transformer(model):
+    if not is_sentence_transformer(model):
         return ""
     for purpose in model.default_prompt_name, "classification", "Classification", "query":
         if model.prompts.get(purpose):

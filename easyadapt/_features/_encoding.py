@@ -92,7 +92,7 @@ class Column:
 
     @classmethod
     def fit(
-        cls, raw: RawColumn, encoder: Any, is_identifier: bool
+        cls, raw: RawColumn, if_text: TextFeatures, is_identifier: bool
     ) -> "tuple[Column, str, Encoded]":
         """Also return the column's kind, and these rows' features."""
         text = words = None
@@ -103,8 +103,7 @@ class Column:
             cells = raw.cells()
             kind, readers = choose_readers(cells, is_identifier)
             if kind == "text":
-                text = TextFeatures(encoder)
-                words = text.fit_transform(cells.map(str))
+                text, words = if_text, if_text.fit_transform(cells.map(str))
             column = cls(readers, text=text)
             arrays = column._read(cells)
         described = [(column._describe(*key, values), values) for key, values in arrays.items()]

@@ -98,6 +98,8 @@ class TableFeatures(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_ke
         Which columns of the form for trees are category codes.
     """
 
+    verbose = 0
+
     def __init__(self, form: str = "trees", *, encoder: Any = None) -> None:
         self.form = form
         self.encoder = encoder
@@ -143,7 +145,7 @@ class TableFeatures(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_ke
         self._columns, encoded = [], []
         for raw in self._raw_columns(X, names, domains):
             column, self.kinds_[raw.name], own = Column.fit(
-                raw, self.encoder, raw.name == identifier
+                raw, TextFeatures(self.encoder, verbose=self.verbose), raw.name == identifier
             )
             self._columns.append(column)
             encoded.append(own)

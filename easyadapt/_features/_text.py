@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from itertools import pairwise
 from typing import Any
 
@@ -25,7 +26,7 @@ _MARKS = "\u0300-\u036f\u0591-\u05c7\u0610-\u061a\u064b-\u065f\u0670\u0900-\u096
 _LETTERS = rf"(?:[^\W{_UNSPACED}]|[{_MARKS}])+"
 #: A word, or any other one character: a mark of punctuation, an emoji, a Han character.
 _TOKEN = re.compile(rf"{_LETTERS}(?:['’]{_LETTERS})?|\S")
-#: Character n-grams come from the start of a text only, and not at all if most texts are longer.
+#: Character n-grams come from the start of a text only, which bounds their cost.
 _MOST_CHARACTERS = 400
 _SHORTEST_GRAM, _LONGEST_GRAM = 2, 4
 #: Accents that people often leave out: Latin, Greek and Cyrillic, Hebrew, Arabic.
@@ -38,6 +39,13 @@ _BLOCK_SIZES = {WORDS: 0.35, CHARACTERS: 0.65, SHAPES: 0.07}
 _IDF_POWER, _LENGTH_POWER = 0.75, 0.6
 #: However long a text, its block is no longer than this many typical ones.
 _LONGEST = 2.0
+#: A line of this length that so many different texts hold is part of a form or a signature. It is
+#: one term, since its words always come together and would outweigh what the writer has to say.
+_TEMPLATE_LENGTH, _TEMPLATE_TEXTS = 16, 5
+
+
+#: A text without its template's lines, and those lines.
+_Text = tuple[str, list[str]]
 
 
 # Not wrapped for set_output: what it gives may be sparse, which a frame cannot take.
@@ -48,8 +56,12 @@ class TextFeatures(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_key
     ----------
     blocks_ : dict of {str: slice}
         The columns of ``"words"``, ``"characters"``, ``"shapes"`` and ``"vectors"``, if any.
+    template_lines_ : dict of {str: int}
+        The lines that many texts repeat, such as the questions of a form, and how many do.
     encoder_ : transformer or None
     """
+
+    template_lines_: dict[str, int] = {}  # noqa: RUF012
 
     def __init__(self, encoder: Any = None, *, verbose: int = 0) -> None:
         self.encoder = encoder
@@ -68,24 +80,25 @@ class TextFeatures(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_key
         self.fit_transform(X)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> Any:
+    def fit_transform(self, X: Any, y: Any = None, **of_records: Any) -> Any:
         """Learn the vocabularies, and return the features as a CSR matrix."""
         texts = read_texts(X)
         if not any(map(str.strip, texts)):
             raise ValueError("Every text is empty, so there is nothing to learn from.")
-        self.typical_size_ = float(np.median([len(text) + 1 for text in texts if text]))
-        is_short = self.typical_size_ <= _MOST_CHARACTERS
+        self.template_lines_ = _find_template_lines(texts)
+        parts = [*map(self._split, texts)]
+        self.typical_size_ = float(np.median([len(text) + 1 for text, _ in parts if text]))
         self.terms_: dict[str, dict[str, int]] = {}
         self.idf_: dict[str, np.ndarray] = {}
         blocks = {}
-        for name in (WORDS, CHARACTERS, SHAPES) if is_short else (WORDS,):
-            counts, terms = _COUNTERS[name](texts, None)
+        for name in _COUNTERS:
+            counts, terms = _COUNTERS[name](parts, None)
             n_texts = np.bincount(counts.indices, minlength=len(terms))
             kept = np.flatnonzero(n_texts > 1)  # a saved model must not give one row's words away
             if len(kept):
                 self.terms_[name] = {terms[column]: i for i, column in enumerate(kept.tolist())}
                 self.idf_[name] = (1 + np.log((1 + len(texts)) / (1 + n_texts[kept]))) ** _IDF_POWER
-                blocks[name] = self._weigh(name, counts[:, kept], texts)
+                blocks[name] = self._weigh(name, counts[:, kept], parts)
                 scale = (_BLOCK_SIZES[name] * len(texts) / np.sum(blocks[name].data ** 2)) ** 0.5
                 self.idf_[name] *= scale
                 blocks[name].data *= scale
@@ -111,8 +124,9 @@ class TextFeatures(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_key
         """Return the features as a CSR matrix."""
         check_is_fitted(self, "blocks_")
         texts = read_texts(X)
+        parts = [*map(self._split, texts)]
         blocks = [
-            self._weigh(name, _COUNTERS[name](texts, terms)[0], texts)
+            self._weigh(name, _COUNTERS[name](parts, terms)[0], parts)
             for name, terms in self.terms_.items()
         ]
         if self.encoder_ is not None:
@@ -129,13 +143,30 @@ class TextFeatures(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_key
         ]
         return np.array(names or ["constant"], dtype=object)
 
-    def _weigh(self, name: str, counts: Any, texts: list[str]) -> Any:
+    @property
+    def texts(self) -> dict[str, "TextFeatures"]:
+        """The features of each column of text, as a table lists them."""
+        return {"text": self}
+
+    def read_texts(self, X: Any) -> list[str]:
+        """Return each row's text."""
+        return read_texts(X)
+
+    def _split(self, text: str) -> _Text:
+        """A text that has no lines of its own keeps them all."""
+        lines = _lines(text) if self.template_lines_ else []
+        own = [line for line in lines if line not in self.template_lines_]
+        if len(own) in (0, len(lines)):
+            return text, []
+        return "\n".join(own), [line for line in lines if line in self.template_lines_]
+
+    def _weigh(self, name: str, counts: Any, texts: list[_Text]) -> Any:
         """Rows are scaled by the length of their text, which is blind to the vocabulary.
 
         Scaled to unit length, new texts would gain on the training texts by their unknown terms.
         """
         counts.sort_indices()
-        sizes = np.array([len(text) + 1.0 for text in texts])
+        sizes = np.array([len(text) + 1.0 for text, _ in texts])
         sizes = sizes if name == WORDS else np.minimum(sizes, _MOST_CHARACTERS)
         lengths = np.sqrt(sizes / self.typical_size_)
         factors = np.minimum(lengths**-_LENGTH_POWER, _LONGEST / lengths)
@@ -158,6 +189,16 @@ def share_encoder(encoder: Any) -> Any:
     return clone(encoder) if hasattr(encoder, "get_params") else encoder
 
 
+def _lines(text: str) -> list[str]:
+    return [*filter(None, map(str.strip, text.splitlines()))]
+
+
+def _find_template_lines(texts: list[str]) -> dict[str, int]:
+    lines = (line for text in set(texts) for line in set(_lines(text)))
+    counts = Counter(line for line in lines if len(line) >= _TEMPLATE_LENGTH)
+    return dict(sorted(pair for pair in counts.items() if pair[1] >= _TEMPLATE_TEXTS))
+
+
 def _normalize(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold()
 
@@ -175,22 +216,22 @@ def _grams(word: str) -> list[str]:
     return [padded[i : i + size] for size in sizes for i in range(len(padded) - size + 1)]
 
 
-def _count_words(texts: list[str], terms: dict[str, int] | None) -> tuple[Any, list[str]]:
-    return _count(map(_words_and_pairs, texts), terms)
+def _count_words(texts: list[_Text], terms: dict[str, int] | None) -> tuple[Any, list[str]]:
+    return _count((_words_and_pairs(text) + lines for text, lines in texts), terms)
 
 
-def _count_characters(texts: list[str], terms: dict[str, int] | None) -> tuple[Any, list[str]]:
+def _count_characters(texts: list[_Text], terms: dict[str, int] | None) -> tuple[Any, list[str]]:
     return _count_by_word(
-        [text[:_MOST_CHARACTERS].lower().split() for text in texts], _grams, terms
+        [text[:_MOST_CHARACTERS].lower().split() for text, _ in texts], _grams, terms
     )
 
 
-def _count_shapes(texts: list[str], terms: dict[str, int] | None) -> tuple[Any, list[str]]:
+def _count_shapes(texts: list[_Text], terms: dict[str, int] | None) -> tuple[Any, list[str]]:
     """How the words are written ("Aa", "AA!", "$00"), and about how long the text is."""
-    sizes = (3 * np.log2([1 + len(text) for text in texts])).astype(int).tolist()
+    sizes = (3 * np.log2([1 + len(text) for text, _ in texts])).astype(int).tolist()
     rows = [
         [*text[:_MOST_CHARACTERS].split(), size - 1, size, size + 1]
-        for text, size in zip(texts, sizes, strict=True)
+        for (text, _), size in zip(texts, sizes, strict=True)
     ]
     return _count_by_word(rows, _shape, terms)
 

@@ -45,7 +45,8 @@ def blend(
         groups.setdefault((candidate.family, candidate.is_self_trained), []).append(candidate)
     within, scores, priors = [], [], []
     for (family, is_self_trained), group in groups.items():
-        within.append(softmax([-candidate.cost for candidate in group]))
+        costs = np.array([candidate.cost for candidate in group])
+        within.append(np.eye(len(group))[costs.argmin()] if family.is_dear else softmax(-costs))
         scores.append(np.tensordot(within[-1], [c.evaluation.scores for c in group], 1))
         share = self_trained_share if is_self_trained else 1 - self_trained_share
         priors.append(family.prior * (share if (family, True) in groups else 1))

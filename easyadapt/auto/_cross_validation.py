@@ -105,13 +105,12 @@ class CrossValidation:
         self.weights = weights / weights.sum() * effective_size(weights, related[self.held_out])
 
     def without_target_labels(self) -> "CrossValidation | None":
-        """Folds over the sources alone; None if they have too few rows, or other classes."""
+        """Folds over the sources alone; None if they have too few rows."""
         rows = self.rows
         withheld = ~may_train(replace(rows, times=None), np.flatnonzero(rows.labeled_target))
         related = np.arange(len(rows.codes)) if rows.related is None else rows.related
         usable = rows.labeled & ~(rows.chosen | self.reserved | withheld)
-        is_small = len(np.unique(related[usable])) < defaults.ENOUGH_TO_TRUST_TARGET
-        if is_small or self.labels.relabeller is not None:
+        if len(np.unique(related[usable])) < defaults.ENOUGH_TO_TRUST_TARGET:
             return None
         return CrossValidation(
             replace(rows, times=None),

@@ -54,6 +54,9 @@ ROWS_PER_SHARE = 10
 SMALLEST_WEIGHT = 0.04
 #: The prior standard deviation of the logarithm of a blend's sharpness.
 SHARPNESS_SD = 0.3
+#: Features keep their prior if they earn this share of it on the sources, which are many enough
+#: to need little prior of their own.
+ENOUGH_ON_SOURCES, PRIOR_SD_ON_SOURCES = 0.5, 3.0
 
 # The first labels
 
@@ -64,6 +67,16 @@ def trust_in_target(n_labels: int) -> float:
     """The prior weight of what the target's labels say, against what the sources alone do."""
     return min(n_labels / ENOUGH_TO_TRUST_TARGET, 1.0)
 
+
+# Fine-tuning: the usual settings, which were not searched
+
+FEWEST_TO_FINE_TUNE = 20
+#: The network is kept from at most so many source rows, and target rows, which can then test it.
+MOST_SPARED = 300
+#: Few rows get more epochs, within these limits, until so many have been seen.
+EPOCHS, ROWS_TO_FINE_TUNE = (2, 6), 4000
+#: The rate is divided by the vectors' width: 1e-4 at 384. The target's turn halves both.
+BATCH_SIZE, LEARNING_RATE = 32, 0.0384
 
 # The shared learners of a table
 

@@ -1,7 +1,6 @@
 """Ensembles for tables that choose how to adapt by themselves."""
 
 import warnings
-from collections import defaultdict
 from functools import partial
 from typing import Any
 
@@ -18,7 +17,6 @@ from easyadapt._core import (
     check_no_domain_column,
     column_names,
     find_columns,
-    list_values,
     make_rng,
     pick_classes,
     split_domain_column,
@@ -31,6 +29,7 @@ from easyadapt.auto._base import Features, SelfTuning
 from easyadapt.auto._cross_validation import CrossValidation
 from easyadapt.auto._later_rows import LaterRows
 from easyadapt.auto._member import Family
+from easyadapt.auto._report import describe_columns
 from easyadapt.auto._shared import SharedModel
 from easyadapt.auto._stack import Stack
 from easyadapt.auto._table_members import list_table_members, score_by_sources
@@ -38,15 +37,6 @@ from easyadapt.auto._table_members import list_table_members, score_by_sources
 #: Rows are scored so many at a time, which bounds the memory that kernels take.
 _BATCH_SIZE = 20_000
 _BYTES_PER_SCORE = 32
-_READ_AS = {
-    "number": "as numbers",
-    "category": "as categories",
-    "date": "as dates",
-    "text": "as free text",
-    "vector": "as vectors",
-    "identifier": "ignored as identifiers",
-    "constant": "ignored as constant",
-}
 _MOST_DATES = 3
 
 
@@ -102,7 +92,7 @@ class _EnsembleAdapt(SelfTuning):
             _BYTES_PER_SCORE * len(rows.labeled) * rows.n_classes,
             "Use fewer source rows, or merge rare classes.",
         )
-        features = Features(table, rows, notes=(_describe(self.column_kinds_),))
+        features = Features(table, rows, notes=(describe_columns(self.column_kinds_),))
         return self._map_classes(
             features, partial(score_by_sources, table, self._features.categorical_)
         )
@@ -200,18 +190,6 @@ class _EnsembleAdapt(SelfTuning):
         scores = self._scores(X, sample_domain)
         scores = scores[:, 0] if scores.shape[1] == 1 else scores
         return pick_classes(scores, self.classes_) if is_classifier(self) else scores
-
-
-def _describe(kinds: dict[str, str]) -> str:
-    columns = defaultdict(list)
-    for name, kind in kinds.items():
-        columns[kind].append(name)
-    parts = [
-        f"{len(columns[kind])} {how} ({list_values(columns[kind], at_most=4)})"
-        for kind, how in _READ_AS.items()
-        if columns[kind]
-    ]
-    return f"Columns read: {'; '.join(parts)}."
 
 
 class EnsembleAdaptClassifier(ClassifierMixin, _EnsembleAdapt):

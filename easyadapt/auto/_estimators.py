@@ -8,17 +8,34 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
-from easyadapt._core import Domain, LinearModel, Rows, check_memory, check_model_size, meta
-from easyadapt._features import TextFeatures, is_raw_text
+from easyadapt._core import (
+    Domain,
+    LinearModel,
+    Rows,
+    check_flag,
+    check_memory,
+    check_model_size,
+    count_rows,
+    meta,
+)
+from easyadapt._features import (
+    RecordFeatures,
+    TunedFeatures,
+    check_tunable,
+    choose_text_features,
+)
 from easyadapt._resampling import make_folds, may_train
 from easyadapt.auto import _defaults as defaults
 from easyadapt.auto._base import Features, SelfTuning
 from easyadapt.auto._cross_validation import CrossValidation
+from easyadapt.auto._feature_priors import discount_weak_features
+from easyadapt.auto._fine_tuning import TunedEncoder, fine_tune
 from easyadapt.auto._first_labels import mix_with_source_model
 from easyadapt.auto._linear_members import list_linear_members
 from easyadapt.auto._member import Family, Labels
-from easyadapt.auto._members import sum_weights
+from easyadapt.auto._members import LinearMember, add_networks, sum_weights
 from easyadapt.auto._outliers import find_outlying_rows
+from easyadapt.auto._report import describe_columns
 from easyadapt.auto._sources import screen_sources
 from easyadapt.auto._stack import Stack, fit_stack
 from easyadapt.auto._views import View, as_matrix, make_views
@@ -32,24 +49,43 @@ class _Matrices:
     views: list[View]
     sources: tuple[int, ...]  # that passed the screening
     width: int
+    tuned: TunedEncoder | None
 
 
 class _AutoAdapt(SelfTuning, LinearModel):
+    fine_tune: bool
+    preprocessor_: Any
     _scores = LinearModel._linear_scores
 
-    def _choose_preprocessor(self, X: Any) -> Any:
-        if self.preprocessor is None and is_raw_text(X, or_numerals=self.encoder is not None):
-            return TextFeatures(self.encoder, verbose=self.verbose)
-        if self.encoder is not None:
+    def _fit_preprocessor(self, X: Any, rows: Rows | None) -> Any:
+        self.__dict__.pop("column_kinds_", None)
+        check_flag("fine_tune", self.fine_tune)
+        if self.fine_tune:
+            check_tunable(self.encoder)
+        own = self.preprocessor is None and choose_text_features(X, self.encoder, self.verbose)
+        if not own and self.encoder is not None:
             raise ValueError(
-                "encoder= adds to the features made from raw text, so X must be one column of "
-                "text and preprocessor must be None. To combine vectors with features of your "
-                "own, put easyadapt.SentenceEncoder in a FeatureUnion or ColumnTransformer."
+                "encoder= adds to the features made from raw text, so X must hold at least one "
+                "column of text and preprocessor must be None. To combine vectors with features of "
+                "your own, put easyadapt.SentenceEncoder in a FeatureUnion or ColumnTransformer."
             )
-        return self.preprocessor
+        if not own or rows is None:
+            return super()._fit_preprocessor(X, rows)
+        self.preprocessor_, self._preprocessed = own, None
+        X = own.fit_transform(X, domains=rows.codes, identifier=rows.identifier)
+        if isinstance(own, RecordFeatures):
+            self.column_kinds_ = own.kinds_
+        return X
 
-    def _text_features(self) -> list[TextFeatures]:
-        return [self.preprocessor_] if isinstance(self.preprocessor_, TextFeatures) else []
+    def _read_new_rows(self, X: Any, sample_domain: Any) -> tuple[Any, np.ndarray]:
+        if not hasattr(self, "column_kinds_"):
+            return super()._read_new_rows(X, sample_domain)
+        X, sample_domain = self._split_later_input(X, sample_domain)
+        codes = self._encode_domains(sample_domain, count_rows(X))
+        return self.preprocessor_.transform(X, domains=codes), codes
+
+    def _text_features(self) -> list[Any]:
+        return list(getattr(self.preprocessor_, "texts", {}).values())
 
     def _make_features(self, X: Any, rows: Rows, rng: np.random.Generator) -> Features:
         reserved, notes = np.zeros(len(rows.codes), dtype=bool), []
@@ -59,9 +95,11 @@ class _AutoAdapt(SelfTuning, LinearModel):
                 f"The preprocessor needs labels, so it learnt from {reserved.sum():,} rows that "
                 "were never held out."
             )
-        X = self._fit_preprocessor(X, rows.without_labels(~reserved) if notes else rows)
+        raw, X = X, self._fit_preprocessor(X, rows.without_labels(~reserved) if notes else rows)
+        if hasattr(self, "column_kinds_"):
+            notes.append(describe_columns(self.column_kinds_))
         X, blocks = self._check_features(X), getattr(self.preprocessor_, "blocks_", {})
-        n_outputs = rows.n_classes if rows.n_classes > 2 else 1
+        n_outputs = rows.n_outputs
         check_model_size(len(rows.domains), X.shape[1], n_outputs)
         X = as_matrix(X)
         if not blocks and (outlying := find_outlying_rows(X, rows)).any():
@@ -82,18 +120,25 @@ class _AutoAdapt(SelfTuning, LinearModel):
             Features(None, rows, reserved, tuple(notes)), partial(_score_by_sources, views[0])
         )
         views = [replace(view, rows=features.rows) for view in views]
-        sources, findings = screen_sources(views[0])
+        sources, findings = screen_sources(views)
+        is_left_out, tuned = ~rows.is_target & ~np.isin(rows.codes, sources), None
+        if self.fine_tune:
+            encoder, texts = self._text_features()[0].encoder_, self.preprocessor_.read_texts(raw)
+            labels, seed = Labels.of(features.rows, features.relabeller), int(rng.integers(2**31))
+            tuned = fine_tune(encoder, texts, rows, labels, ~is_left_out, seed)
+            is_left_out |= tuned.reserved
         return replace(
             features,
-            data=_Matrices(views, sources, X.shape[1]),
-            reserved=features.reserved | (~rows.is_target & ~np.isin(rows.codes, sources)),
+            data=_Matrices(views, sources, X.shape[1], tuned),
+            reserved=features.reserved | is_left_out,
             notes=(*features.notes, *findings),
         )
 
     def _list_members(
         self, features: Features, cv: CrossValidation, rng: np.random.Generator
     ) -> list[Family]:
-        return list_linear_members(features.data.views, features.data.sources)
+        data = features.data
+        return discount_weak_features(cv, list_linear_members(data.views, data.sources, data.tuned))
 
     def _fit_stack(
         self, cv: CrossValidation, families: list[Family], class_prior: np.ndarray | None
@@ -101,10 +146,16 @@ class _AutoAdapt(SelfTuning, LinearModel):
         return mix_with_source_model(fit_stack(cv, families, class_prior), families, class_prior)
 
     def _keep(self, stack: Stack, features: Features) -> list[str]:
-        weights = sum_weights(stack.terms, features.rows, features.data.width)
+        data, notes = features.data, []
+        linear = [term for term in stack.terms if isinstance(term.member, LinearMember)]
+        weights = sum_weights(linear, features.rows, data.width)
+        if data.tuned is not None:
+            weights, networks, notes = add_networks(weights, stack.terms, data.tuned)
+            if networks:
+                self.preprocessor_ = TunedFeatures(self.preprocessor_, networks)
         weights[..., -1] += stack.offsets + stack.decision_offsets
         self._weights = weights
-        return []
+        return notes
 
 
 def _score_by_sources(view: View, rows: Rows, tested: np.ndarray) -> np.ndarray:
@@ -134,10 +185,10 @@ def _rows_for_preprocessor(rows: Rows, rng: np.random.Generator) -> np.ndarray:
 class AutoAdaptClassifier(ClassifierMixin, _AutoAdapt):
     """A linear classifier for the target that needs no settings, for text and vectors.
 
-    It takes raw text or numeric features. It tries several kinds of linear model, how much each
-    shares with the sources, and self-training on the unlabelled rows. It cross-validates each
-    on the labelled target rows, and averages them by that evidence, starting from a strong
-    default. The result is one linear model, whose scores are calibrated log-odds.
+    It takes raw text, a frame with columns of text, or numeric features. It tries several kinds of
+    linear model, how much each shares with the sources, and self-training on the unlabelled rows.
+    It cross-validates each on the labelled target rows, and averages them by that evidence,
+    starting from a strong default. The result is one linear model, with calibrated log-odds.
 
     For several labels per row, ``y`` is a 0/1 matrix whose unlabelled rows are all NaN.
 
@@ -147,6 +198,8 @@ class AutoAdaptClassifier(ClassifierMixin, _AutoAdapt):
         Adds pretrained sentence vectors to the features of raw text: a sentence-transformers
         model's name or folder, an object with ``encode(list_of_str)``, or a transformer such as
         :class:`SentenceEncoder`. At ``None``, nothing is downloaded.
+    fine_tune : bool, default=False
+        Also train a copy of the encoder, which takes minutes on a CPU; see :ref:`fine-tuning`.
     scoring : str, default=None
         What you will judge by. With ``"balanced_accuracy"``, ``"f1"``, ``"f1_macro"`` or (for
         several labels) ``"f1_micro"``, class offsets move ``predict`` and ``decision_function``,
@@ -190,6 +243,8 @@ class AutoAdaptClassifier(ClassifierMixin, _AutoAdapt):
         Whether those clearly differ from ``class_prior_``; ``fit`` then warns.
     preprocessor_ : transformer or None
         Makes the features that ``coef_`` refers to, and names them in ``get_feature_names_out``.
+    column_kinds_ : dict of {str: str}
+        For a frame with text: how each column was read, as in :class:`EnsembleAdaptClassifier`.
     classes_, domains_, target_domain_
         As in :class:`EasyAdaptClassifier`.
 
@@ -209,6 +264,7 @@ class AutoAdaptClassifier(ClassifierMixin, _AutoAdapt):
         self,
         *,
         encoder: Any = None,
+        fine_tune: bool = False,
         scoring: str | None = None,
         pos_label: Any = None,
         target_classes: Any = None,
@@ -223,6 +279,7 @@ class AutoAdaptClassifier(ClassifierMixin, _AutoAdapt):
         handle_unknown: str = "error",
     ) -> None:
         self.encoder = encoder
+        self.fine_tune = fine_tune
         self.scoring = scoring
         self.pos_label = pos_label
         self.target_classes = target_classes
@@ -254,6 +311,8 @@ class AutoAdaptRegressor(RegressorMixin, _AutoAdapt):
         Adds pretrained sentence vectors to the features of raw text: a sentence-transformers
         model's name or folder, an object with ``encode(list_of_str)``, or a transformer such as
         :class:`SentenceEncoder`. At ``None``, nothing is downloaded.
+    fine_tune : bool, default=False
+        Also train a copy of the encoder, which takes minutes on a CPU; see :ref:`fine-tuning`.
     scoring : str, default=None
         What you will judge by. With ``"neg_mean_absolute_error"`` or
         ``"neg_median_absolute_error"``, models are chosen by absolute errors and centred on the
@@ -271,7 +330,7 @@ class AutoAdaptRegressor(RegressorMixin, _AutoAdapt):
 
     Attributes
     ----------
-    decisions_, candidates_, domains_, target_domain_, preprocessor_
+    decisions_, candidates_, domains_, target_domain_, preprocessor_, column_kinds_
         As in :class:`AutoAdaptClassifier`.
 
     Examples
@@ -288,6 +347,7 @@ class AutoAdaptRegressor(RegressorMixin, _AutoAdapt):
         self,
         *,
         encoder: Any = None,
+        fine_tune: bool = False,
         scoring: str | None = None,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -299,6 +359,7 @@ class AutoAdaptRegressor(RegressorMixin, _AutoAdapt):
         handle_unknown: str = "error",
     ) -> None:
         self.encoder = encoder
+        self.fine_tune = fine_tune
         self.scoring = scoring
         self.n_jobs = n_jobs
         self.verbose = verbose

@@ -21,7 +21,8 @@ def mix_with_source_model(
     """Average the two by their posterior. The source model's prior falls as the labels grow."""
     cv = stack.cv
     prior = 1 - defaults.trust_in_target(cv.rows.testable.sum())
-    if not cv.is_on_target or prior <= 0 or (on_sources := cv.without_target_labels()) is None:
+    is_of_use = cv.is_on_target and prior > 0 and cv.labels.relabeller is None
+    if not is_of_use or (on_sources := cv.without_target_labels()) is None:
         return stack
     alone = fit_stack(on_sources, families, class_prior)
     # It has seen no target label, so its scores for the held-out rows need no folds.

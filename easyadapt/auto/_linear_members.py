@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from easyadapt._features import CHARACTERS, WORDS
+from easyadapt._features import CHARACTERS, FIELDS, TITLE, WORDS
 from easyadapt.auto import _defaults as defaults
+from easyadapt.auto._fine_tuning import TunedEncoder
 from easyadapt.auto._member import Family, Grid
 from easyadapt.auto._members import (
     AS_GIVEN,
@@ -16,43 +17,57 @@ from easyadapt.auto._members import (
     NaiveBayes,
     Ridge,
     SupportVectorMachine,
+    TunedNetwork,
 )
 from easyadapt.auto._views import View
 
 _C = (4.0 ** np.arange(-6, 13)).tolist()
 _DOMAIN_SCALES = (0.35 * 3.0 ** np.arange(-3, 3)).tolist()
 _SETTINGS = {"C": _C, "domain_scale": _DOMAIN_SCALES}
-#: With fewer terms than this on average, texts are short.
-_FEW_TERMS = 50
+#: Texts with so many words and pairs on average are a few sentences long, and a few paragraphs.
+_FEW_TERMS, _MANY_WORDS = 50, 110
 #: With more columns, the solver's passes are cheaper than a factorisation.
 _MOST_COLUMNS, _MOST_EMBEDDINGS = 1200, 2048
 #: The solver fits this many outputs at the price of one.
 _CHEAP_OUTPUTS = 16
 
 
-def list_linear_members(views: list[View], sources: tuple[int, ...]) -> list[Family]:
+def list_linear_members(
+    views: list[View], sources: tuple[int, ...], tuned: TunedEncoder | None = None
+) -> list[Family]:
     """The first family leads: the others learn from the sources that its search settles on."""
     first, *others = (_on_sparse if views[0].is_sparse else _on_dense)(views[0], sources)
     if len(views) > 1:
-        others += _on_vectors(views[1], has_long_texts=not _is_short(views[0], WORDS))
+        others += _on_vectors(views[1], has_long_texts=_typical_terms(views[0]) >= _FEW_TERMS)
     share = (
         defaults.SELF_TRAINED_SHARE_ON_TEXT
         if views[0].is_like_text
         else defaults.SELF_TRAINED_SHARE
     )
     first = replace(first, grid=replace(first.grid, other_starts=[{"sources": ()}]))
-    return [
-        replace(own, self_trained_share=share, follows_sources=own is not first)
-        for own in (first, *others)
-    ]
+    families = [first, *(replace(own, follows_sources=True) for own in others)]
+    if tuned is not None:
+        grid = Grid({"C": _C[5:9], "n_epochs": [0, 2, 4]}, patience=0.5)
+        prior = sum(own.prior for own in families)
+        name, member = "fine-tuned network", TunedNetwork(sources)
+        families.append(Family(name, member, tuned, prior, 1.3, grid, is_dear=True))
+    return [replace(own, self_trained_share=share) for own in families]
 
 
 def _on_sparse(view: View, sources: tuple[int, ...]) -> list[Family]:
     rows, settings = view.rows, dict(_SETTINGS)
     is_text = view.is_like_text and rows.classes is not None
     member = SupportVectorMachine(sources, NAIVE_BAYES if is_text else AS_GIVEN)
-    if WORDS in view.blocks and CHARACTERS in view.blocks:
-        member.character_share, settings["character_share"] = 0.65, [0.25, 0.65, 0.9]
+    has_characters = WORDS in view.blocks and CHARACTERS in view.blocks
+    is_long = _typical_terms(view) >= (_MANY_WORDS if has_characters else _FEW_TERMS)
+    if has_characters:
+        # A long text's words mostly say enough, so there the characters have to prove their use.
+        member.character_share = 0.0 if is_long else 0.65
+        settings["character_share"] = [0.0] * is_long + [0.25, 0.65, 0.9]
+    if FIELDS in view.blocks:
+        member.field_scale, settings["field_scale"] = 1.0, [0.25, 1.0, 4.0]
+    if TITLE in view.blocks:
+        member.title_scale, settings["title_scale"] = 1.0, [0.5, 1.0, 2.0, 4.0]
     if is_text:
         # Beyond this the margin is as good as hard, and only the solver's passes grow. Classes
         # that a domain lacks would draw the search there, by gains that are tiny but steady.
@@ -75,7 +90,7 @@ def _on_sparse(view: View, sources: tuple[int, ...]) -> list[Family]:
     name = "support vector machine on naive Bayes features"
     # A long text has words enough to outvote the misleading ones, and what suits its labelled rows
     # alone seldom suits self-training better. A short one gains from a model that errs otherwise.
-    if CHARACTERS not in view.blocks and not _is_short(view):
+    if is_long:
         return [Family(name, member, view, grid=replace(grid, step_cost=2.5, choice_cost=2.5))]
     if rows.is_multilabel:
         return [Family(name, member, view, grid=grid)]
@@ -117,9 +132,9 @@ def _centroids(view: View, prior: float) -> list[Family]:
     return [Family("nearest class mean", member, view, prior, grid=grid)]
 
 
-def _is_short(view: View, block: str | None = None) -> bool:
-    X = view.X[:, view.blocks[block]] if block in view.blocks else view.X
-    return X.nnz < _FEW_TERMS * X.shape[0]
+def _typical_terms(view: View) -> float:
+    X = view.X[:, view.blocks[WORDS]] if WORDS in view.blocks else view.X
+    return X.nnz / X.shape[0]
 
 
 def _solver_name(view: View) -> str:

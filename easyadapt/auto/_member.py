@@ -107,3 +107,5 @@ class Family:
     self_trained_share: float = 0.0
     #: Whether it takes the sources that the first family's search has found best.
     follows_sources: bool = False
+    #: Whether the result takes its best setting alone, since each is dear to keep.
+    is_dear: bool = False

@@ -1,6 +1,6 @@
 """The record of what was tried and what came of it, in plain lists, dicts and strings."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,24 @@ from easyadapt.auto._cross_validation import Candidate, CrossValidation, Evaluat
 from easyadapt.auto._stack import Stack
 
 #: The settings that ``candidates_`` lists, where a member has them.
-_SHOWN = ("scaling", "C", "domain_scale", "character_share")
+_SHOWN = (
+    "scaling",
+    "C",
+    "domain_scale",
+    "character_share",
+    "field_scale",
+    "title_scale",
+    "n_epochs",
+)
+_READ_AS = {
+    "number": "as numbers",
+    "category": "as categories",
+    "date": "as dates",
+    "text": "as free text",
+    "vector": "as vectors",
+    "identifier": "ignored as identifiers",
+    "constant": "ignored as constant",
+}
 
 
 def list_candidates(stack: Stack) -> list[dict[str, Any]]:
@@ -53,6 +70,18 @@ def explain(stack: Stack) -> list[str]:
             "the most probable one. predict_proba is not affected."
         )
     return [*sentences, _advice(stack), _outcome(stack)]
+
+
+def describe_columns(kinds: dict[str, str]) -> str:
+    columns = defaultdict(list)
+    for name, kind in kinds.items():
+        columns[kind].append(name)
+    parts = [
+        f"{len(columns[kind])} {how} ({list_values(columns[kind], at_most=4)})"
+        for kind, how in _READ_AS.items()
+        if columns[kind]
+    ]
+    return f"Columns read: {'; '.join(parts)}."
 
 
 def _about_rows(cv: CrossValidation) -> list[str]:

@@ -74,9 +74,7 @@ def fit_shared(
     ]
     fits, scores, importances = zip(*cv.run("Learning what is shared", jobs), strict=True)
     model = SharedModel(maker, list(fits[: len(tests)]))
-    shared = np.full(
-        (len(rows.codes), max(rows.n_classes * (rows.n_classes > 2), 1), len(learners)), np.nan
-    )
+    shared = np.full((len(rows.codes), rows.n_outputs, len(learners)), np.nan)
     for fold, own in zip(folds, scores, strict=True):
         shared[fold.test] = own
     if len(pool := np.flatnonzero(~rows.labeled)) and rows.n_classes:

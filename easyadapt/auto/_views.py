@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from easyadapt._core import Rows, check_array_size
-from easyadapt._features import VECTORS, is_constant
+from easyadapt._features import FIELDS, VECTORS, is_constant
 
 #: With more columns than this, of which few entries are not zero, features count as sparse.
 MANY_FEATURES, _SPARSE_DENSITY = 100, 0.35
@@ -89,7 +89,7 @@ def as_matrix(X: Any) -> Any:
     return X.toarray() if sparse.issparse(X) else X
 
 
-def make_views(X: Any, rows: Rows, blocks: dict[str, slice]) -> list[View]:
+def make_views(X: Any, rows: Rows, blocks: dict[str, Any]) -> list[View]:
     """One view of ``as_matrix(X)``; or two, if it holds both sparse features and embeddings.
 
     ``blocks`` names the columns of features that were made from raw text.
@@ -102,7 +102,7 @@ def make_views(X: Any, rows: Rows, blocks: dict[str, slice]) -> list[View]:
     is_vector = counts > 0.9 * n_rows
     is_vector &= np.bincount(X.indices[X.data < 0], minlength=n_features) > 0
     is_vector &= vectors is None and is_vector.sum() >= _FEWEST_EMBEDDINGS
-    is_vector[vectors or slice(0)] = True
+    is_vector[slice(0) if vectors is None else vectors] = True
     columns, embedded = np.flatnonzero((counts > 0) & ~is_vector), np.flatnonzero(is_vector)
     views = [_sparse_view(X, rows, columns, blocks)] if len(columns) else []
     if len(embedded) or not views:
@@ -130,7 +130,7 @@ def _dense_view(X: np.ndarray, rows: Rows, columns: np.ndarray) -> View:
     return View(X, rows, columns, center, factors / largest, sizes**2, sizes)
 
 
-def _sparse_view(X: Any, rows: Rows, columns: np.ndarray, blocks: dict[str, slice]) -> View:
+def _sparse_view(X: Any, rows: Rows, columns: np.ndarray, blocks: dict[str, Any]) -> View:
     X = X if len(columns) == X.shape[1] else X[:, columns]
     n_rows, n_features = X.shape
     largest = np.zeros(n_features)
@@ -139,11 +139,11 @@ def _sparse_view(X: Any, rows: Rows, columns: np.ndarray, blocks: dict[str, slic
     sizes = largest * np.sqrt(squares / n_rows)
     typical_entry = np.median(largest * np.sqrt(squares / np.bincount(X.indices)))
     # No column, such as a word count beside TF-IDF, may outweigh one full of typical entries.
-    capped = np.minimum(sizes / typical_entry, 1.5)
+    masks = {name: np.isin(columns, np.r_[block]) for name, block in blocks.items()}
+    capped = np.minimum(sizes / typical_entry, np.where(masks.get(FIELDS, False), np.inf, 1.5))
     capped /= np.linalg.norm(capped)
     scales = capped / sizes
     entries = (X.data * scales[X.indices]).astype(np.float32)
-    masks = {name: (columns >= b.start) & (columns < b.stop) for name, b in blocks.items()}
     return View(
         sparse.csr_matrix((entries, X.indices, X.indptr), shape=X.shape),
         rows,

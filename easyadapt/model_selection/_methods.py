@@ -11,7 +11,7 @@ from sklearn.svm import LinearSVC
 from sklearn.utils import get_tags
 
 from easyadapt._core import Rows, check_option, list_values, meta, without_refusals
-from easyadapt._features import TableFeatures, TextFeatures, is_raw_text
+from easyadapt._features import TableFeatures, choose_text_features, is_raw_text
 from easyadapt.augmentation import EasyAdaptClassifier, EasyAdaptRegressor, obstacle_to_copies
 from easyadapt.auto import (
     AutoAdaptClassifier,
@@ -97,9 +97,10 @@ def features_for_baselines(last: Any, X_train: Any, X_test: Any, *, rows: Rows) 
         train = table.fit_encode(X_train, rows.codes, rows.identifier)
         with without_refusals():
             return [train.linear(), table.encode(X_test, rows.n_sources).linear()]
-    if isinstance(last, SelfTuning) and is_raw_text(X_train):
-        features = TextFeatures(encoder)
-        return [features.fit_transform(X_train), features.transform(X_test)]
+    if isinstance(last, SelfTuning) and (own := choose_text_features(X_train, encoder)):
+        train = own.fit_transform(X_train, domains=rows.codes, identifier=rows.identifier)
+        with without_refusals():
+            return [train, own.transform(X_test)]
     return [X_train, X_test]
 
 

@@ -1,11 +1,11 @@
 """A picture of what the domains share, and of what each has to itself."""
 
+import re
 from typing import Any
 
 import numpy as np
 
 from easyadapt._core import Domain, check_number, list_values, meta
-from easyadapt._features import WORDS, TextFeatures
 from easyadapt.model_selection._plotting import (
     BLACK,
     BLUE,
@@ -19,6 +19,7 @@ from easyadapt.model_selection._plotting import (
 )
 from easyadapt.model_selection._weights import read_feature_names, read_weights
 
+_UNREADABLE = re.compile("(^|: )(characters|shapes|vectors|tuned)__")
 _MAX_FEATURES = 100
 
 
@@ -103,11 +104,11 @@ class TopFeaturesDisplay:
         check_number("n_features", n_features, at_least=1, at_most=_MAX_FEATURES, integer=True)
         adapter, shared, specific = read_weights(estimator)
         names = _read_names(estimator, feature_names, shared.shape[1])
-        text = getattr(adapter, "preprocessor_", None)
-        if feature_names is None and isinstance(text, TextFeatures) and WORDS in text.blocks_:
+        if feature_names is None and hasattr(getattr(adapter, "preprocessor_", None), "texts"):
             # Pieces of words and the coordinates of sentence vectors tell a reader nothing.
-            shared, specific = shared[:, text.blocks_[WORDS]], specific[..., text.blocks_[WORDS]]
-            names = np.array(list(text.terms_[WORDS]), dtype=object)
+            is_shown = np.array([not _UNREADABLE.search(name) for name in names])
+            shared, specific = shared[:, is_shown], specific[..., is_shown]
+            names = np.array([name.replace("words__", "", 1) for name in names[is_shown]], object)
         classes = getattr(meta.fitted_steps(estimator)[-1], "classes_", None)
         weights, favoured, directions = _choose_class([shared, *specific], classes, class_label)
         merits = np.concatenate([weights[:1], _unmatched(weights[1:])])

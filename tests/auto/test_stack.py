@@ -252,7 +252,7 @@ def test_sources_are_sorted_by_what_they_say_of_the_target():
     X, domain = rng.normal(size=(800, 3)), np.repeat(["alike", "flipped", "other", "target"], 200)
     y = np.select([domain == "flipped", domain == "other"], [-X[:, 0], X[:, 1]], X[:, 0])
     for rows in rows_of(y, domain, "regression"), rows_of(y > 0, domain):
-        kept, notes = screen_sources(view_of(X, rows))
+        kept, notes = screen_sources([view_of(X, rows)])
         assert kept == (0, 2)
         assert [note.split()[:2] for note in notes] == [
             ["'flipped'", "contradicts"],

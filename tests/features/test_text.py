@@ -19,7 +19,7 @@ def terms_of(text, block):
 
 def test_character_counts_are_scikit_learns():
     texts = ["the cat sat on the mat", "banana bandana", "Cats and the DOGS"]
-    counts, terms = _count_characters(texts, None)
+    counts, terms = _count_characters([(text, []) for text in texts], None)
     plain = CountVectorizer(analyzer="char_wb", ngram_range=(2, 4)).fit(texts)
     assert set(terms) == set(plain.vocabulary_)
     columns = [plain.vocabulary_[term] for term in terms]
@@ -66,8 +66,7 @@ def test_any_container_gives_the_same_features(holder):
     assert_allclose(TextFeatures().fit_transform(holder(TEXTS)).toarray(), expected.toarray())
 
 
-def test_long_texts_get_no_characters_and_a_huge_one_no_great_length():
-    assert list(TextFeatures().fit(["some words " * 50] * 3).blocks_) == ["words"]
+def test_a_huge_text_gets_no_great_length():
     X = TextFeatures().fit_transform([*TEXTS * 20, "the cat sat down " * 60_000]).toarray()
     lengths = np.linalg.norm(X, axis=1)
     assert lengths[-1] < 3 * np.median(lengths)

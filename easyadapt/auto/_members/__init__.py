@@ -14,6 +14,7 @@ from easyadapt.auto._members._linear import (
     sum_weights,
 )
 from easyadapt.auto._members._naive_bayes import NaiveBayes
+from easyadapt.auto._members._network import TunedNetwork, add_networks
 from easyadapt.auto._members._ridge import Ridge
 from easyadapt.auto._members._source_answers import (
     CorrectedAnswers,

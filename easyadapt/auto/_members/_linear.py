@@ -43,12 +43,10 @@ class LinearMember(Member):
 
 def sum_weights(terms: Sequence[Any], rows: Rows, n_features: int) -> np.ndarray:
     """A blend's terms as one hypothesis for each domain and a shared one, intercept last."""
-    weights = None
+    weights = np.zeros((len(rows.domains) + 1, rows.n_outputs, n_features + 1))
     for term in terms:
-        own = term.factor * term.member.hypotheses(rows)
-        weights = np.zeros((*own.shape[:2], n_features + 1)) if weights is None else weights
-        term.family.data.add_weights(weights, own)
-    return np.asarray(weights)
+        term.family.data.add_weights(weights, term.factor * term.member.hypotheses(rows))
+    return weights
 
 
 def one_hot(y: np.ndarray, weights: np.ndarray, n_classes: int) -> Any:

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.special import logit
 
 from easyadapt._core import Rows
-from easyadapt._features import CHARACTERS, WORDS
+from easyadapt._features import CHARACTERS, FIELDS, SHAPES, TITLE, WORDS
 from easyadapt.auto._member import Labels, Selection
 from easyadapt.auto._members._linear import (
     EQUALIZED,
@@ -28,7 +28,11 @@ class SupportVectorMachine(LinearMember):
     """Shared weights plus each domain's own."""
 
     #: The characters' share of a row's square length, beside the words'; None leaves it as it is.
+    #: At 0 the shapes are left out too.
     character_share: float | None = None
+    #: These multiply a record's categories and numbers, and its shortest column of text.
+    field_scale: float | None = None
+    title_scale: float | None = None
 
     def fit(self, data: View, labels: Labels, warm_start: Any = None) -> "SupportVectorMachine":
         rows, weights = labels.rows, self.row_weights(labels)
@@ -45,8 +49,11 @@ class SupportVectorMachine(LinearMember):
         if data.is_sparse and scales.shape[1] == 1 and rows.n_classes > 2:
             # Scaling the entries once is quicker than scaling each class's update.
             self.applied_scales_, scales = scales[:, 0], None
+        X = data.X
+        if self.character_share == 0:  # the same result, without the passes over idle entries
+            X = data.remember("words", lambda: _without(data.X, _spelling(data)))
         self.solution_, self.offset_ = solve_roughly(
-            self._scaled(data.X), rows, labels.y, costs, self.domain_scale, scales, warm_start
+            self._scaled(X), rows, labels.y, costs, self.domain_scale, scales, warm_start
         )
         self.converged_, self.warm_start_ = self.solution_.converged, self.solution_.duals
         return self
@@ -80,8 +87,24 @@ class SupportVectorMachine(LinearMember):
                 columns = data.blocks[block]
                 factors = wanted * lengths.sum(axis=0) / (lengths[columns].sum(axis=0) + 1e-30)
                 squares[columns] *= factors
+        if share == 0:
+            squares[_spelling(data)] = 0
+        for block, scale in (FIELDS, self.field_scale), (TITLE, self.title_scale):
+            if scale is not None:
+                squares[data.blocks[block]] *= scale**2
         total = data.mean_squares @ squares
         return np.sqrt(squares / np.where(total > 0, total, 1)).astype(np.float32)
+
+
+def _spelling(data: View) -> np.ndarray:
+    return data.blocks[CHARACTERS] | data.blocks.get(SHAPES, False)
+
+
+def _without(X: Any, columns: np.ndarray) -> Any:
+    X = X.copy()
+    X.data[columns[X.indices]] = 0
+    X.eliminate_zeros()
+    return X
 
 
 def _evidence(data: View, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -92,7 +115,11 @@ def _evidence(data: View, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
         counts = presence.T @ truth.astype(np.float32)
         positive, negative = counts[:, :-1], counts[:, -1:] - counts[:, :-1]
         if y.ndim == 1:
-            return np.abs(log_count_ratio(positive, negative))
+            # By block, since only the words' counts grow with a long text's length.
+            ratios = log_count_ratio(positive, negative)
+            for block in (data.blocks[n] for n in (WORDS, CHARACTERS) if n in data.blocks):
+                ratios[block] = log_count_ratio(positive[block], negative[block])
+            return np.abs(ratios)
         shares = _label_shares(y, weights)
         odds = (positive + _PRIOR_ROWS * shares) / (negative + _PRIOR_ROWS * (1 - shares))
         return np.abs(np.log(odds) - logit(shares))

@@ -1,0 +1,122 @@
+"""Training an encoder once for all folds, on rows that none of them will hold out."""
+
+import threading
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import joblib
+import numpy as np
+
+from easyadapt._core import Rows
+from easyadapt._features import Network, SentenceEncoder
+from easyadapt._resampling import make_folds, may_train
+from easyadapt.auto import _defaults as defaults
+from easyadapt.auto._heads import Examples, Predictor, probe_and_tune
+from easyadapt.auto._member import Labels
+
+#: The latest trainings, by a digest of all that went into them: clones and searches share them.
+_TRAINED: dict[str, Predictor] = {}
+_MOST_REMEMBERED, _TRAINING = 4, threading.Lock()
+
+
+@dataclass(frozen=True)
+class TunedEncoder:
+    """What the network's member reads."""
+
+    encoder: SentenceEncoder
+    texts: list[str]
+    shared: Predictor
+    trained: np.ndarray  # mask of the rows that it has learnt
+    reserved: np.ndarray  # mask of those, and of the rows that belong with them
+    vectors: np.ndarray  # of the other rows
+    seed: int
+    cache: dict[Any, np.ndarray] = field(default_factory=dict)  # for work that fits share
+
+
+def fine_tune(
+    encoder: SentenceEncoder,
+    texts: list[str],
+    given: Rows,
+    labels: Labels,
+    usable: np.ndarray,
+    seed: int,
+) -> TunedEncoder:
+    """Train on the ``usable`` sources; then, if the target has labels to spare, on those.
+
+    The sources keep the classes that they were ``given``, so no target label shapes that training.
+    """
+    rows, shared = labels.rows, None
+    of_sources, of_target, reserved = _choose_rows(given, usable, np.random.default_rng(seed))
+    if of_sources.any():
+        own = given.subset(of_sources)
+        if own.classes is not None and not own.is_multilabel:
+            own = replace(own, classes=np.unique(own.y))
+        shared = _train_once(encoder, _take(texts, of_sources), own, None, seed)
+    if of_target.any():
+        if shared is not None:
+            shared = Predictor(shared.network, shared.head_for(labels.within(of_target)))
+        shared = _train_once(encoder, _take(texts, of_target), rows.subset(of_target), shared, seed)
+        shared = replace(shared, classes=None)
+    shared = shared or _untrained(encoder, texts, rows)
+    trained = of_sources | of_target
+    vectors = np.zeros((len(texts), len(shared.network.center)))
+    vectors[~trained] = shared.network.vectors(encoder, _take(texts, ~trained))
+    return TunedEncoder(encoder, texts, shared, trained, reserved, vectors, seed)
+
+
+def _choose_rows(rows: Rows, usable: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+    """Masks of the source rows and the target rows to train on, and of the rows never to test."""
+    tested, none = np.flatnonzero(rows.testable), np.arange(0)
+    is_on_target = len(tested) >= defaults.FEWEST_TO_VALIDATE
+    sources, target, spared = usable & ~rows.is_target, np.zeros_like(usable), none
+    if (n_sources := sources.sum()) >= defaults.FEWEST_TO_FINE_TUNE:
+        # Spared whether or not they are needed, so that every fold trains on the same rows.
+        size = np.clip(n_sources // 10, defaults.ENOUGH_TO_TRUST_TARGET, defaults.MOST_SPARED)
+        order = replace(rows, times=None) if is_on_target else rows
+        spared = _draw(order, np.flatnonzero(sources), size, rng)
+        others = sources & may_train(order, spared)
+        are_too_dear = is_on_target and 3 * others.sum() < n_sources  # a few large groups
+        sources, spared = (sources, none) if are_too_dear else (others, spared)
+    if is_on_target:
+        target = rows.labeled_target & (rows.labeled_target.sum() >= 2 * defaults.MOST_SPARED)
+        if len(tested) >= 2 * defaults.MOST_SPARED:
+            tested = _draw(rows, tested, defaults.MOST_SPARED, rng)
+        sources, target = (own & may_train(rows, tested) for own in (sources, target))
+        spared = np.r_[spared, tested]
+    if n_sources < defaults.FEWEST_TO_FINE_TUNE or len(np.unique(rows.labels_of(sources))) < 2:
+        sources = np.zeros_like(sources)
+    is_spared = np.isin(np.arange(len(usable)), spared)
+    return [sources, target, rows.labeled & ~is_spared & (sources | target).any()]
+
+
+def _draw(rows: Rows, among: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
+    """About so many of these positions, and at most half: whole groups, or the latest rows."""
+    return make_folds(replace(rows, groups=None), among, max(len(among) // size, 2), rng)[-1].test
+
+
+def _untrained(encoder: SentenceEncoder, texts: list[str], rows: Rows) -> Predictor:
+    network = Network.pretrained(encoder, texts)
+    return Predictor(network, np.zeros((rows.n_outputs, len(network.center) + 1)))
+
+
+def _train_once(
+    encoder: SentenceEncoder, texts: list[str], rows: Rows, start: Predictor | None, seed: int
+) -> Predictor:
+    y, weights = Labels.of(rows).y, np.round(rows.weights / rows.weights.mean(), 6)
+    model = encoder._probe, encoder.prompt_, encoder._max_tokens
+    key = joblib.hash((model, repr(texts), y, weights, start and start.head, seed))
+    with _TRAINING:
+        if (found := _TRAINED.pop(key, None)) is None:
+            start = start or _untrained(encoder, texts, rows)
+            vectors = start.network.vectors(encoder, texts)
+            examples = Examples(texts, vectors, y, weights, rows.classes is None)
+            n_epochs = int(np.clip(defaults.ROWS_TO_FINE_TUNE // len(y), *defaults.EPOCHS))
+            found = probe_and_tune(encoder, start, examples, n_epochs, seed)
+        _TRAINED[key] = found
+        if len(_TRAINED) > _MOST_REMEMBERED:
+            del _TRAINED[next(iter(_TRAINED))]
+    return replace(found, classes=None if rows.is_multilabel else rows.classes)
+
+
+def _take(texts: list[str], mask: np.ndarray) -> list[str]:
+    return [texts[row] for row in np.flatnonzero(mask)]

@@ -1,0 +1,225 @@
+"""fine_tune=True, on a tiny network that is built here. Most run in ``make test-encoders``."""
+
+import os
+import pickle
+import subprocess
+import sys
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+
+from easyadapt import AutoAdaptClassifier, AutoAdaptRegressor, SentenceEncoder
+from easyadapt._features import Network
+from easyadapt.auto import _fine_tuning
+from easyadapt.auto._cross_validation import CrossValidation
+from easyadapt.auto._heads import Examples, fit_head
+from easyadapt.model_selection import TargetKFold
+
+needs_torch = pytest.mark.skipif(
+    not os.environ.get("EASYADAPT_TEST_ENCODERS"), reason="needs PyTorch: run make test-encoders"
+)
+FILLERS = [f"w{i}" for i in range(40)]
+
+
+def make_texts(n, seed):
+    """The class is whether "up" opens the text or closes it, which no bag of words can see."""
+    rng = np.random.default_rng(seed)
+    y = rng.integers(2, size=n)
+    middles = (" ".join(rng.choice(FILLERS, 5)) for _ in y)
+    ends = [("down", "up"), ("up", "down")]
+    texts = [f"w0 {ends[k][0]} w0 {m} w0 {ends[k][1]} w0" for k, m in zip(y, middles, strict=True)]
+    return np.array(texts, dtype=object), y
+
+
+def make_problem(n_source=300, n_labels=70, n_unlabeled=30):
+    X, y = make_texts(n_source + n_labels + n_unlabeled, 0)
+    y = np.where(np.arange(len(y)) < n_source + n_labels, y, np.nan)
+    return X, y, np.where(np.arange(len(y)) < n_source, "source", "target")
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    import torch
+    from sentence_transformers import SentenceTransformer
+    from transformers import BertConfig, BertModel, BertTokenizer
+
+    folder = tmp_path_factory.mktemp("network")
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "up", "down", *FILLERS]
+    BertTokenizer({word: i for i, word in enumerate(words)}).save_pretrained(folder / "bert")
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2}
+    config = BertConfig(vocab_size=len(words), num_hidden_layers=1, initializer_range=0.1, **sizes)
+    BertModel(config).save_pretrained(folder / "bert")
+    SentenceTransformer(str(folder / "bert")).save(str(folder / "model"))
+    return folder / "model"
+
+
+@pytest.fixture
+def trainings(monkeypatch):
+    """The texts of each training, in order. None is remembered from an earlier test."""
+    seen, tune = [], Network.tune
+
+    def record(self, encoder, texts, *arguments):
+        seen.append(texts)
+        return tune(self, encoder, texts, *arguments)
+
+    monkeypatch.setattr(_fine_tuning, "_TRAINED", {})
+    monkeypatch.setattr(Network, "tune", record)
+    return seen
+
+
+def fit(encoder, X, y, domain, kind=AutoAdaptClassifier, **options):
+    return kind(encoder=encoder, fine_tune=True, **options).fit(X, y, sample_domain=domain)
+
+
+def test_the_specific_head_is_the_penalised_optimum():
+    rng = np.random.default_rng(0)
+    Z, y, weights = rng.normal(size=(60, 4)), rng.integers(2, size=60), rng.random(60) + 0.5
+    examples, X = Examples([], Z, y, weights, False), np.c_[Z, np.ones(60)]
+    exact = LogisticRegression(fit_intercept=False, tol=1e-8).fit(X, y, weights)
+    assert_allclose(fit_head(np.zeros((1, 5)), examples), exact.coef_, atol=0.01)
+    prior = rng.normal(size=(1, 5))
+    head = fit_head(prior, examples, C=0.1)[0]
+    assert_allclose((weights * (y - expit(X @ head))) @ X, (head - prior[0]) / 0.1, atol=0.1)
+
+
+class Letters:
+    def encode(self, texts):
+        return [[len(text)] for text in texts]
+
+
+@pytest.mark.parametrize("encoder", [None, Letters(), SentenceEncoder(Letters())])
+def test_an_encoder_that_cannot_be_trained_is_refused(encoder):
+    with pytest.raises(ValueError, match="needs an encoder that can be trained"):
+        fit(encoder, *make_problem())
+
+
+@needs_torch
+def test_it_learns_what_words_and_frozen_vectors_miss_and_leaves_the_encoder_alone(folder):
+    import torch
+    from sentence_transformers import SentenceTransformer
+
+    network, (X, y, domain), test = (
+        SentenceTransformer(str(folder)),
+        make_problem(),
+        make_texts(300, 1),
+    )
+    before = {name: own.clone() for name, own in network.state_dict().items()}
+    state, vectors = torch.get_rng_state(), network.encode(list(test[0]))
+    tuned = fit(network, X, y, domain)
+    frozen = AutoAdaptClassifier(encoder=network).fit(X, y, sample_domain=domain)
+    assert tuned.score(*test) > 0.98 > frozen.score(*test) + 0.03
+    assert tuned.candidates_[0]["family"] == "fine-tuned network"
+    assert all(torch.equal(own, before[name]) for name, own in network.state_dict().items())
+    assert all(own.requires_grad and own.grad is None for own in network.parameters())
+    assert torch.equal(state, torch.get_rng_state())
+    assert_allclose(SentenceEncoder(network).fit_transform(test[0]), vectors, atol=1e-5)
+    features = tuned.preprocessor_.transform(test[0])
+    assert features.shape[1] == len(tuned.preprocessor_.get_feature_names_out())
+    assert_allclose(features @ tuned.coef_[0] + tuned.intercept_, tuned.decision_function(test[0]))
+
+
+@needs_torch
+@pytest.mark.parametrize(
+    ("n_source", "n_labels", "extra"),
+    [(150, 0, ""), (150, 20, ""), (150, 70, "groups"), (150, 0, "times"), (0, 620, "")],
+)
+def test_no_row_that_the_network_has_learnt_is_held_out(
+    folder, trainings, monkeypatch, n_source, n_labels, extra
+):
+    X, y, domain = make_problem(n_source, n_labels)
+    given = {"groups": np.arange(len(y)) % 120, "times": np.arange(len(y))}
+    held_out, try_out = set(), CrossValidation.try_out
+
+    def record(self, family, *arguments):
+        held_out.update(self.held_out.tolist())
+        return try_out(self, family, *arguments)
+
+    monkeypatch.setattr(CrossValidation, "try_out", record)
+    model = AutoAdaptClassifier(encoder=folder, fine_tune=True)
+    model.fit(X, y, sample_domain=domain, **{extra: given[extra]} if extra else {})
+    learnt, held_out = np.flatnonzero(np.isin(X, trainings[0])), sorted(held_out)
+    assert min(len(learnt), len(held_out)) > 20
+    keys = given.get(extra, X)
+    assert not set(keys[learnt]) & set(keys[held_out])
+    assert extra != "times" or learnt.max() < min(held_out)
+
+
+@needs_torch
+def test_the_folds_undo_a_source_that_teaches_nothing(folder, trainings):
+    X, y, domain = make_problem(n_source=40, n_labels=200)
+    y[:40] = np.arange(40) % 2
+    model = fit(folder, X, y, domain)
+    best = model.candidates_[0]
+    assert best["family"] == "fine-tuned network"
+    assert best["n_epochs"] > 0
+    assert len(model.preprocessor_.networks) == 1
+    assert sorted(map(len, trainings))[-2:] == [160, 200]  # in the folds, and once on all labels
+    assert model.score(*make_texts(200, 1)) > 0.9
+
+
+@needs_torch
+def test_a_search_trains_on_the_sources_once_and_a_seed_repeats_it(folder, trainings, capsys):
+    X, y, domain = make_problem(n_source=200, n_labels=30)
+    model = AutoAdaptClassifier(encoder=folder, fine_tune=True, verbose=1)
+    folds = list(TargetKFold(2).split(X, y, sample_domain=domain))
+    search = GridSearchCV(model, {"scoring": [None, "f1"]}, cv=folds, error_score="raise")
+    first = search.fit(X, y, sample_domain=domain).predict_proba(X)
+    assert sum(X[:200].tolist().count(texts[0]) for texts in trainings) == 1
+    assert "Fine-tuning: 100%" in capsys.readouterr().err
+    _fine_tuning._TRAINED.clear()
+    assert_allclose(fit(folder, X, y, domain, n_jobs=2).predict_proba(X), first, atol=1e-3)
+    assert abs(fit(folder, X, y, domain, random_state=1).predict_proba(X) - first).max() > 0.01
+
+
+@needs_torch
+def test_an_interrupted_fit_leaves_nothing_behind(folder, trainings, monkeypatch):
+    import torch
+
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    (X, y, domain), model = make_problem(), AutoAdaptClassifier(encoder=folder, fine_tune=True)
+    with monkeypatch.context() as patch:
+        patch.setattr(torch.nn.utils, "clip_grad_norm_", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            model.fit(X, y, sample_domain=domain)
+    assert not hasattr(model, "coef_")
+    assert not _fine_tuning._TRAINED
+    with torch.inference_mode():
+        assert model.fit(X, y, sample_domain=domain).score(*make_texts(100, 1)) > 0.95
+
+
+@needs_torch
+def test_numbers_several_labels_own_classes_and_records(folder):
+    (X, y, domain), (texts, truth) = make_problem(), make_texts(200, 1)
+    model = fit(folder, X, 1e4 + 50 * y, domain, AutoAdaptRegressor)
+    assert model.score(texts, 1e4 + 50 * truth) > 0.8
+    model = fit(folder, X, np.c_[y, 1 - y], domain)
+    assert np.mean(model.predict(texts) == np.c_[truth, 1 - truth]) > 0.95
+    frame, new = (pd.DataFrame({"size": np.arange(len(x)) % 7, "body": x}) for x in (X, texts))
+    assert fit(folder, frame, y, domain).score(new, truth) > 0.95
+    own = np.where(domain == "target", 6 - y, y)
+    assert fit(folder, X, own, domain).score(texts, 6 - truth) > 0.9
+
+
+@needs_torch
+def test_a_saved_model_carries_its_weights_as_plain_arrays(folder, tmp_path):
+    X, y, domain = make_problem()
+    model = fit(SentenceEncoder(folder, cache=tmp_path / "cache"), X, y, domain)
+    assert b"torch" not in pickle.dumps(model).replace(str(folder).encode(), b"")
+    joblib.dump((model, X, model.predict_proba(X)), tmp_path / "model")
+    script = (
+        "import sys, joblib; model, X, proba = joblib.load(sys.argv[1]);"
+        "assert abs(model.predict_proba(X) - proba).max() < 1e-4"
+    )
+    env = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+    subprocess.run([sys.executable, "-c", script, tmp_path / "model"], check=True, env=env)
+    plain, cached = (SentenceEncoder(folder, cache=own) for own in (None, tmp_path / "cache"))
+    assert_array_equal(cached.fit_transform(X), plain.fit_transform(X))

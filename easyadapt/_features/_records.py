@@ -25,7 +25,7 @@ class RecordFeatures(TableFeatures, auto_wrap_output_keys=None):  # type: ignore
         of those, as ``"title"``; and of the other ``"fields"``.
     """
 
-    form = "linear"
+    form, _n_components = "linear", 0
 
     def __init__(self, encoder: Any = None, *, verbose: int = 0) -> None:
         self.encoder = encoder
@@ -44,6 +44,11 @@ class RecordFeatures(TableFeatures, auto_wrap_output_keys=None):  # type: ignore
         """Each of the ``domains`` may write a field in its own way; the last is the default."""
         features = sparse.csr_matrix(self.fit_encode(X, domains, identifier).linear())
         texts, self._last_domain = [*self.texts.values()], int(np.max(domains))
+        if not texts:
+            raise ValueError(
+                f"X holds no free text: its columns are read as {self.kinds_}. "
+                "EnsembleAdaptClassifier and EnsembleAdaptRegressor take such a table as it is."
+            )
         widths = [len(text.get_feature_names_out()) for text in texts]
         starts = features.shape[1] - np.cumsum(widths[::-1])[::-1]  # the texts come last
         blocks = {FIELDS: [np.arange(starts[0])]}

@@ -31,7 +31,7 @@ from easyadapt._features._text import TextFeatures, share_encoder
 from easyadapt._stored import Stored
 
 _MOST_DENSE_COLUMNS_OF_SPARSE = 256
-_N_COMPONENTS, _ROWS_FOR_COMPONENTS = 24, 5000
+_ROWS_FOR_COMPONENTS = 5000
 
 
 @dataclass(frozen=True)
@@ -99,6 +99,7 @@ class TableFeatures(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_ke
     """
 
     verbose = 0
+    _n_components = 24  # of each block of words, for trees
 
     def __init__(self, form: str = "trees", *, encoder: Any = None) -> None:
         self.form = form
@@ -150,7 +151,7 @@ class TableFeatures(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_ke
             self._columns.append(column)
             encoded.append(own)
         blocks = [words for _, words in encoded if words is not None] + self._sparse_rest(X)
-        self._components = [_main_components(block) for block in blocks]
+        self._components = [_main_components(block, self._n_components) for block in blocks]
         n_others = sum(components.shape[1] for components in self._components)
         is_code = [f.levels is not None for column in self._columns for f in column.features]
         self.categorical_ = np.array(is_code + [False] * n_others or [False])
@@ -297,10 +298,10 @@ def _split_sparse_columns(X: Any) -> tuple[np.ndarray, np.ndarray | None]:
     return dense, scale
 
 
-def _main_components(block: sparse.csr_matrix) -> np.ndarray:
+def _main_components(block: sparse.csr_matrix, at_most: int) -> np.ndarray:
     """The directions in which a block of words varies most, for trees to split on."""
     sample = block[:: -(-block.shape[0] // _ROWS_FOR_COMPONENTS)]
-    n_components = min(_N_COMPONENTS, *sample.shape)
-    if not sample.nnz:
+    n_components = min(at_most, *sample.shape)
+    if not (n_components and sample.nnz):
         return np.zeros((block.shape[1], 0), np.float32)
     return randomized_svd(sample, n_components, n_iter=2, random_state=0)[2].T.astype(np.float32)

@@ -77,12 +77,12 @@ class _AutoAdapt(SelfTuning, LinearModel):
             self.column_kinds_ = own.kinds_
         return X
 
-    def _read_new_rows(self, X: Any, sample_domain: Any) -> tuple[Any, np.ndarray]:
+    def _read_features(self, X: Any, sample_domain: Any) -> tuple[Any, Any]:
         if not hasattr(self, "column_kinds_"):
-            return super()._read_new_rows(X, sample_domain)
+            return super()._read_features(X, sample_domain)
         X, sample_domain = self._split_later_input(X, sample_domain)
         codes = self._encode_domains(sample_domain, count_rows(X))
-        return self.preprocessor_.transform(X, domains=codes), codes
+        return self.preprocessor_.transform(X, domains=codes), sample_domain
 
     def _text_features(self) -> list[Any]:
         return list(getattr(self.preprocessor_, "texts", {}).values())
@@ -146,7 +146,7 @@ class _AutoAdapt(SelfTuning, LinearModel):
         return mix_with_source_model(fit_stack(cv, families, class_prior), families, class_prior)
 
     def _keep(self, stack: Stack, features: Features) -> list[str]:
-        data, notes = features.data, []
+        data, notes = features.data, list[str]()
         linear = [term for term in stack.terms if isinstance(term.member, LinearMember)]
         weights = sum_weights(linear, features.rows, data.width)
         if data.tuned is not None:

@@ -12,6 +12,7 @@ from easyadapt.auto import _defaults as defaults
 from easyadapt.auto._blend import stack_scores
 from easyadapt.auto._cross_validation import CrossValidation
 from easyadapt.auto._member import Family
+from easyadapt.auto._members import TunedNetwork
 
 
 def discount_weak_features(cv: CrossValidation, families: Sequence[Family]) -> list[Family]:
@@ -19,9 +20,13 @@ def discount_weak_features(cv: CrossValidation, families: Sequence[Family]) -> l
 
     None is raised: what suits the sources best may not carry over. The target can still overrule.
     """
+    # The network's head takes on the target's own classes by its labels, which are withheld here.
+    is_mapped = cv.labels.relabeller is not None
+    exempt = [own for own in families if is_mapped and isinstance(own.member, TunedNetwork)]
+    families = [own for own in families if own not in exempt]
     kinds = np.unique([id(family.data) for family in families], return_inverse=True)[1]
     if not (kinds.any() and cv.is_on_target and (on_sources := cv.without_target_labels())):
-        return [*families]
+        return families + exempt
     tried = [on_sources.try_out(family, [(family.member, 0.0)])[0] for family in families]
     scores = np.array([candidate.evaluation.scores for candidate in tried if candidate])
     priors = np.array([family.prior for family in families])
@@ -33,4 +38,4 @@ def discount_weak_features(cv: CrossValidation, families: Sequence[Family]) -> l
     return [
         replace(family, prior=family.prior * factor, prior_sd=family.prior_sd + 1 - factor)
         for family, factor in zip(families, factors.tolist(), strict=True)
-    ]
+    ] + exempt

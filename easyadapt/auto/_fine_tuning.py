@@ -9,7 +9,7 @@ import numpy as np
 
 from easyadapt._core import Rows
 from easyadapt._features import Network, SentenceEncoder
-from easyadapt._resampling import make_folds, may_train
+from easyadapt._resampling import FEWEST_GROUPS, make_folds, may_train
 from easyadapt.auto import _defaults as defaults
 from easyadapt.auto._heads import Examples, Predictor, probe_and_tune
 from easyadapt.auto._member import Labels
@@ -53,9 +53,11 @@ def fine_tune(
             own = replace(own, classes=np.unique(own.y))
         shared = _train_once(encoder, _take(texts, of_sources), own, None, seed)
     if of_target.any():
+        own_texts = _take(texts, of_target)
         if shared is not None:
-            shared = Predictor(shared.network, shared.head_for(labels.within(of_target)))
-        shared = _train_once(encoder, _take(texts, of_target), rows.subset(of_target), shared, seed)
+            head = shared.head_for(labels, of_target, shared.network.vectors(encoder, own_texts))
+            shared = Predictor(shared.network, head)
+        shared = _train_once(encoder, own_texts, rows.subset(of_target), shared, seed)
         shared = replace(shared, classes=None)
     shared = shared or _untrained(encoder, texts, rows)
     trained = of_sources | of_target
@@ -69,7 +71,7 @@ def _choose_rows(rows: Rows, usable: np.ndarray, rng: np.random.Generator) -> li
     tested, none = np.flatnonzero(rows.testable), np.arange(0)
     is_on_target = len(tested) >= defaults.FEWEST_TO_VALIDATE
     sources, target, spared = usable & ~rows.is_target, np.zeros_like(usable), none
-    if (n_sources := sources.sum()) >= defaults.FEWEST_TO_FINE_TUNE:
+    if n_sources := sources.sum():
         # Spared whether or not they are needed, so that every fold trains on the same rows.
         size = np.clip(n_sources // 10, defaults.ENOUGH_TO_TRUST_TARGET, defaults.MOST_SPARED)
         order = replace(rows, times=None) if is_on_target else rows
@@ -78,20 +80,32 @@ def _choose_rows(rows: Rows, usable: np.ndarray, rng: np.random.Generator) -> li
         are_too_dear = is_on_target and 3 * others.sum() < n_sources  # a few large groups
         sources, spared = (sources, none) if are_too_dear else (others, spared)
     if is_on_target:
-        target = rows.labeled_target & (rows.labeled_target.sum() >= 2 * defaults.MOST_SPARED)
-        if len(tested) >= 2 * defaults.MOST_SPARED:
+        has_many = rows.labeled_target.sum() >= 2 * defaults.MOST_SPARED
+        # Sources from the target's own period are lost from the first tested row on.
+        n_lost = np.sum(sources & ~may_train(rows, tested))
+        is_early = rows.times is not None and 2 * n_lost > sources.sum()
+        if len(tested) >= 2 * (defaults.FEWEST_TO_VALIDATE if is_early else defaults.MOST_SPARED):
             tested = _draw(rows, tested, defaults.MOST_SPARED, rng)
-        sources, target = (own & may_train(rows, tested) for own in (sources, target))
-        spared = np.r_[spared, tested]
-    if n_sources < defaults.FEWEST_TO_FINE_TUNE or len(np.unique(rows.labels_of(sources))) < 2:
-        sources = np.zeros_like(sources)
+        apart, spared = may_train(rows, tested), np.r_[spared, tested]
+        sources, target = sources & apart, rows.labeled_target & apart & has_many
+    for own in sources, target:
+        own &= own.sum() >= defaults.FEWEST_TO_FINE_TUNE and len(np.unique(rows.labels_of(own))) > 1
     is_spared = np.isin(np.arange(len(usable)), spared)
     return [sources, target, rows.labeled & ~is_spared & (sources | target).any()]
 
 
 def _draw(rows: Rows, among: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
-    """About so many of these positions, and at most half: whole groups, or the latest rows."""
-    return make_folds(replace(rows, groups=None), among, max(len(among) // size, 2), rng)[-1].test
+    """So many of these positions or half of them, and more if it takes more to make folds."""
+    related = np.arange(len(rows.codes)) if rows.related is None else rows.related
+    n_groups = len(np.unique(related[among]))
+    n_parts = max(min(len(among) // size, n_groups // defaults.ENOUGH_TO_TRUST_TARGET), 2)
+    if rows.times is None:
+        drawn = make_folds(replace(rows, groups=None), among, n_parts, rng)[-1].test
+    else:
+        times = np.sort(rows.times[among])
+        first = min(times[-len(among) // n_parts], np.unique(times)[-2:][0])
+        drawn = among[rows.times[among] >= first]
+    return drawn if len(np.unique(related[drawn])) >= FEWEST_GROUPS else among
 
 
 def _untrained(encoder: SentenceEncoder, texts: list[str], rows: Rows) -> Predictor:
@@ -104,7 +118,7 @@ def _train_once(
 ) -> Predictor:
     y, weights = Labels.of(rows).y, np.round(rows.weights / rows.weights.mean(), 6)
     model = encoder._probe, encoder.prompt_, encoder._max_tokens
-    key = joblib.hash((model, repr(texts), y, weights, start and start.head, seed))
+    key = joblib.hash((model, repr(texts), y, weights, rows.n_outputs, start and start.head, seed))
     with _TRAINING:
         if (found := _TRAINED.pop(key, None)) is None:
             start = start or _untrained(encoder, texts, rows)

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.special import softmax
 from sklearn.linear_model import Ridge
 
 from easyadapt._core import same_names
 from easyadapt._features import Network, SentenceEncoder
 from easyadapt._resampling import as_outputs, log_loss, per_class
 from easyadapt.auto import _defaults as defaults
+from easyadapt.auto._class_mapping import learn_mapping
 from easyadapt.auto._member import Labels
 
 #: The log-odds of a class that the network has never seen.
@@ -24,14 +26,17 @@ class Predictor:
     head: np.ndarray
     classes: np.ndarray | None = None  # of the head, if each row has one
 
-    def head_for(self, labels: Labels) -> np.ndarray:
-        """The head in a fit's classes: each takes the mean weights of those that map onto it."""
+    def head_for(self, labels: Labels, used: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+        """The head in a fit's classes: each takes the mean weights of those that map onto it.
+
+        The ``used`` target rows, which have these vectors, show the mapping if one is needed.
+        """
         if self.classes is None or labels.rows.classes is None:
             return self.head
         mapping = same_names(self.classes, labels.rows.classes)
         if labels.relabeller is not None:
-            known = np.isin(labels.relabeller.source_classes, self.classes)
-            mapping = labels.relabeller.mapping(labels.weights)[known]
+            proba = softmax(per_class(vectors @ self.head[:, :-1].T + self.head[:, -1]), axis=1)
+            mapping = learn_mapping(proba, labels.y[used], labels.weights[used], mapping)
         weights, totals = per_class(self.head.T).T, mapping.sum(axis=0)[:, None]
         weights = mapping.T @ (weights - weights.mean(axis=0)) / np.where(totals, totals, 1)
         weights[totals[:, 0] == 0, -1] = _UNSEEN

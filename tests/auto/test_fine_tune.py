@@ -15,7 +15,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 
 from easyadapt import AutoAdaptClassifier, AutoAdaptRegressor, SentenceEncoder
+from easyadapt._core import read_rows
 from easyadapt._features import Network
+from easyadapt._resampling import relate
 from easyadapt.auto import _fine_tuning
 from easyadapt.auto._cross_validation import CrossValidation
 from easyadapt.auto._heads import Examples, fit_head
@@ -125,16 +127,37 @@ def test_it_learns_what_words_and_frozen_vectors_miss_and_leaves_the_encoder_alo
     assert_allclose(features @ tuned.coef_[0] + tuned.intercept_, tuned.decision_function(test[0]))
 
 
-@needs_torch
 @pytest.mark.parametrize(
-    ("n_source", "n_labels", "extra"),
-    [(150, 0, ""), (150, 20, ""), (150, 70, "groups"), (150, 0, "times"), (0, 620, "")],
+    ("n_source", "n_labels", "given", "fewest"),
+    [
+        (300, 0, {"groups": lambda rows: rows % 15}, 140),
+        (300, 0, {"times": lambda rows: rows // 75}, 150),
+        (300, 60, {"times": lambda rows: rows * 49 % 360}, 120),
+        (300, 60, {"times": lambda rows: np.maximum(rows, 299)}, 240),
+        (300, 60, {"groups": lambda rows: np.maximum(rows, 299)}, 300),
+        (0, 620, {"groups": lambda rows: rows % 8}, 0),
+        (0, 620, {"groups": lambda rows: rows % 50}, 290),
+        (0, 620, {"times": lambda rows: rows // 207}, 200),
+    ],
 )
+def test_the_rows_that_are_spared_can_be_put_in_folds(n_source, n_labels, given, fewest):
+    _, y, domain = make_problem(n_source, n_labels, 0)
+    given = {name: make(np.arange(len(y))) for name, make in given.items()}
+    rows = read_rows(len(y), y, domain, task="classification", **given)
+    rows, rng = relate(np.arange(len(y))[:, None], rows)[0], np.random.default_rng(0)
+    *trained, reserved = _fine_tuning._choose_rows(rows, rows.labeled, rng)
+    trained = np.logical_or(*trained)
+    assert trained.sum() >= fewest
+    for fold in CrossValidation(rows, None, None, rng, reserved=reserved).folds:
+        assert fold.train[trained].all()
+
+
+@needs_torch
+@pytest.mark.parametrize(("n_source", "n_labels"), [(150, 0), (150, 20), (0, 600)])
 def test_no_row_that_the_network_has_learnt_is_held_out(
-    folder, trainings, monkeypatch, n_source, n_labels, extra
+    folder, trainings, monkeypatch, n_source, n_labels
 ):
     X, y, domain = make_problem(n_source, n_labels)
-    given = {"groups": np.arange(len(y)) % 120, "times": np.arange(len(y))}
     held_out, try_out = set(), CrossValidation.try_out
 
     def record(self, family, *arguments):
@@ -142,13 +165,9 @@ def test_no_row_that_the_network_has_learnt_is_held_out(
         return try_out(self, family, *arguments)
 
     monkeypatch.setattr(CrossValidation, "try_out", record)
-    model = AutoAdaptClassifier(encoder=folder, fine_tune=True)
-    model.fit(X, y, sample_domain=domain, **{extra: given[extra]} if extra else {})
-    learnt, held_out = np.flatnonzero(np.isin(X, trainings[0])), sorted(held_out)
-    assert min(len(learnt), len(held_out)) > 20
-    keys = given.get(extra, X)
-    assert not set(keys[learnt]) & set(keys[held_out])
-    assert extra != "times" or learnt.max() < min(held_out)
+    fit(folder, X, y, domain)
+    assert min(len(trainings[0]), len(held_out)) > 20
+    assert not set(trainings[0]) & set(X[list(held_out)])
 
 
 @needs_torch
@@ -205,8 +224,9 @@ def test_numbers_several_labels_own_classes_and_records(folder):
     assert np.mean(model.predict(texts) == np.c_[truth, 1 - truth]) > 0.95
     frame, new = (pd.DataFrame({"size": np.arange(len(x)) % 7, "body": x}) for x in (X, texts))
     assert fit(folder, frame, y, domain).score(new, truth) > 0.95
-    own = np.where(domain == "target", 6 - y, y)
-    assert fit(folder, X, own, domain).score(texts, 6 - truth) > 0.9
+    model = fit(folder, X, np.where(domain == "target", 6 - y, y), domain)
+    assert model.score(texts, 6 - truth) > 0.95
+    assert model.candidates_[0]["family"] == "fine-tuned network"
 
 
 @needs_torch

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 
 from easyadapt import AutoAdaptClassifier, AutoAdaptRegressor
 from easyadapt._features import TextFeatures
+from easyadapt.labeling import suggest_labels
 from easyadapt.model_selection import TopFeaturesDisplay, compare_methods
 
 DOMAIN = np.repeat(["source", "target"], [400, 100])
@@ -51,6 +52,7 @@ def test_each_column_of_text_has_words_of_its_own_beside_the_fields():
     linear = model.preprocessor_.transform(new) @ model.coef_[0] + model.intercept_
     for other in pickle.loads(pickle.dumps(model)), model:
         assert_allclose(other.decision_function(pl.from_pandas(new)), linear)
+    assert len(suggest_labels(model, new, 5)) == 5
     shown = TopFeaturesDisplay.from_estimator(model).figure_.axes[0].get_yticklabels()
     assert "plan=paid" in [label.get_text() for label in shown]
     assert not any("__" in label.get_text() for label in shown)
@@ -78,8 +80,10 @@ def test_the_rivals_in_a_comparison_get_the_same_features():
 
 def test_a_table_without_free_text_is_left_to_the_estimators_for_tables():
     X, outcome = make_tickets(500, 0)
-    with pytest.raises(ValueError, match="EnsembleAdaptClassifier"):
-        AutoAdaptClassifier().fit(X[["plan", "age"]], outcome > 0, sample_domain=DOMAIN)
+    X["vector"] = list(np.random.default_rng(0).normal(size=(500, 8)))
+    for column in "plan", "vector":
+        with pytest.raises(ValueError, match="EnsembleAdaptClassifier"):
+            AutoAdaptClassifier().fit(X[[column, "age"]], outcome > 0, sample_domain=DOMAIN)
 
 
 def test_a_line_that_many_texts_repeat_is_one_term():

@@ -26,10 +26,11 @@ class TunedNetwork(Member):
     n_epochs: int = 0
 
     def fit(self, data: TunedEncoder, labels: Labels, warm_start: Any = None) -> "TunedNetwork":
-        rows, shared = labels.rows, data.shared.head_for(labels)
-        used = np.flatnonzero((labels.weights > 0) & rows.is_target & ~data.trained)
-        self.labels_, self.learnt_ = labels, used[rows.labeled[used] & (self.n_epochs > 0)]
-        self.shared_, self.target_ = shared, fit_head(shared, self._examples(data, used), self.C)
+        used = np.flatnonzero((labels.weights > 0) & labels.rows.is_target & ~data.trained)
+        true = used[labels.rows.labeled[used]]
+        self.labels_, self.learnt_ = labels, true if self.n_epochs else true[:0]
+        self.shared_ = data.shared.head_for(labels, true, data.vectors[true])
+        self.target_ = fit_head(self.shared_, self._examples(data, used), self.C)
         return self
 
     def scores(self, data: TunedEncoder, rows: Selection = slice(None)) -> np.ndarray:
@@ -93,7 +94,7 @@ def add_networks(
 
 
 def _describe(n_rows: int, epochs: list[int]) -> str:
-    lead = "No rows could be set aside to fine-tune the encoder once for all folds."
+    lead = "No labelled rows are apart from all held-out ones, so the encoder began as it was."
     if n_rows:
         lead = f"The encoder was fine-tuned on {n_rows:,} rows that were never held out."
     if not epochs:

@@ -117,7 +117,7 @@ class _AutoAdapt(SelfTuning, LinearModel):
             "Use fewer features, or merge small domains.",
         )
         features = self._map_classes(
-            Features(None, rows, reserved, tuple(notes)), partial(_score_by_sources, views[0])
+            Features(None, rows, reserved, tuple(notes)), partial(_score_by_sources, views)
         )
         views = [replace(view, rows=features.rows) for view in views]
         sources, findings = screen_sources(views)
@@ -158,11 +158,13 @@ class _AutoAdapt(SelfTuning, LinearModel):
         return notes
 
 
-def _score_by_sources(view: View, rows: Rows, tested: np.ndarray) -> np.ndarray:
-    """What the first member, untuned, makes of some rows when it has these labels alone."""
-    view = replace(view, rows=rows, cache={})
-    member = list_linear_members([view], tuple(range(rows.n_sources)))[0].member
-    return member.fit(view, Labels.of(rows)).scores(view, tested)
+def _score_by_sources(views: list[View], rows: Rows, tested: np.ndarray) -> np.ndarray:
+    """What each view's first member, untuned, makes of some rows when it has these labels alone."""
+    scores = []
+    for view in (replace(own, rows=rows, cache={}) for own in views):
+        member = list_linear_members([view], tuple(range(rows.n_sources)))[0].member
+        scores.append(member.fit(view, Labels.of(rows)).scores(view, tested))
+    return np.sum(scores, axis=0)
 
 
 def _rows_for_preprocessor(rows: Rows, rng: np.random.Generator) -> np.ndarray:

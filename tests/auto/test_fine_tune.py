@@ -132,7 +132,7 @@ def test_it_learns_what_words_and_frozen_vectors_miss_and_leaves_the_encoder_alo
     [
         (300, 0, {"groups": lambda rows: rows % 15}, 140),
         (300, 0, {"times": lambda rows: rows // 75}, 150),
-        (300, 60, {"times": lambda rows: rows * 49 % 360}, 120),
+        (300, 60, {"times": lambda rows: rows * 49 % 360}, 100),
         (300, 60, {"times": lambda rows: np.maximum(rows, 299)}, 240),
         (300, 60, {"groups": lambda rows: np.maximum(rows, 299)}, 300),
         (0, 620, {"groups": lambda rows: rows % 8}, 0),

@@ -13,6 +13,7 @@ RECIPES = {
     for recipe in (
         *(_tables.heart, _tables.adult, _tables.hpc_jobs, _tables.ames, _tables.bike),
         *(_texts.airline_reasons, _texts.spam, _texts.arabic_banking77, _texts.nlupp_multilabel),
+        _texts.issue_reports,
     )
 }
 

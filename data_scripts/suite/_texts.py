@@ -1,4 +1,4 @@
-"""The four sets of texts, each with the columns ``text``, ``label`` and ``domain``."""
+"""The five sets of texts, each with its text and the columns ``label`` and ``domain``."""
 
 import html
 import json
@@ -18,6 +18,15 @@ _SEVEN_DIGITS = re.compile(r"\+?\(?\d(?:[ ().\-]{0,2}\d){6,}")
 _DATE = re.compile(r"(19|20)\d\d-\d\d-\d\d")
 _NOT_CONTENT = re.compile(r"^(rt @user:? ?)+|\burl\b|@user")
 _VIDEOS = ("Psy", "KatyPerry", "LMFAO", "Eminem", "Shakira")
+#: What logs and commands give away: links, paths, home folders, credentials and hashes.
+_IN_REPORTS = {
+    r"https?://[^\s)]+": "URL",
+    r"(?:/[\w.+-]+){2,}": "/PATH",
+    r"(?i)\b((?:home|users)[/\\]+)[^/\\\s]+[^\s:\"']*": r"\1PATH",
+    r"(?i)((?:password|token|secret|key)\W{1,3})[^\s,]*\d\S*": r"\1HIDDEN",
+    r"[A-Za-z0-9+=]{30,}": "HASH",
+}
+_PROJECTS, _LONGEST_REPORT = ("bitcoin", "vscode", "tensorflow"), 4000
 #: The rows taken from ArBanking77's training file.
 MOST_STANDARD_ARABIC = 7000
 
@@ -94,3 +103,19 @@ def nlupp_multilabel(originals: Originals) -> pd.DataFrame:
 
     records = [(row["text"], label(row), name) for name, rows in examples.items() for row in rows]
     return _finish(pd.DataFrame(records, columns=["text", "label", "domain"]))
+
+
+def issue_reports(originals: Originals) -> pd.DataFrame:
+    """Each report keeps its title and body apart, and its lines."""
+    reports = pd.concat([originals.csv(f"data/issues_{name}.csv") for name in ("train", "test")])
+    reports["domain"] = reports["repo"].str.partition("/")[2]
+    reports = reports.loc[reports["domain"].isin(_PROJECTS), ["title", "body", "label", "domain"]]
+    for column in "title", "body":
+        reports[column] = reports[column].fillna("").map(_anonymize_report)
+    return reports[~reports.duplicated(["title", "body"])]
+
+
+def _anonymize_report(text: str) -> str:
+    for pattern, replacement in _IN_REPORTS.items():
+        text = re.sub(pattern, replacement, text)
+    return "\n".join(map(anonymize, text.splitlines()))[:_LONGEST_REPORT]

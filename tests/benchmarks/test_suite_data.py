@@ -127,3 +127,11 @@ def test_only_shared_intents_are_labels(build):
         files[f"nlupp/data/{domain}/fold19.json"] = json.dumps(rows)
     counts = build("nlupp_multilabel", files)["label"].value_counts().to_dict()
     assert counts == {"how|why": 2, "no_shared_intent": 2}
+
+
+def test_reports_keep_their_lines_and_lose_their_secrets(build):
+    report = 'microsoft/vscode,bug,Crash,"In /home/ann/a.py\ntoken=ab12 at https://a.b/c"\n'
+    text = f"repo,label,title,body\n{report}facebook/react,bug,Other,\nbitcoin/bitcoin,bug,Why,\n"
+    table = build("issue_reports", {f"data/issues_{name}.csv": text for name in ("train", "test")})
+    assert table["domain"].tolist() == ["vscode", "bitcoin"]
+    assert table["body"][0] == "In /PATH\ntoken=HIDDEN at URL"

@@ -74,7 +74,7 @@ def _zoned_values(series: nw.Series) -> np.ndarray:
     """Python's dates end with the year 9999, which stands for "never", so that stays in UTC."""
     utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()
     is_gap = series.is_null().to_numpy()  # older pandas gives Arrow's gaps as objects
-    utc = np.where(is_gap, np.datetime64("NaT"), utc).astype("datetime64[us]")
+    utc = np.where(is_gap, np.datetime64("NaT", "us"), utc).astype("datetime64[us]")
     is_ordinary = (utc > np.datetime64("0001-01-02")) & (utc < np.datetime64("9999-12-31"))
     values = utc.astype(object)
     values[is_ordinary] = series[np.flatnonzero(is_ordinary)].to_list()

@@ -23,12 +23,21 @@ def spread(number: float, lanes: Any) -> Any:
 
 
 def load(array: np.ndarray, row: Any, lanes: Any) -> Any:
-    """A row of a C-ordered array that has one column for each lane, as a vector."""
-    return array[row].copy()
+    """A row of a C-ordered array, read with one column for each lane, as a vector."""
+    return array.reshape(-1, len(lanes))[row].copy()
 
 
 def store(array: np.ndarray, row: Any, vector: Any) -> None:
-    array[row] = vector
+    array.reshape(-1, len(vector))[row] = vector
+
+
+def join(first: Any, second: Any) -> Any:
+    return np.concatenate([first, second])
+
+
+def halve(vector: Any) -> Any:
+    """The two vectors that ``join`` would make this of."""
+    return np.split(vector, 2)
 
 
 def prefetch(array: np.ndarray, position: Any) -> None:
@@ -71,6 +80,16 @@ def _type_store(context: Any) -> Any:
     return lambda array, row, vector: types.void if _fits(array, vector) else None
 
 
+@type_callable(join)
+def _type_join(context: Any) -> Any:
+    return lambda first, second: Vector(first.dtype, 2 * first.count) if first == second else None
+
+
+@type_callable(halve)
+def _type_halve(context: Any) -> Any:
+    return lambda vector: types.UniTuple(Vector(vector.dtype, vector.count // 2), 2)
+
+
 @type_callable(prefetch)
 def _type_prefetch(context: Any) -> Any:
     return lambda array, position: types.void
@@ -101,6 +120,15 @@ def _spread(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     blank = context.get_value_type(vector)(ir.Undefined)
     first = builder.insert_element(blank, number, _INT32(0))
     return builder.shuffle_vector(first, blank, ir.VectorType(_INT32, vector.count)(None))
+
+
+@lower_builtin(join, Vector, Vector)
+@lower_builtin(halve, Vector)
+def _reinterpret(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """The same numbers in another type, through memory that LLVM optimises away."""
+    given = context.make_tuple(builder, types.Tuple(signature.args), arguments)
+    wanted = context.get_value_type(signature.return_type).as_pointer()
+    return builder.load(builder.bitcast(cgutils.alloca_once_value(builder, given), wanted), align=1)
 
 
 def _row_address(context: Any, builder: Any, signature: Any, arguments: Any, vector: Any) -> Any:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from easyadapt._solver._compile import helper, kernel
-from easyadapt._solver._instructions import load, prefetch, spread, store
+from easyadapt._solver._instructions import halve, join, load, prefetch, spread, store
 from easyadapt._solver._losses import (
     HINGE,
     SQUARED_HINGE,
@@ -40,6 +40,15 @@ def _slot(indices: Any, slots: Any, shape: Any, block: Any, column: Any) -> Any:
 
 
 @helper
+def _are_adjacent(shape: Any, a: Any, b: Any) -> bool:
+    """Whether a sparse column has these two weights alone, which then make one vector.
+
+    So it is with one source. That halves the loads and stores of W, and spares a multiplication.
+    """
+    return (shape[0] == 2) & (a == 0) & (b == 1)
+
+
+@helper
 def _score(
     data: Any, indices: Any, span: Any, W: Any, slots: Any, shape: Any, lanes: Any, mixture: Any
 ) -> Any:
@@ -47,6 +56,15 @@ def _score(
     (start, stop), (a, b, from_a, from_b) = span, mixture
     first = load(W, _slot(indices, slots, shape, a, shape[2]), lanes)
     second = load(W, _slot(indices, slots, shape, b, shape[2]), lanes)
+    if slots is None and indices is not None and _are_adjacent(shape, a, b):
+        pair = lanes + lanes
+        even, odd = join(first, second), spread(0.0, pair)  # two sums, so neither waits
+        last = stop - (stop - start) % np.uint64(2)
+        for entry in range(start, last, np.uint64(2)):
+            then = entry + np.uint64(1)
+            even = even + spread(data[entry], pair) * load(W, np.uint64(indices[entry]), pair)
+            odd = odd + spread(data[then], pair) * load(W, np.uint64(indices[then]), pair)
+        (first, second), start = halve(even + odd), last
     for entry in range(start, stop):
         column = np.uint64(entry) - start if indices is None else np.uint64(indices[entry])
         x = spread(data[entry], lanes)
@@ -73,6 +91,15 @@ def _add(
     """Add ``amounts`` of a row, and of its ``constant``, to two blocks: ``_score`` transposed."""
     (start, stop), (a, b, from_a, from_b) = span, mixture
     to_a, to_b = spread(from_a, lanes) * amounts, spread(from_b, lanes) * amounts
+    if slots is None and indices is not None and _are_adjacent(shape, a, b) and not squared:
+        pair, to_both = lanes + lanes, join(to_a, to_b)
+        for entry in range(start, stop):
+            column, both = np.uint64(indices[entry]), spread(data[entry], pair)
+            if squares.size:
+                square = load(squares, column, lanes)
+                both = both * join(square, square)
+            store(W, column, load(W, column, pair) + both * to_both)
+        start = stop
     for entry in range(start, stop):
         column = np.uint64(entry) - start if indices is None else np.uint64(indices[entry])
         x = spread(data[entry], lanes)

@@ -8,30 +8,13 @@ from multiprocessing import get_context
 from time import perf_counter
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from benchmarks.suite._table_rivals import OURS, RIVALS, fit_method
-from benchmarks.suite._tasks import TABLE_TASKS, Split, draw
+from benchmarks.suite._tasks import TABLE_TASKS, Split, draw, generate_table
 
 SOURCE_ROWS = (5_000, 50_000, 500_000)
-
-
-def generate_table(n_source: int, seed: int = 0) -> Split:
-    """Twelve numbers with gaps and four categories, from five sources; two classes."""
-    rng, n_rows = np.random.default_rng(seed), n_source + 100 + 5000
-    numbers, codes = rng.normal(size=(n_rows, 12)), rng.integers(0, [3, 8, 20, 40], (n_rows, 4))
-    in_target = np.arange(n_rows) >= n_source
-    log_odds = numbers[:, 0] + 2 * np.sin(2 * numbers[:, 1]) + numbers[:, 2] * numbers[:, 3]
-    log_odds += np.cos(codes[:, 2]) + in_target * (numbers[:, 4] - 0.5)
-    y = np.where(log_odds + rng.logistic(size=n_rows) > 0, "yes", "no").astype(object)
-    numbers[rng.random(numbers.shape) < 0.03] = np.nan
-    levels = pd.DataFrame(np.array([f"level {i}" for i in range(40)], dtype=object)[codes])
-    X = pd.DataFrame(numbers).add_prefix("number ").join(levels.add_prefix("category "))
-    domain = np.where(in_target, "target", rng.choice(list("abcde"), n_rows))
-    n = n_source + 100
-    return Split(X[:n], y[:n], domain[:n], np.ones(n, dtype=bool), y[:n], X[n:], y[n:])
 
 
 def _timed_fit(method: str, split: Split) -> tuple[float, Any, Any]:

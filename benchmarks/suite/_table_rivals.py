@@ -21,7 +21,8 @@ from benchmarks.suite._tasks import Split
 from easyadapt import EnsembleAdaptClassifier, EnsembleAdaptRegressor
 from easyadapt._core.meta import logistic_regression
 
-RIVALS, OURS = ("boosting", "forest", "linear"), "EnsembleAdapt"
+RIVALS = ("boosting", "forest", "linear", "CatBoost")
+OURS, WITH_CATBOOST = "EnsembleAdapt", "with CatBoost"
 
 
 def is_regression(split: Split) -> bool:
@@ -31,6 +32,11 @@ def is_regression(split: Split) -> bool:
 def make_rival(name: str, regression: bool, seed: int) -> Any:
     if name == "constant":
         return DummyRegressor() if regression else DummyClassifier()
+    if name == "CatBoost":
+        from catboost import CatBoostClassifier, CatBoostRegressor
+
+        kind = CatBoostRegressor if regression else CatBoostClassifier
+        return kind(thread_count=1, verbose=0, allow_writing_files=False, random_seed=seed)
     if name == "boosting":
         kind = HistGradientBoostingRegressor if regression else HistGradientBoostingClassifier
         return kind(early_stopping=True, categorical_features="from_dtype", random_state=seed)
@@ -58,11 +64,21 @@ def fit_method(
 ) -> tuple[Any, Any]:
     """Return a fitted model, and the test rows as it takes them. A rival learns from ``rows``."""
     X, X_test = split.X.assign(domain=split.sample_domain), split.X_test.assign(domain=test_domain)
-    if name == OURS:
+    if name in (OURS, WITH_CATBOOST):
         kind = EnsembleAdaptRegressor if is_regression(split) else EnsembleAdaptClassifier
-        return kind(domain_column="domain", random_state=seed).fit(X, split.y), X_test
+        model = kind(domain_column="domain", random_state=seed)
+        if name == WITH_CATBOOST:
+            model.set_params(estimators=[make_rival("CatBoost", is_regression(split), seed)])
+        return model.fit(X, split.y), X_test
     rows = split.labeled if rows is None else rows
     X = X[rows].dropna(axis="columns", how="all")
+    if name == "CatBoost":
+        gaps = dict.fromkeys(X.select_dtypes(exclude="number"), "missing")  # it takes none
+        model = make_rival(name, is_regression(split), seed)
+        model.fit(X.fillna(gaps), split.y[rows], cat_features=list(gaps))
+        return model, X_test[X.columns].fillna(gaps)
+    for column in X.select_dtypes(exclude="number"):  # scikit-learn's boosting takes no more
+        X[column] = X[column].where(X[column].isin(X[column].value_counts().index[:250]))
     X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
     X_test = X_test[X.columns]
     for column in X.select_dtypes("category"):

@@ -22,6 +22,13 @@ TABLE_TASKS = (
     ("ames", "NAmes"),
     ("bike", "y2012"),
 )
+#: Other kinds of table. The defaults were tuned on the first three, and never on the others.
+MORE_TABLE_TASKS = (
+    ("diamonds", "Premium"),
+    ("lending_club", "Verified"),
+    ("sacramento", "SACRAMENTO"),
+)
+UNTUNED_TABLE_TASKS = (("cps1988", "south"), ("loans", "OWN"), ("attrition", "Sales"))
 TEXT_TASKS = (
     ("airline_reasons", "Delta"),
     ("airline_reasons", "Southwest"),
@@ -30,7 +37,7 @@ TEXT_TASKS = (
     ("arabic_banking77", "moroccan"),
 )
 MULTILABEL_TASK = ("nlupp_multilabel", "hotels")
-REGRESSION_SETS = ("ames", "bike")
+REGRESSION_SETS = ("ames", "bike", "diamonds", "sacramento", "cps1988", "loans")
 _SOURCE_ROWS_OF_TABLES, _SOURCE_ROWS_OF_TEXTS, _MOST_UNLABELED = 5000, 3000, 1000
 
 
@@ -79,6 +86,22 @@ def draw(
     y[~labeled] = None
     domain = np.where(in_target, "target", table["domain"].to_numpy(dtype=str))[train]
     return Split(features(train), y, domain, labeled, labels[train], features(test), labels[test])
+
+
+def generate_table(n_source: int, seed: int = 0) -> Split:
+    """Twelve numbers with gaps and four categories, from five sources; two classes."""
+    rng, n_rows = np.random.default_rng(seed), n_source + 100 + 5000
+    numbers, codes = rng.normal(size=(n_rows, 12)), rng.integers(0, [3, 8, 20, 40], (n_rows, 4))
+    in_target = np.arange(n_rows) >= n_source
+    log_odds = numbers[:, 0] + 2 * np.sin(2 * numbers[:, 1]) + numbers[:, 2] * numbers[:, 3]
+    log_odds += np.cos(codes[:, 2]) + in_target * (numbers[:, 4] - 0.5)
+    y = np.where(log_odds + rng.logistic(size=n_rows) > 0, "yes", "no").astype(object)
+    numbers[rng.random(numbers.shape) < 0.03] = np.nan
+    levels = pd.DataFrame(np.array([f"level {i}" for i in range(40)], dtype=object)[codes])
+    X = pd.DataFrame(numbers).add_prefix("number ").join(levels.add_prefix("category "))
+    domain = np.where(in_target, "target", rng.choice(list("abcde"), n_rows))
+    n = n_source + 100
+    return Split(X[:n], y[:n], domain[:n], np.ones(n, dtype=bool), y[:n], X[n:], y[n:])
 
 
 def _read_labels(name: str, column: pd.Series) -> np.ndarray:

@@ -12,6 +12,8 @@ RECIPES = {
     recipe.__name__: recipe
     for recipe in (
         *(_tables.heart, _tables.adult, _tables.hpc_jobs, _tables.ames, _tables.bike),
+        *(_tables.diamonds, _tables.lending_club, _tables.sacramento),
+        *(_tables.cps1988, _tables.loans, _tables.attrition),
         *(_texts.airline_reasons, _texts.spam, _texts.arabic_banking77, _texts.nlupp_multilabel),
         _texts.issue_reports,
     )

@@ -1,4 +1,4 @@
-"""The five tables. Each gets the columns ``label`` and ``domain``, and words for coded levels."""
+"""The tables. Each gets the columns ``label`` and ``domain``, and words for coded levels."""
 
 import numpy as np
 import pandas as pd
@@ -73,3 +73,36 @@ def bike(originals: Originals) -> pd.DataFrame:
     table = table.drop(columns=["instant", "dteday", "casual", "registered"])
     table["label"], table["domain"] = table.pop("cnt"), table.pop("yr")
     return table
+
+
+def diamonds(originals: Originals) -> pd.DataFrame:
+    table = originals.from_r("ggplot2", "diamonds")
+    return table.rename(columns={"cut": "domain", "price": "label"})
+
+
+def lending_club(originals: Originals) -> pd.DataFrame:
+    table = originals.from_r("modeldata", "lending_club")
+    return table.rename(columns={"verification_status": "domain", "Class": "label"})
+
+
+def sacramento(originals: Originals) -> pd.DataFrame:
+    table = originals.from_r("modeldata", "Sacramento")
+    return table.rename(columns={"city": "domain", "price": "label"})
+
+
+def cps1988(originals: Originals) -> pd.DataFrame:
+    table = originals.from_r("AER", "CPS1988")
+    return table.rename(columns={"region": "domain", "wage": "label"})
+
+
+def loans(originals: Originals) -> pd.DataFrame:
+    table = originals.from_r("openintro", "loans_full_schema")
+    # The grade sets the rate, and the others follow from it or are known only later.
+    later = ["grade", "sub_grade", "installment", "loan_status", "balance"]
+    table = table.drop(columns=[*later, *table.filter(like="paid_")])
+    return table.rename(columns={"homeownership": "domain", "interest_rate": "label"})
+
+
+def attrition(originals: Originals) -> pd.DataFrame:
+    table = originals.from_r("modeldata", "attrition")
+    return table.rename(columns={"Department": "domain", "Attrition": "label"})

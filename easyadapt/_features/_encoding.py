@@ -47,11 +47,13 @@ class Feature:
             z = np.where(gaps, 0, np.clip(self.for_trees(values), -6, 6))
             return np.column_stack([z, gaps] if self.has_gaps else [z])
         n_levels = len(self.levels)
-        rows = np.flatnonzero((values < n_levels) | (gaps & self.has_gaps))
-        codes = np.where(gaps, n_levels, values)[rows].astype(int)
-        shape = (len(values), n_levels + self.has_gaps)
-        marks = sparse.csr_matrix((np.ones(len(rows), np.float32), (rows, codes)), shape=shape)
-        return marks if self.is_wide else marks.toarray()
+        width = n_levels + self.has_gaps
+        codes = np.where(gaps, n_levels, np.where(values < n_levels, values, width)).astype(int)
+        if not self.is_wide:
+            return codes[:, None] == np.arange(width)
+        rows = np.flatnonzero(codes < width)
+        marks = np.ones(len(rows), np.float32), (rows, codes[rows])
+        return sparse.csr_matrix(marks, shape=(len(values), width))
 
     @property
     def is_wide(self) -> bool:

@@ -23,6 +23,7 @@ from easyadapt._core import (
     find_columns,
     is_frame,
     list_values,
+    take_rows,
     without_saved_index,
 )
 from easyadapt._features._cells import column_values
@@ -48,19 +49,25 @@ class EncodedTable:
         The indicators of large categories, and words. It often has no columns.
     answers : ndarray or None
         What a model that was fitted elsewhere says of the rows.
+    passed : data frame, array or None
+        The rows as the user has them, for a learner that reads its columns itself.
     """
 
     trees: np.ndarray
     narrow: np.ndarray
     wide: sparse.csr_matrix
     answers: np.ndarray | None = None
+    passed: Any = None
 
     def __len__(self) -> int:
         return len(self.trees)
 
     def take(self, rows: Any) -> "EncodedTable":
+        if isinstance(rows, slice) and rows.indices(len(self)) == (0, len(self), 1):
+            return self  # slicing a sparse matrix takes longer than predicting a row
         answers = None if self.answers is None else self.answers[rows]
-        return EncodedTable(self.trees[rows], self.narrow[rows], self.wide[rows], answers)
+        passed = None if self.passed is None else take_rows(self.passed, np.arange(len(self))[rows])
+        return EncodedTable(self.trees[rows], self.narrow[rows], self.wide[rows], answers, passed)
 
     def linear(self) -> Any:
         """``narrow`` beside ``wide``: dense if that is all there is."""
@@ -214,7 +221,7 @@ class TableFeatures(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_ke
         # A table of constants still gets one column, since no model fits on none.
         trees = np.zeros((n_rows, len(self.categorical_)), np.float32)
         narrow, start = np.zeros((n_rows, max(n_narrow, 1)), np.float32), 0
-        wide = [sparse.csr_matrix((n_rows, 0))]
+        wide = []
         for position, (feature, values) in enumerate(features):
             trees[:, position], part = feature.for_trees(values), feature.for_linear(values)
             if feature.is_wide:
@@ -225,6 +232,8 @@ class TableFeatures(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_ke
         if blocks:
             reduced = np.hstack(list(map(matmul, blocks, self._components)))
             trees[:, len(features) : len(features) + reduced.shape[1]] = reduced
+        if not (wide or blocks):
+            return EncodedTable(trees, narrow, sparse.csr_matrix((n_rows, 0)))
         return EncodedTable(trees, narrow, sparse.hstack(wide + blocks, "csr", dtype=float))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:

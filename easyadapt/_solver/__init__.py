@@ -6,6 +6,7 @@ from easyadapt._solver._matrix import read_matrix
 from easyadapt._solver._problem import Problem, make_problem
 from easyadapt._solver._result import LinearFit
 from easyadapt._solver._starts import Duals
+from easyadapt._solver._symmetric_trees import grow_trees
 
 __all__ = [
     "Duals",
@@ -14,6 +15,7 @@ __all__ = [
     "before_compiling",
     "fit_linear",
     "fit_remote",
+    "grow_trees",
     "make_problem",
     "read_matrix",
 ]

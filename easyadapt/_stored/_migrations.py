@@ -104,7 +104,10 @@ def _ensemble(state: State, tag: Tag) -> None:
         if kind == "Constant":
             return tag("extra trees", model_=None, constant_=old.score, **fitted)
         if kind == "Boosting":
-            return tag("boosting", model_=old.model, columns_=old.columns, **fitted)
+            fitted |= {"classes_": np.arange(shared.n_classes) if shared.n_classes else None}
+            return tag(
+                "given learner", model_=old.model, form_="codes", columns_=old.columns, **fitted
+            )
         if kind == "Forest":
             return tag("extra trees", model_=old.model, **fitted)
         fitted |= {"space_": same("space", old.space), "basis_": same("radial basis", old.bumps)}
@@ -131,7 +134,7 @@ def _ensemble(state: State, tag: Tag) -> None:
             fitted["columns_"] = terms.columns
         return tag("correction", scale=scale, **fitted)
 
-    fits = [[*map(learner, piece.values())] for piece in shared.pieces]
+    fits = [[learner(piece[name]) for piece in shared.pieces] for name in shared.pieces[0]]
     state["_shared"] = tag("shared model", maker=same("input maker", shared.maker), fits=fits)
     state["_terms"] = [(factor, member(old)) for factor, old in state.pop("_parts")]
     state["_later_rows"] = []

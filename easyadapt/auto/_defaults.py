@@ -77,11 +77,13 @@ MOST_SPARED = 300
 EPOCHS, ROWS_TO_FINE_TUNE = (2, 6), 4000
 #: The rate is divided by the vectors' width: 1e-4 at 384. The target's turn halves both.
 BATCH_SIZE, LEARNING_RATE = 32, 0.0384
+#: The share of its prior weight that a network keeps if the sources do not carry over.
+PRIOR_OF_A_MISLED_NETWORK = 0.15
 
 # The shared learners of a table
 
 N_SHARED_FOLDS = 4
 #: Of the source rows, this share and at most so many are held out to weigh those learners.
-HELD_OUT_SOURCE_SHARE, MOST_HELD_OUT_SOURCES = 0.4, 3000
-#: Boosting needs this many rows to split at all well.
-FEWEST_TO_BOOST = 60
+HELD_OUT_SOURCE_SHARE, MOST_HELD_OUT_SOURCES = 0.3, 800
+#: With fewer rows, the sources get no learner of their own.
+FEWEST_SOURCE_ROWS = 60

@@ -1,6 +1,7 @@
 """Ensembles for tables that choose how to adapt by themselves."""
 
 import warnings
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -18,6 +19,7 @@ from easyadapt._core import (
     column_names,
     find_columns,
     make_rng,
+    meta,
     pick_classes,
     split_domain_column,
     without_saved_index,
@@ -25,10 +27,12 @@ from easyadapt._core import (
 from easyadapt._features import EncodedTable, TableFeatures, TextFeatures, as_table
 from easyadapt._resampling import Residuals
 from easyadapt.auto import _defaults as defaults
-from easyadapt.auto._base import Features, SelfTuning
+from easyadapt.auto._base import Features
 from easyadapt.auto._cross_validation import CrossValidation
+from easyadapt.auto._given_learners import TakesLearners, as_in_fit
 from easyadapt.auto._later_rows import LaterRows
 from easyadapt.auto._member import Family
+from easyadapt.auto._members import Correction
 from easyadapt.auto._report import describe_columns
 from easyadapt.auto._shared import SharedModel
 from easyadapt.auto._stack import Stack
@@ -40,9 +44,11 @@ _BYTES_PER_SCORE = 32
 _MOST_DATES = 3
 
 
-class _EnsembleAdapt(SelfTuning):
+class _EnsembleAdapt(TakesLearners):
     _features: Any  # TableFeatures, or what stands in for them
     _shared: SharedModel | None  # None if the members read the encoded table itself
+    #: The names of all columns, or none for an array; None if no learner reads them itself.
+    _passed_names: list[Any] | None = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -70,6 +76,8 @@ class _EnsembleAdapt(SelfTuning):
         names = column_names(without_saved_index(as_rows(X)))
         position = self._domain_position
         self._domain_name = str(names[position]) if names and position is not None else None
+        is_read = any(map(meta.reads_columns, self._check_learners().values()))
+        self._passed_names = names if is_read else None
         return split
 
     def _text_features(self) -> list[TextFeatures]:
@@ -78,6 +86,7 @@ class _EnsembleAdapt(SelfTuning):
     def _make_features(self, X: Any, rows: Rows, rng: np.random.Generator) -> Features:
         self._features, self.preprocessor_ = TableFeatures(encoder=self.encoder), None
         table = self._features.fit_encode(X, rows.codes, rows.identifier)
+        table = self._with_passed(table, X, rows.codes)
         self.column_kinds_ = self._features.kinds_
         if self.encoder is not None and "text" not in self.column_kinds_.values():
             warnings.warn(
@@ -97,16 +106,24 @@ class _EnsembleAdapt(SelfTuning):
             features, partial(score_by_sources, table, self._features.categorical_)
         )
 
+    def _with_passed(self, table: EncodedTable, X: Any, codes: np.ndarray) -> EncodedTable:
+        if self._passed_names is None:
+            return table
+        return replace(table, passed=as_in_fit(X, self._passed_names, self._domain_position, codes))
+
     def _list_members(
         self, features: Features, cv: CrossValidation, rng: np.random.Generator
     ) -> list[Family]:
         self._shared, families = list_table_members(
-            features.data, self._features.categorical_, cv, rng
+            features.data, self._features.categorical_, cv, rng, self._check_learners()
         )
         return families
 
     def _keep(self, stack: Stack, features: Features) -> list[str]:
         self._terms = [(term.factor, term.member) for term in stack.terms]
+        corrections = [own for _, own in self._terms if isinstance(own, Correction)]
+        used = {position for own in corrections for position in own.learners or ()}
+        self._shared = self._shared and self._shared.only(used)
         self._offsets, notes = stack.offsets, []
         if (scale := getattr(stack.candidates[0].member, "scale", None)) and scale.power != 1:
             notes.append(
@@ -132,7 +149,7 @@ class _EnsembleAdapt(SelfTuning):
 
     def _encode(self, X: Any, sample_domain: Any) -> tuple[EncodedTable, np.ndarray]:
         X, codes = self._read_new_rows(X, sample_domain)
-        return self._features.encode(X, codes), codes
+        return self._with_passed(self._features.encode(X, codes), X, codes), codes
 
     def _term_scores(self, table: EncodedTable, codes: np.ndarray) -> np.ndarray:
         """Each member's own scores, of shape (members, rows, outputs)."""
@@ -206,6 +223,10 @@ class EnsembleAdaptClassifier(ClassifierMixin, _EnsembleAdapt):
 
     Parameters
     ----------
+    estimators : list of estimators or of (name, estimator) pairs, default=None
+        Learners of your own, such as CatBoost's or a tuned Pipeline. Each is fitted on the sources
+        and pooled, corrected on the target, and averaged with the built-in models. A bare one is
+        named as in ``make_pipeline``. Its settings are parameters, as ``<name>__<setting>``.
     encoder : str, object or transformer, default=None
         Adds pretrained sentence vectors to the features of columns of free text.
     scoring, pos_label, target_classes, class_prior, n_jobs, verbose
@@ -240,6 +261,7 @@ class EnsembleAdaptClassifier(ClassifierMixin, _EnsembleAdapt):
     def __init__(
         self,
         *,
+        estimators: Any = None,
         encoder: Any = None,
         scoring: str | None = None,
         pos_label: Any = None,
@@ -253,6 +275,7 @@ class EnsembleAdaptClassifier(ClassifierMixin, _EnsembleAdapt):
         unlabeled_label: Any = None,
         handle_unknown: str = "error",
     ) -> None:
+        self.estimators = estimators
         self.encoder = encoder
         self.scoring = scoring
         self.pos_label = pos_label
@@ -275,8 +298,8 @@ class EnsembleAdaptRegressor(RegressorMixin, _EnsembleAdapt):
 
     Parameters
     ----------
-    encoder : str, object or transformer, default=None
-        Adds pretrained sentence vectors to the features of columns of free text.
+    estimators, encoder
+        As in :class:`EnsembleAdaptClassifier`.
     scoring, n_jobs, verbose
         As in :class:`AutoAdaptRegressor`.
     random_state : int, RandomState instance or None, default=0
@@ -302,6 +325,7 @@ class EnsembleAdaptRegressor(RegressorMixin, _EnsembleAdapt):
     def __init__(
         self,
         *,
+        estimators: Any = None,
         encoder: Any = None,
         scoring: str | None = None,
         n_jobs: int | None = None,
@@ -312,6 +336,7 @@ class EnsembleAdaptRegressor(RegressorMixin, _EnsembleAdapt):
         unlabeled_label: Any = None,
         handle_unknown: str = "error",
     ) -> None:
+        self.estimators = estimators
         self.encoder = encoder
         self.scoring = scoring
         self.n_jobs = n_jobs

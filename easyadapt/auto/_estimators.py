@@ -28,7 +28,7 @@ from easyadapt._resampling import make_folds, may_train
 from easyadapt.auto import _defaults as defaults
 from easyadapt.auto._base import Features, SelfTuning
 from easyadapt.auto._cross_validation import CrossValidation
-from easyadapt.auto._feature_priors import discount_weak_features
+from easyadapt.auto._feature_priors import discount_misled_network, discount_weak_features
 from easyadapt.auto._fine_tuning import TunedEncoder, fine_tune
 from easyadapt.auto._first_labels import mix_with_source_model
 from easyadapt.auto._linear_members import list_linear_members
@@ -138,7 +138,8 @@ class _AutoAdapt(SelfTuning, LinearModel):
         self, features: Features, cv: CrossValidation, rng: np.random.Generator
     ) -> list[Family]:
         data = features.data
-        return discount_weak_features(cv, list_linear_members(data.views, data.sources, data.tuned))
+        families = list_linear_members(data.views, data.sources, data.tuned)
+        return [discount_misled_network(cv, own) for own in discount_weak_features(cv, families)]
 
     def _fit_stack(
         self, cv: CrossValidation, families: list[Family], class_prior: np.ndarray | None

@@ -1,4 +1,4 @@
-"""The sources' many labels say whether words, vectors or a tuned network are worth a say.
+"""Whether words, vectors or a tuned network are worth a say, before the members are compared.
 
 A hundred target labels cannot tell weak vectors from good ones, and would leave them a third.
 """
@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from easyadapt._resampling import as_outputs
 from easyadapt.auto import _defaults as defaults
 from easyadapt.auto._blend import stack_scores
 from easyadapt.auto._cross_validation import CrossValidation
@@ -39,3 +40,24 @@ def discount_weak_features(cv: CrossValidation, families: Sequence[Family]) -> l
         replace(family, prior=family.prior * factor, prior_sd=family.prior_sd + 1 - factor)
         for family, factor in zip(families, factors.tolist(), strict=True)
     ] + exempt
+
+
+def discount_misled_network(cv: CrossValidation, family: Family) -> Family:
+    """Lower the prior of a network that, as the sources left it, does worse than a constant.
+
+    Its vectors have then lost much of what the target needs, which a new head cannot bring back.
+    """
+    is_comparable = cv.is_on_target and cv.scoring.kind == "classes" and not cv.labels.relabeller
+    if not (
+        is_comparable and isinstance(family.member, TunedNetwork) and family.data.trained.any()
+    ):
+        return family
+    shared = replace(family.member).fit(family.data, cv.labels.within(~cv.rows.is_target))
+    constant = np.tile(as_outputs(np.log(cv.shares())), (len(cv.y), 1))
+    own, by_chance = (
+        cv.scoring.loss(scores, cv.y, cv.weights)[0]
+        for scores in (shared.scores(family.data, cv.held_out), constant)
+    )
+    if own <= by_chance:
+        return family
+    return replace(family, prior=defaults.PRIOR_OF_A_MISLED_NETWORK * family.prior)

@@ -13,7 +13,8 @@ from easyadapt._stored import stored_as
 
 #: Domain codes for trees. The target's is 0; the smallest sources share the last but one.
 _UNKNOWN_DOMAIN = 254
-_GAP = 255
+#: A level's code fits a byte, whose last value is the gap's.
+N_CODES, _GAP = 256, 255
 _MOST_ROWS_FOR_WORDS = 50_000
 
 
@@ -39,7 +40,13 @@ class Inputs:
 
     def take(self, rows: np.ndarray | slice) -> "Inputs":
         per_row = self.coded[rows], self.ordered[rows], self.linear[rows], self.domain[rows]
-        return Inputs(self.table.take(rows), *per_row, self.is_category, self.shared[rows])
+        return Inputs(
+            self.table.take(rows),
+            *per_row,
+            self.is_category,
+            self.shared[rows],
+            importances=self.importances,
+        )
 
 
 @stored_as("space")
@@ -85,7 +92,7 @@ class InputMaker:
         coded = np.column_stack([table.trees, summaries.astype("f4"), domain == 0, domain])
         ordered = coded.copy()
         for column, effects in self.effects.items():
-            ordered[:, column] = effects[_as_index(coded[:, column])]
+            ordered[:, column] = effects[as_index(coded[:, column])]
         linear = (
             np.hstack([table.narrow, summaries], dtype="f4") if summaries.size else table.narrow
         )
@@ -118,7 +125,7 @@ def fit_inputs(
     # Only the sources order the levels, and no held-out label shapes its own row.
     of_sources, effects, ordered = weights * (codes < n_sources), {}, coded.copy()
     for column in np.flatnonzero(is_category).tolist():
-        levels = _as_index(coded[:, column])
+        levels = as_index(coded[:, column])
         effects[column], direction = _level_effects(levels, outcomes, of_sources)
         ordered[:, column] = effects[column][levels]
         for fold in validation:
@@ -129,7 +136,7 @@ def fit_inputs(
     return maker, replace(maker.make(table, codes, summaries), ordered=ordered)
 
 
-def _as_index(codes: np.ndarray) -> np.ndarray:
+def as_index(codes: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(codes), _GAP, codes).astype(np.uint8)
 
 
@@ -141,13 +148,13 @@ def _level_effects(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each level's shrunken mean outcome, along a direction: by default where they differ most."""
     centered = outcomes - weights @ outcomes / (weights.sum() or 1)
-    totals = np.bincount(codes, weights, _GAP + 1)[:, None]
-    sums = np.column_stack([np.bincount(codes, weights * y, _GAP + 1) for y in centered.T])
+    totals = np.bincount(codes, weights, N_CODES)[:, None]
+    sums = np.column_stack([np.bincount(codes, weights * y, N_CODES) for y in centered.T])
     means = sums / (totals + 10)
     if direction is None:
         direction = np.linalg.svd(means * np.sqrt(totals), full_matrices=False)[2][0]
     # The last term keeps apart the levels of which the sources know nothing.
-    return means @ direction + 1e-3 * np.log1p(np.arange(_GAP + 1)), direction
+    return means @ direction + 1e-3 * np.log1p(np.arange(N_CODES)), direction
 
 
 def _summarize_words(

@@ -29,7 +29,6 @@ from easyadapt.auto._ensemble_adapt import _EnsembleAdapt
 from easyadapt.auto._linear_members import list_linear_members
 from easyadapt.auto._member import Family, Labels
 from easyadapt.auto._members import (
-    Correction,
     LinearMember,
     LinearScores,
     SourceAnswers,
@@ -171,8 +170,6 @@ class ModelAdapt(SharesSourceModel, _EnsembleAdapt):
 
     def _keep(self, stack: Stack, features: Features) -> list[str]:
         if not isinstance(self._features, WideFeatures):
-            if self._shared and not any(type(t.member) is Correction for t in stack.terms):
-                self._shared = replace(self._shared, fits=[])  # most of the size, and unread
             return super()._keep(stack, features)
         self._shared, self._offsets, self._later_rows = None, stack.offsets, []
         linear = [term for term in stack.terms if isinstance(term.member, LinearMember)]

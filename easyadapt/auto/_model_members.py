@@ -20,7 +20,7 @@ def beside_table_members(
     own: list[Family], is_same: np.ndarray | None, trust: float
 ) -> list[Family]:
     """The corrected answers lead. The target's ``own`` members take over where they mislead."""
-    member = CorrectedAnswers(**own[0].member.get_params(), is_same=is_same)
+    member = CorrectedAnswers(**own[0].member.get_params() | {"learners": None}, is_same=is_same)
     return [
         Family("source model corrected for the target", member, own[0].data),
         *(replace(family, prior=0.2 * trust * family.prior, prior_sd=2.0) for family in own),

@@ -41,6 +41,11 @@ class OutcomeScale:
     def forward(self, y: np.ndarray) -> np.ndarray:
         return (_raise(y / self.unit + self.shift, self.power) - self.center) / self.spread
 
+    def of_predictions(self, predicted: np.ndarray) -> np.ndarray:
+        """Like ``forward``; but a root or a logarithm has no place for values far too low."""
+        lowest = -np.inf if self.power == 1 else self.back(np.array(self.lowest - 1))
+        return self.forward(np.maximum(predicted, lowest))
+
     def back(self, scores: np.ndarray, errors: np.ndarray | float = 0.0) -> np.ndarray:
         """The mean outcome of rows whose scores miss by ``errors`` (Duan's smearing estimate)."""
         if self.power == 1:

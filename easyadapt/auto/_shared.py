@@ -4,7 +4,7 @@ They are the expensive part, so they are fitted once, in folds of their own. A l
 scored by the fits that did not see it, and a new row by the mean of all.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -17,7 +17,7 @@ from easyadapt.auto import _defaults as defaults
 from easyadapt.auto._cross_validation import CrossValidation
 from easyadapt.auto._inputs import InputMaker, Inputs, fit_inputs
 from easyadapt.auto._member import Labels
-from easyadapt.auto._members import TableLearner
+from easyadapt.auto._members import GivenLearner, TableLearner
 from easyadapt.auto._outcome import OutcomeScale
 
 
@@ -25,13 +25,25 @@ from easyadapt.auto._outcome import OutcomeScale
 @dataclass(frozen=True)
 class SharedModel:
     maker: InputMaker
-    fits: list[list[TableLearner]]  # the learners of each fold
+    #: For each learner: its fits, of which there are none if no member reads its scores.
+    fits: list[list[TableLearner]]
 
     def read(self, table: EncodedTable, codes: np.ndarray) -> Inputs:
         inputs = self.maker.make(table, codes)
-        if not self.fits:
+        means = {
+            position: np.mean([fit.scores(inputs) for fit in own], axis=0)
+            for position, own in enumerate(self.fits)
+            if own
+        }
+        if not means:
             return inputs
-        return replace(inputs, shared=np.mean([_score(own, inputs) for own in self.fits], axis=0))
+        shared = np.zeros((*next(iter(means.values())).shape, len(self.fits)))
+        shared[..., [*means]] = np.stack([*means.values()], axis=-1)
+        return replace(inputs, shared=shared)
+
+    def only(self, used: Collection[int]) -> "SharedModel":
+        """Without the fits of other learners, which are most of a model's size."""
+        return replace(self, fits=[own * (at in used) for at, own in enumerate(self.fits)])
 
 
 def fit_shared(
@@ -68,18 +80,36 @@ def fit_shared(
     tests = [fold.test[is_scored[fold.test]] for fold in folds]
     folds = [Fold(may_train(replace(rows, times=None), test), test) for test in tests] + forward
     seeds = [int(rng.integers(2**31)) for _ in folds]
+    # A user's learner may be slow, so it learns the sources once, if the folds leave most of them.
+    kept = np.all([fold.train for fold in folds], axis=0)
+    once = [
+        at
+        for at, own in enumerate(learners)
+        if isinstance(own, GivenLearner)
+        and not own.uses_target
+        and kept[~rows.is_target].mean() > 1 - 2 * defaults.HELD_OUT_SOURCE_SHARE
+    ]
+    others = [at for at in range(len(learners)) if at not in once]
+    tested = np.unique(np.concatenate([fold.test for fold in folds]))
+    plans = [(others, *each) for each in zip(folds, seeds, strict=True)]
+    plans += [([at], Fold(kept, tested), seeds[0]) for at in once]
     jobs = [
-        partial(_fit_fold, learners, inputs, labels, *each)
-        for each in zip(folds, seeds, strict=True)
+        partial(_fit_fold, [learners[at] for at in own], inputs, labels, fold, seed)
+        for own, fold, seed in plans
     ]
     fits, scores, importances = zip(*cv.run("Learning what is shared", jobs), strict=True)
-    model = SharedModel(maker, list(fits[: len(tests)]))
+    model = SharedModel(maker, [[] for _ in learners])
     shared = np.full((len(rows.codes), rows.n_outputs, len(learners)), np.nan)
-    for fold, own in zip(folds, scores, strict=True):
-        shared[fold.test] = own
+    for number, (own, fold, _) in enumerate(plans):
+        shared[np.ix_(fold.test, range(rows.n_outputs), own)] = scores[number]
+        if not len(tests) <= number < len(folds):  # the forward folds serve only to score
+            for at, fit in zip(own, fits[number], strict=True):
+                model.fits[at].append(fit)
     if len(pool := np.flatnonzero(~rows.labeled)) and rows.n_classes:
         shared[pool] = model.read(table.take(pool), rows.codes[pool]).shared
-    return model, replace(inputs, shared=shared, importances=np.mean(importances, axis=0))
+    return model, replace(
+        inputs, shared=shared, importances=np.mean(importances[: len(folds)], axis=0)
+    )
 
 
 def _fit_fold(
@@ -90,10 +120,8 @@ def _fit_fold(
     inputs = replace(inputs, importances=np.zeros(inputs.ordered.shape[1]))
     for learner in learners:
         fits.append(replace(learner, random_state=seed).fit(inputs, labels))
-        if fits[-1].importances_ is not None:
+        if fits[-1].importances_ is not None and learner.uses_target:
             inputs = replace(inputs, importances=fits[-1].importances_)
-    return fits, _score(fits, inputs.take(fold.test)) if len(fold.test) else 0.0, inputs.importances
-
-
-def _score(learners: Sequence[TableLearner], inputs: Inputs) -> np.ndarray:
-    return np.stack([learner.scores(inputs) for learner in learners], axis=-1)
+    tested = inputs.take(fold.test)
+    scores = np.stack([fit.scores(tested) for fit in fits], axis=-1) if len(fold.test) else 0.0
+    return fits, scores, inputs.importances

@@ -3,7 +3,9 @@
 Each has one setting, since with few labels an average of unlike models gains more than a search.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +19,7 @@ from easyadapt.auto._members import (
     Boosting,
     Correction,
     ExtraTrees,
+    GivenLearner,
     KernelModel,
     TableLearner,
     TableLinear,
@@ -27,26 +30,47 @@ from easyadapt.auto._shared import SharedModel, fit_shared
 
 
 def list_table_members(
-    table: EncodedTable, is_category: np.ndarray, cv: CrossValidation, rng: np.random.Generator
+    table: EncodedTable,
+    is_category: np.ndarray,
+    cv: CrossValidation,
+    rng: np.random.Generator,
+    given: Mapping[str, Any] | None = None,
 ) -> tuple[SharedModel, list[Family]]:
-    """Fit the shared learners, and list the members that build on them or stand beside them."""
+    """Fit the shared learners, and list the members that build on them or stand beside them.
+
+    Each of the user's ``given`` learners is corrected apart, and is a member under its name.
+    """
     rows, scale = cv.rows, None
     if rows.classes is None:
         scale = choose_scale(
             table.narrow, rows.codes, cv.labels.y, rng.permutation(np.flatnonzero(rows.labeled))
         )
-    has_sources = np.count_nonzero(~rows.is_target) >= defaults.FEWEST_TO_BOOST
-    learners: list[TableLearner] = [ExtraTrees(), KernelModel()]
-    if rows.labeled.sum() >= defaults.FEWEST_TO_BOOST:
-        learners.append(Boosting())
+    has_target = bool(rows.labeled_target.any())
+    has_sources = int(np.sum(~rows.is_target)) >= defaults.FEWEST_SOURCE_ROWS
+    built_in: list[TableLearner] = [Boosting(), KernelModel()]
     if has_sources:
         # Pooled trees pick up a change of level in patches, which no smooth correction can undo.
-        learners.append(Boosting(uses_target=False, n_leaves=10))
+        built_in.append(Boosting(uses_target=False))
+    kinds = {"shared models corrected for the target": built_in}
+    for name, learner in (given or {}).items():
+        own = GivenLearner(name=name, learner=learner, scale=scale)
+        kinds[name] = [own, *[replace(own, uses_target=False)] * (has_sources and has_target)]
+    learners = [learner for own in kinds.values() for learner in own]
     shared, inputs = fit_shared(learners, table, is_category, scale, cv, rng)
 
     # No source is screened out: the correction can turn a contrary one to use.
     correction = Correction(scale=scale, predicts_median=cv.scoring.is_absolute)
-    families = [Family("shared models corrected for the target", correction, inputs, prior_sd=1.3)]
+    if has_sources and rows.labeled_target.sum() >= defaults.ENOUGH_TO_TRUST_TARGET:
+        # The pooled learners have then caught most of any change of level.
+        correction.intercept_variance = 0.03
+    # The sources' many labels say first how much each kind of learner is worth.
+    votes = replace(correction).fit(inputs, cv.labels.within(~rows.is_target)).learner_weights_
+    families = []
+    for name, of_kind in kinds.items():
+        positions = tuple(map(learners.index, of_kind))
+        prior = max(votes[[*positions]].sum() / (votes.sum() or 1), defaults.SMALLEST_WEIGHT)
+        member = replace(correction, learners=positions)
+        families.append(Family(name, member, inputs, prior if given else 1, prior_sd=1.3))
     # Source rows would favour whatever ignores the target, so they weigh no alternatives.
     if cv.is_on_target:
         trust = defaults.trust_in_target(rows.testable.sum())

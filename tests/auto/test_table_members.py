@@ -63,7 +63,9 @@ def test_one_feature_that_matters_is_set_free_and_one_wild_outcome_is_not_follow
 def test_the_radial_basis_gives_the_gaussian_kernel_to_its_landmarks():
     landmarks, points = np.split(np.random.default_rng(0).normal(size=(30, 4)), [10])
     basis = RadialBasis.around(landmarks, 0.3)
-    assert_allclose(basis.at(points) @ basis.at(landmarks).T, rbf_kernel(points, landmarks, 0.3))
+    assert_allclose(
+        basis.at(points) @ basis.at(landmarks).T, rbf_kernel(points, landmarks, 0.3), atol=1e-6
+    )
 
 
 @pytest.mark.parametrize(

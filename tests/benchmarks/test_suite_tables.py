@@ -9,7 +9,7 @@ from benchmarks.suite.tables import tabulate_losses
 
 
 def test_ratios_use_each_tasks_best_rival():
-    means = {"a": [2, 1, 4, 0.5], "b": [1, 3, 3, 2]}
+    means = {"heart, va": [5, 1, 4, 2, 0.5], "bike, y2012": [3, 3, 3, 1, 2]}
     runs = [
         {"task": task, "seed": seed, "method": method, "loss": loss + 0.1 * (-1) ** seed}
         for task, losses in means.items()
@@ -17,8 +17,9 @@ def test_ratios_use_each_tasks_best_rival():
         for seed in range(2)
     ]
     table = tabulate_losses(pd.DataFrame(runs))
-    assert table["Ours / best"].tolist() == ["0.500", "2.000", "1.000"]
-    assert table["Ours / boosting"].tolist() == ["0.250", "2.000", "0.707"]
+    assert table["Ours / best"].tolist() == ["0.500", "2.000", "1.000", "0.500"]
+    assert table["Ours / CatBoost"].tolist() == ["0.250", "2.000", "0.707", "0.250"]
+    assert table["Task"].tolist()[2:] == ["**Suite**", "**Suite without bike**"]
 
 
 def test_a_steady_loss_of_two_points_is_harm():

@@ -38,3 +38,9 @@ from easyadapt._core.meta._parts import (
     task_of,
 )
 from easyadapt._core.meta._stand_ins import StandIn
+from easyadapt._core.meta._tables import (
+    allow_new_levels,
+    category_setting,
+    declare_categories,
+    reads_columns,
+)

@@ -3,11 +3,11 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin
 
 from easyadapt._core._labels import find_labeled
 from easyadapt._core.meta._calls import call_model, fit_model
-from easyadapt._core.meta._parts import find_settings
+from easyadapt._core.meta._parts import find_settings, unfitted_copy
 
 
 class NumberedClassifier(ClassifierMixin, BaseEstimator):
@@ -17,18 +17,24 @@ class NumberedClassifier(ClassifierMixin, BaseEstimator):
         self.estimator = estimator
 
     def fit(
-        self, X: Any, y: np.ndarray, sample_weight: Any = None, sample_domain: Any = None
+        self,
+        X: Any,
+        y: np.ndarray,
+        sample_weight: Any = None,
+        sample_domain: Any = None,
+        **more: Any,
     ) -> "NumberedClassifier":
         labeled = find_labeled(y)
         self.classes_, codes = np.unique(y[labeled].tolist(), return_inverse=True)
         numbers = np.full(len(y), np.nan)
         numbers[labeled] = codes
         self.estimator_ = fit_model(
-            clone(self.estimator),
+            unfitted_copy(self.estimator),
             X,
             codes if labeled.all() else numbers,
             sample_weight=sample_weight,
             sample_domain=sample_domain,
+            **more,
         )
         return self
 
@@ -45,7 +51,7 @@ class NumberedClassifier(ClassifierMixin, BaseEstimator):
 def fit_classifier(learner: Any, X: Any, y: np.ndarray, **metadata: Any) -> Any:
     """Fit a clone to the labels as they are or, if it refuses them, to their numbers."""
     try:
-        return fit_model(clone(learner), X, y, **metadata)
+        return fit_model(unfitted_copy(learner), X, y, **metadata)
     except ValueError:
         classes = set(y[find_labeled(y)].tolist())
         numbers = range(len(classes))

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator
+from copy import deepcopy
 from typing import Any
 
 from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
@@ -78,6 +79,8 @@ def members_of(estimator: BaseEstimator) -> list[BaseEstimator]:
         return [pair.estimator for pair in state["calibrated_classifiers_"]]
     parameters = estimator.get_params(deep=False) if hasattr(estimator, "get_params") else {}
     parameters.pop("source_model", None)  # it is only ever asked, so its settings are its own
+    if reads_domains(estimator):
+        parameters.pop("estimators", None)  # EnsembleAdapt gives each whatever it takes
     given = list(_estimators_in(list(parameters.values())))
     fitted = next((state[name] for name in _FITTED_MEMBERS if name in state), None)
     return (given and list(_estimators_in(fitted))) or given
@@ -175,12 +178,19 @@ def domains_for(estimator: BaseEstimator, X: Any, sample_domain: Any) -> Any:
     return TARGET
 
 
+def unfitted_copy(estimator: Any) -> Any:
+    try:
+        return clone(estimator)
+    except RuntimeError:  # CatBoost copies its lists, such as cat_features, which clone refuses
+        return deepcopy(estimator)
+
+
 def configured(estimator: BaseEstimator, seed: int, target: Any = None) -> BaseEstimator:
     """A clone with every ``random_state`` that is ``None`` fixed.
 
     Given a ``target``, its parts are also set up for rows whose domain column is gone.
     """
-    model = clone(estimator)
+    model = unfitted_copy(estimator)
     changes: dict[str, Any] = {
         k: seed for k, own in find_settings(model, "random_state").items() if own is None
     }

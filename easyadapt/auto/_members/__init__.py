@@ -2,8 +2,10 @@
 
 # ruff: noqa: F401
 
+from easyadapt.auto._members._boosting import Boosting
 from easyadapt.auto._members._centroids import Centroids
 from easyadapt.auto._members._correction import Correction
+from easyadapt.auto._members._given import GivenLearner
 from easyadapt.auto._members._kernel import KernelModel
 from easyadapt.auto._members._linear import (
     AS_GIVEN,
@@ -23,11 +25,6 @@ from easyadapt.auto._members._source_answers import (
     SourceAnswers,
 )
 from easyadapt.auto._members._svm import SupportVectorMachine
+from easyadapt.auto._members._table_learner import TableLearner, as_log_odds
 from easyadapt.auto._members._table_linear import TableLinear
-from easyadapt.auto._members._trees import (
-    Boosting,
-    ExtraTrees,
-    TableLearner,
-    TargetTrees,
-    as_log_odds,
-)
+from easyadapt.auto._members._trees import ExtraTrees, TargetTrees

@@ -1,6 +1,6 @@
 """EasyAdapt's idea with any models as the shared part: a blend of them, plus the target's own."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -29,10 +29,12 @@ class Correction(Member):
     #: That of the shared scores, in regression.
     scale: OutcomeScale | None = None
     predicts_median: bool = False
+    #: The positions of the shared learners that it blends; None for all.
+    learners: tuple[int, ...] | None = None
     #: In weighing the shared learners, all source rows count as at most this many target rows.
-    source_votes: float = 300
+    source_votes: float = 600
     #: The prior precision of a learner's weight, around equal weights.
-    weight_precision: float = 30
+    weight_precision: float = 20
     #: Prior variances: of the slope on the blend, and on one learner's deviation from it;
     slope_variance: float = 0.01
     deviation_variance: float = 0.05
@@ -45,7 +47,7 @@ class Correction(Member):
     gives_log_odds: ClassVar = True
 
     def fit(self, data: Inputs, labels: Labels, warm_start: Any = None) -> "Correction":
-        y, n_classes = labels.y, labels.rows.n_classes
+        data, y, n_classes = self._with_own_learners(data), labels.y, labels.rows.n_classes
         is_usable = (labels.weights > 0) & ~np.isnan(data.shared[:, 0, 0])
         if self.scale is not None:
             y = self.scale.forward(np.where(is_usable, y, labels.rows.y[0]))
@@ -67,7 +69,7 @@ class Correction(Member):
         return self
 
     def scores(self, data: Inputs, rows: Selection = slice(None)) -> np.ndarray:
-        data = data.take(rows)
+        data = self._with_own_learners(data.take(rows))
         scores, in_target = data.shared @ self.learner_weights_, data.is_target[:, None]
         if self.coef_ is not None:
             scores = scores + in_target * self._moves(data, scores)
@@ -75,6 +77,10 @@ class Correction(Member):
             return scores
         outcomes = (self.scale.back(scores, e) for e in (self.target_errors_, self.source_errors_))
         return np.where(in_target, *outcomes)
+
+    def _with_own_learners(self, data: Inputs) -> Inputs:
+        own = slice(None) if self.learners is None else [*self.learners]
+        return replace(data, shared=data.shared[..., own])
 
     def _moves(self, data: Inputs, blend: np.ndarray) -> np.ndarray:
         intercept, own, common = np.split(self.coef_, [1, 1 + data.shared.shape[2]], axis=1)

@@ -84,10 +84,8 @@ class CorrectedAnswers(Correction):
 
     def _with_answers(self, data: Inputs) -> Inputs:
         scores = self.answers_.scores(data.table)
-        if (scale := self.scale) is not None:
-            # A root or a logarithm has no place for an answer far below every outcome.
-            lowest = -np.inf if scale.power == 1 else scale.back(np.array(scale.lowest - 1))
-            scores = scale.forward(np.maximum(scores, lowest))
+        if self.scale is not None:
+            scores = self.scale.of_predictions(scores)
         return replace(data, shared=scores[..., None])
 
 

@@ -11,7 +11,7 @@ from easyadapt._stored import stored_as
 from easyadapt.auto._inputs import Inputs
 from easyadapt.auto._member import Labels, Member, Selection
 from easyadapt.auto._members._linear import outcomes_of
-from easyadapt.auto._members._trees import as_log_odds
+from easyadapt.auto._members._table_learner import as_log_odds
 from easyadapt.auto._outcome import OutcomeScale
 
 

@@ -1,0 +1,97 @@
+"""The parameter ``estimators``: its learners' names and settings, and the table that they see."""
+
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from sklearn.base import is_classifier, is_regressor
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import make_pipeline
+
+from easyadapt._core import column_names, find_columns, list_values, meta
+from easyadapt.auto._base import SelfTuning
+
+
+class TakesLearners(SelfTuning):
+    """Makes each learner and its settings a parameter, as the steps of a Pipeline are."""
+
+    estimators: Any = None
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Get parameters, with those of each of the ``estimators`` as ``<name>__<setting>``."""
+        parameters = super().get_params(deep)
+        for name, learner in _with_names(self.estimators) if deep else ():
+            inner = learner.get_params() if meta.is_estimator(learner) else {}
+            own = {name: learner} | {f"{name}__{key}": value for key, value in inner.items()}
+            parameters = own | parameters
+        return parameters
+
+    def set_params(self, **params: Any) -> Any:
+        """Set parameters. The name of one of the ``estimators`` replaces that learner."""
+        if "estimators" in params:
+            super().set_params(estimators=params.pop("estimators"))
+        named, own = _with_names(self.estimators), self.get_params(deep=False)
+        if replaced := {name: params.pop(name) for name, _ in named if name in params.keys() - own}:
+            self.estimators = [(name, replaced.get(name, learner)) for name, learner in named]
+        return super().set_params(**params)
+
+    def _check_learners(self) -> dict[str, Any]:
+        """The learners by name."""
+        named = _with_names(self.estimators)
+        if not (self.estimators is None or isinstance(self.estimators, list | tuple)):
+            raise ValueError(
+                "estimators must be a list of learners, or of (name, learner) pairs; got "
+                f"{self.estimators!r:.60}. Put a single one in a list."
+            )
+        names, own = [name for name, _ in named], self.get_params(deep=False)
+        if bad := {name for name in names if names.count(name) > 1 or "__" in name or name in own}:
+            raise ValueError(
+                f"In estimators, {list_values(sorted(bad))} cannot be a name. Each must differ "
+                "from the others and from the parameters, and have no '__'."
+            )
+        kind, is_right = "classifier", is_classifier
+        if not is_classifier(self):
+            kind, is_right = "regressor", is_regressor
+        for name, learner in named:
+            if not (meta.is_estimator(learner) and is_right(learner)):
+                raise ValueError(
+                    f"The learner {name!r} in estimators= must be a scikit-learn {kind}, or a "
+                    f"Pipeline that ends in one; got {learner!r:.60}."
+                )
+            if isinstance(meta.final_step(learner), FrozenEstimator):
+                raise ValueError(
+                    f"The learner {name!r} in estimators= is frozen, so it cannot be kept from "
+                    f"held-out rows. Adapt a fitted model with ModelAdapt{kind.title()}."
+                )
+        return dict(named)
+
+
+def _with_names(estimators: Any) -> list[tuple[str, Any]]:
+    """It must take anything, since scikit-learn sets parameters without checking them."""
+    if not isinstance(estimators, list | tuple):
+        return []
+
+    def is_pair(entry: Any) -> bool:
+        return isinstance(entry, list | tuple) and len(entry) == 2 and isinstance(entry[0], str)
+
+    bare = [entry for entry in estimators if not is_pair(entry)]
+    steps = iter(make_pipeline(*bare).steps if bare else ())
+    return [tuple(entry) if is_pair(entry) else next(steps) for entry in estimators]
+
+
+def as_in_fit(X: Any, names: list[Any], domain_position: int | None, codes: np.ndarray) -> Any:
+    """A table under the ``names`` that fit saw, in their order. Any domain column holds ``codes``.
+
+    ``X`` has no domain column, and may have further ones. Without names it is an array.
+    """
+    if not (names and column_names(X)):
+        return X if domain_position is None else np.insert(np.asarray(X), domain_position, codes, 1)
+    frame, given = nw.from_native(X, eager_only=True), column_names(X)
+    found = find_columns(given, [*map(str, names)])
+    columns = [
+        nw.new_series(name, codes, backend=frame.implementation)
+        if at is None  # of what fit saw, only the domain column can be missing by now
+        else frame.get_column(given[at]).alias(name)
+        for name, at in zip(names, found, strict=True)
+    ]
+    return frame.select(columns).to_native()

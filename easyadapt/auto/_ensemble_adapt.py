@@ -213,7 +213,7 @@ class EnsembleAdaptClassifier(ClassifierMixin, _EnsembleAdapt):
     """A classifier for the target that needs no settings, for a table as it was read.
 
     ``X`` is a pandas, polars or Arrow frame, or an array, of numbers, strings, categories,
-    booleans, dates and free text, with gaps. Boosting, extra trees and a kernel model learn what
+    booleans, dates and free text, with gaps. Gradient boosting and a kernel model learn what
     the domains share, and the target's labels correct their blend. That is averaged with simpler
     models, by how each does on held-out target rows. At ``predict``, a frame's columns are
     matched by name.

@@ -1,4 +1,4 @@
-"""Learners of a table from scikit-learn. Each is told the domain of a row."""
+"""A forest, and the trees that see the target alone."""
 
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar

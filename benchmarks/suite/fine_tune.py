@@ -49,8 +49,6 @@ def run_ours(name: str, target: str, seed: int) -> dict[str, float]:
 
 
 def summarize(runs: pd.DataFrame) -> pd.DataFrame:
-    """The rival stops at the stage that is best on each split's own test rows."""
-    runs = runs.assign(rival=runs[["before", "after", "further"]].min(axis=1))
     tasks = runs.groupby("task", sort=False)
     means = tasks.mean(numeric_only=True)
     errors = {"rival": "Fine-tuned rival", "frozen": "Ours, frozen", "tuned": "Ours, fine-tuned"}
@@ -71,6 +69,16 @@ def summarize(runs: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(parts, axis=1).fillna("").rename_axis("Task").reset_index()
 
 
+def report(runs: pd.DataFrame) -> None:
+    """The rival stops at the stage that is best on each split's own test rows."""
+    runs = runs.assign(rival=runs[["before", "after", "further"]].min(axis=1))
+    losses = runs.rename(columns={"rival": "fine-tuned encoder"}).melt(
+        ["task", "seed"], ["fine-tuned encoder", "frozen", "tuned"], "method", "loss"
+    )
+    losses.to_csv(result_path("suite_fine_tune.csv"), index=False)
+    print(write_table(summarize(runs), "suite_fine_tune"))
+
+
 def main(argv: list[str]) -> None:
     parser = argparse.ArgumentParser(prog="benchmarks.suite fine_tune", description=__doc__)
     parser.add_argument("--seeds", type=int, default=2)
@@ -85,6 +93,8 @@ def main(argv: list[str]) -> None:
         pd.DataFrame(parallel_map(memory.cache(run), splits, n_jobs=options.jobs))
         for run in (run_rival, run_ours)
     )
-    runs = rival.join(ours).assign(task=[f"{name} {target}" for name, target, _ in splits])
-    runs.to_csv(result_path("suite_fine_tune.csv"), index=False)
-    print(write_table(summarize(runs), "suite_fine_tune"))
+    report(
+        rival.join(ours).assign(
+            task=[f"{a} {b}" for a, b, _ in splits], seed=[s[2] for s in splits]
+        )
+    )

@@ -11,27 +11,35 @@ import pandas as pd
 from matplotlib.lines import Line2D
 
 from benchmarks._common import RESULTS, paired_difference
+from benchmarks.suite._tasks import UNTUNED_TABLE_TASKS
 
 PICTURE = Path(__file__).parents[2] / "docs" / "images" / "suite.png"
-#: Each panel's title, its files, our method, and each rival's marker.
+_TABLE_RIVALS = {"CatBoost": "P", "boosting": "s", "forest": "^", "linear": "x"}
+_UNTUNED = [", ".join(task) for task in UNTUNED_TABLE_TASKS]
+#: Each panel's title, its files, whether no default was tuned on its tasks, our method, and each
+#: rival's marker.
 _PANELS = (
     (
-        "Tables: EnsembleAdapt, by log loss or root mean squared error",
+        "Tables that no default was tuned on: EnsembleAdapt, by log loss or RMSE",
         ["suite_tables.csv"],
+        True,
         "EnsembleAdapt",
-        {"boosting": "s", "forest": "^", "linear": "x"},
+        _TABLE_RIVALS,
+    ),
+    ("Tables of the tuning set", ["suite_tables.csv"], False, "EnsembleAdapt", _TABLE_RIVALS),
+    (
+        "Text of the tuning set: AutoAdapt with fine_tune=True, by error rate (%)",
+        ["suite_fine_tune.csv"],
+        False,
+        "tuned",
+        {"fine-tuned encoder": "v"},
     ),
     (
-        "Text: AutoAdapt, by error rate (%), or 100 - micro-F1 for several labels",
+        "Without an encoder: AutoAdapt, by error rate (%), or 100 - micro-F1",
         ["suite_text_plain.csv", "suite_text_multilabel.csv"],
+        False,
         "AutoAdapt",
         {"plain pipeline": "D"},
-    ),
-    (
-        "Text with a pretrained encoder on both sides: AutoAdapt, by error rate (%)",
-        ["suite_text_encoder.csv"],
-        "AutoAdapt with the encoder",
-        {"embedding head": "v"},
     ),
 )
 _AHEAD, _LEVEL, _BEHIND, _RIVAL = "#0072b2", "0.15", "#d55e00", "0.5"
@@ -89,25 +97,29 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--results", type=Path, default=RESULTS, help="the folder of CSV files")
     parser.add_argument("--output", type=Path, default=PICTURE)
     options = parser.parse_args(argv)
-    try:
-        tables = [
-            against_best_rival(read_runs([options.results / f for f in files]), ours, list(markers))
-            for _, files, ours, markers in _PANELS
-        ]
-    except FileNotFoundError as error:
-        parser.error(f"{error.filename} is missing: run the parts 'tables' and 'text' first")
+    tables = []
+    for _, files, is_untuned, ours, markers in _PANELS:
+        try:
+            runs = read_runs([options.results / name for name in files])
+        except FileNotFoundError as error:
+            parser.error(f"{error.filename} is missing: run 'tables', 'text' and 'fine_tune' first")
+        runs = runs[runs["task"].isin(_UNTUNED) == is_untuned]
+        tables.append(against_best_rival(runs, ours, list(markers)))
 
     heights = [len(table) for table in tables]
     figure, axes = plt.subplots(
-        len(tables), figsize=(9, 7.5), height_ratios=heights, layout="constrained"
+        len(tables), figsize=(9, 9.5), height_ratios=heights, layout="constrained"
     )
-    for ax, table, (title, _, ours, markers) in zip(axes, tables, _PANELS, strict=True):
+    for ax, table, (title, *_, ours, markers) in zip(axes, tables, _PANELS, strict=True):
         draw_panel(ax, table, ours, markers)
         ax.set_title(title, loc="left", fontsize="medium", fontweight="bold")
     ax.set_xlabel("Test loss over the best rival's (lower is better), with one standard error")
     dots = [Line2D([], [], ls="", marker="o", color=c, label=v) for c, v in _VERDICTS.items()]
     figure.legend(handles=dots, title="easyadapt", loc="outside lower left", frameon=False)
-    figure.legend(title="Rivals", loc="outside lower right", ncols=2, frameon=False)
+    rivals = {line.get_label(): line for ax in axes for line in ax.get_legend_handles_labels()[0]}
+    figure.legend(
+        rivals.values(), rivals, title="Rivals", loc="outside lower right", ncols=2, frameon=False
+    )
     figure.savefig(options.output, dpi=110)
     plt.close(figure)
     print(f"Wrote {options.output}.")

@@ -58,6 +58,11 @@ class Rows:
     answers: np.ndarray | None = None  # what a source model says of each row
 
     @property
+    def clusters(self) -> np.ndarray:
+        """``related``; or until that is sought, a code of its own for each row."""
+        return np.arange(len(self.codes)) if self.related is None else self.related
+
+    @property
     def is_multilabel(self) -> bool:
         return self.y.ndim == 2
 

@@ -45,7 +45,7 @@ def make_folds(
 
 def may_train(rows: Rows, test: np.ndarray) -> np.ndarray:
     """Mark the rows that neither belong with one at these positions nor come after any."""
-    related = np.arange(len(rows.codes)) if rows.related is None else rows.related
+    related = rows.clusters
     is_apart = ~np.isin(related, related[test])
     return is_apart if rows.times is None else is_apart & (rows.times < rows.times[test].min())
 
@@ -53,7 +53,7 @@ def may_train(rows: Rows, test: np.ndarray) -> np.ndarray:
 def target_folds(rows: Rows, n_folds: int, rng: np.random.Generator | None) -> list[Fold]:
     """Just so many folds of the target rows that were labelled at random."""
     tested = find_testable(rows)
-    related = tested if rows.related is None else rows.related[tested]
+    related = rows.clusters[tested]
     if rows.groups is not None:
         check_enough_groups(related, "randomly labelled target rows", n_folds)
     if (n_distinct := len(np.unique(related))) < n_folds:

@@ -83,7 +83,7 @@ class CrossValidation:
         self.rows, self.scoring, self.run, self.rng = rows, scoring, run, rng
         self.reserved, self.least_offset_sd = reserved, least_offset_sd
         self.labels = Labels.of(rows, relabeller).within(rows.labeled & np.logical_not(withheld))
-        related = np.arange(len(rows.codes)) if rows.related is None else rows.related
+        related = rows.clusters
         eligible = rows.labeled & ~(rows.chosen | reserved | withheld)
         self.is_on_target = bool(np.sum(eligible & rows.is_target) >= defaults.FEWEST_TO_VALIDATE)
         if self.is_on_target:
@@ -108,7 +108,7 @@ class CrossValidation:
         """Folds over the sources alone; None if they have too few rows."""
         rows = self.rows
         withheld = ~may_train(replace(rows, times=None), np.flatnonzero(rows.labeled_target))
-        related = np.arange(len(rows.codes)) if rows.related is None else rows.related
+        related = rows.clusters
         usable = rows.labeled & ~(rows.chosen | self.reserved | withheld)
         if len(np.unique(related[usable])) < defaults.ENOUGH_TO_TRUST_TARGET:
             return None

@@ -96,7 +96,7 @@ def _choose_rows(rows: Rows, usable: np.ndarray, rng: np.random.Generator) -> li
 
 def _draw(rows: Rows, among: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
     """So many of these positions or half of them, and more if it takes more to make folds."""
-    related = np.arange(len(rows.codes)) if rows.related is None else rows.related
+    related = rows.clusters
     n_groups = len(np.unique(related[among]))
     n_parts = max(min(len(among) // size, n_groups // defaults.ENOUGH_TO_TRUST_TARGET), 2)
     if rows.times is None:

@@ -46,9 +46,9 @@ def beside_linear_members(
 def is_of_no_use(rows: Rows, is_same: np.ndarray | None, rng: np.random.Generator) -> bool:
     """Whether the random labels show that the answers say nothing of them, even when mapped."""
     tested, labels = np.flatnonzero(rows.testable), Labels.of(rows)
-    if len(tested) < defaults.FEWEST_TO_VALIDATE or rows.related is None or rows.answers is None:
+    if len(tested) < defaults.FEWEST_TO_VALIDATE or rows.answers is None:
         return False
-    n_rows = effective_size(rows.weights[tested], rows.related[tested])
+    n_rows = effective_size(rows.weights[tested], rows.clusters[tested])
     said, truth = rows.answers, labels.y[:, None]
     if is_same is not None:
         said, truth = np.zeros((len(said), rows.n_classes)), truth == np.arange(rows.n_classes)

@@ -39,11 +39,10 @@ class HeldOut:
     def predict(cls, model: Any, X: Any, rows: Rows, n_jobs: int | None = None) -> "HeldOut":
         """No row is predicted if there are not even two to share out."""
         check_n_jobs(n_jobs)
-        assert rows.related is not None
         tested = np.flatnonzero(rows.testable)
         if rows.groups is not None and len(tested):
-            check_enough_groups(rows.related[tested], "randomly labelled target rows")
-        if len(np.unique(rows.related[tested])) < 2:
+            check_enough_groups(rows.clusters[tested], "randomly labelled target rows")
+        if len(np.unique(rows.clusters[tested])) < 2:
             return cls(rows, rows.y[:0], rows.y[:0], np.zeros((0, rows.n_classes)), tested[:0])
         folds = make_folds(rows, tested, _N_FOLDS, np.random.default_rng(0))
         model, methods = meta.configured(model, seed=0), ["predict", "predict_proba"]
@@ -53,7 +52,7 @@ class HeldOut:
             rows.labels_of(tested),
             answers["predict"],
             answers["predict_proba"],
-            rows.related[tested],
+            rows.clusters[tested],
         )
 
     @property

@@ -150,11 +150,10 @@ def _check_something_ran(experiment: Experiment, outcomes: dict[str, Outcome]) -
 
 def _measure_noise(experiment: Experiment, scores: np.ndarray) -> Noise:
     rows, tested = experiment.rows, experiment.tested
-    assert rows.related is not None
     reused = np.mean([fold.train[tested].mean() for fold in experiment.folds])
     # Two classifiers may agree on every tested row and still differ, so allow for rows not
     # seen: one won by each, in the manner of Agresti and Min (2005).
-    one_row = 1 / effective_size(rows.weights[tested], rows.related[tested])
+    one_row = 1 / effective_size(rows.weights[tested], rows.clusters[tested])
     floor = 0.0 if rows.classes is None else 2 * one_row**2
     # Without a name to go by, a classifier's score is taken for a share or a loss if it looks so.
     usual = [(0.0, 1.0), (-np.inf, 0.0)] * (rows.classes is not None)

@@ -21,17 +21,16 @@ _MAX_GROUPS, _MAX_GROUPS_IN_TIME = 50, 12
 
 def deal_groups(folds: Sequence[Fold], rows: Rows, rng: np.random.Generator) -> np.ndarray:
     """Give each tested row a group, which it shares with related rows and keeps in every fold."""
-    assert rows.related is not None
     # Ordered by fold, so that leaving a group out changes the score of few folds.
     tested, n_groups = np.concatenate([rng.permutation(fold.test) for fold in folds]), _MAX_GROUPS
     if rows.times is not None:
         tested = tested[np.argsort(rows.times[tested], kind="stable")]
         n_groups = max(_MAX_GROUPS_IN_TIME, 2 * len(folds))
-    units = rows.related[tested]
+    units = rows.clusters[tested]
     units = units[np.sort(np.unique(units, return_index=True)[1])]
-    groups = np.full(len(rows.related), -1)
+    groups = np.full(len(rows.clusters), -1)
     groups[units] = np.arange(len(units)) * min(len(units), n_groups) // len(units)
-    return groups[rows.related]
+    return groups[rows.clusters]
 
 
 @stored_as("scores")

@@ -117,8 +117,7 @@ def target_learning_curve(
 def _labelling_order(rows: Rows, train: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Shuffle the random target labels in ``train`` so that each prefix has their class shares."""
     shuffled = rng.permutation(np.flatnonzero(train & rows.testable))
-    assert rows.related is not None
-    _, first, group_of = np.unique(rows.related[shuffled], return_index=True, return_inverse=True)
+    _, first, group_of = np.unique(rows.clusters[shuffled], return_index=True, return_inverse=True)
     if len(first) < len(shuffled):  # fewer labels would mean fewer people, not fewer rows of each
         return shuffled[np.argsort(first[group_of], kind="stable")]
     if rows.classes is None or rows.is_multilabel:

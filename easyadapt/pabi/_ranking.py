@@ -267,7 +267,6 @@ def _predict_unseen(
 
 def _find_gold(X: Any, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     """The target rows that the sources are ranked on, and a cluster for each."""
-    assert rows.related is not None
     gold = np.flatnonzero(rows.labeled_target)
     if rows.times is not None:
         starts = [
@@ -286,7 +285,7 @@ def _find_gold(X: Any, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         )
     copies = find_copies(Table.read(take_rows(X, gold)))
     gold = gold[np.sort(np.unique(copies * len(gold) + y_gold, return_index=True)[1])]
-    clusters = np.unique(rows.related[gold], return_inverse=True)[1]
+    clusters = np.unique(rows.clusters[gold], return_inverse=True)[1]
     if rows.groups is not None:
         check_enough_groups(clusters, "labelled target rows")
     elif rows.times is not None:

@@ -20,7 +20,11 @@ from easyadapt._features import Network
 from easyadapt._resampling import relate
 from easyadapt.auto import _fine_tuning
 from easyadapt.auto._cross_validation import CrossValidation
-from easyadapt.auto._heads import Examples, fit_head
+from easyadapt.auto._feature_priors import discount_misled_network
+from easyadapt.auto._heads import Examples, Predictor, fit_head
+from easyadapt.auto._member import Family
+from easyadapt.auto._members import TunedNetwork
+from easyadapt.auto._scoring import Scoring
 from easyadapt.model_selection import TargetKFold
 
 needs_torch = pytest.mark.skipif(
@@ -243,3 +247,19 @@ def test_a_saved_model_carries_its_weights_as_plain_arrays(folder, tmp_path):
     subprocess.run([sys.executable, "-c", script, tmp_path / "model"], check=True, env=env)
     plain, cached = (SentenceEncoder(folder, cache=own) for own in (None, tmp_path / "cache"))
     assert_array_equal(cached.fit_transform(X), plain.fit_transform(X))
+
+
+@pytest.mark.parametrize(
+    ("head", "is_discounted"), [([2, 0], False), ([-2, 0], True), ([2, 6], True)]
+)
+def test_a_network_that_the_sources_misled_starts_with_less_weight(head, is_discounted):
+    (X, y, domain), rng = make_problem(), np.random.default_rng(0)
+    rows, vectors = (
+        read_rows(len(X), y, domain, task="classification"),
+        rng.normal(y - 0.5)[:, None],
+    )
+    cv = CrossValidation(rows, Scoring.read(None, rows), None, rng)
+    shared, trained = Predictor(None, np.array([head], dtype=float)), domain == "source"
+    data = _fine_tuning.TunedEncoder(None, list(X), shared, trained, trained, vectors, 0)
+    prior = discount_misled_network(cv, Family("network", TunedNetwork(), data)).prior
+    assert (prior < 1) == is_discounted

@@ -36,9 +36,13 @@ class LinearMember(Member):
 
     def hypotheses(self, rows: Rows) -> np.ndarray:
         """The weights of each domain, then the shared ones."""
-        weights = np.repeat(self.shared_[None], len(rows.domains) + 1, axis=0)
-        weights[rows.n_sources : -1] = self.target_
-        return weights
+        return stack_hypotheses(self.shared_, self.target_, rows)
+
+
+def stack_hypotheses(shared: np.ndarray, target: np.ndarray, rows: Rows) -> np.ndarray:
+    weights = np.repeat(shared[None], len(rows.domains) + 1, axis=0)
+    weights[rows.n_sources : -1] = target
+    return weights
 
 
 def sum_weights(terms: Sequence[Any], rows: Rows, n_features: int) -> np.ndarray:

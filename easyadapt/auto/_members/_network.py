@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from easyadapt._core import Rows
 from easyadapt._features import Network
 from easyadapt.auto._fine_tuning import TunedEncoder
 from easyadapt.auto._heads import Examples, Predictor, fit_head, probe_and_tune
 from easyadapt.auto._member import Labels, Member, Selection
+from easyadapt.auto._members._linear import stack_hypotheses
 
 
 @dataclass(eq=False, repr=False)
@@ -67,12 +67,6 @@ class TunedNetwork(Member):
             texts, data.vectors[used], labels.y[used], labels.weights[used], are_numbers
         )
 
-    def hypotheses(self, rows: Rows) -> np.ndarray:
-        """The head of each domain, then the shared one."""
-        weights = np.repeat(self.shared_[None], len(rows.domains) + 1, axis=0)
-        weights[rows.n_sources : -1] = self.target_
-        return weights
-
 
 def add_networks(
     weights: np.ndarray, terms: Sequence[Any], data: TunedEncoder
@@ -86,7 +80,11 @@ def add_networks(
         if isinstance(term.member, TunedNetwork):
             by_network.setdefault(term.member.key_, []).append(term)
     for own in by_network.values():
-        heads = np.sum([t.factor * t.member.hypotheses(t.member.labels_.rows) for t in own], axis=0)
+        rows = own[0].member.labels_.rows
+        heads = np.sum(
+            [t.factor * stack_hypotheses(t.member.shared_, t.member.target_, rows) for t in own],
+            axis=0,
+        )
         heads[..., -1] += weights[..., -1]
         weights = np.concatenate([weights[..., :-1], heads], axis=-1)
     networks = [own[0].member.network(data) for own in by_network.values()]

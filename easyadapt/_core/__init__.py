@@ -39,6 +39,7 @@ from easyadapt._core._containers import (
     copy_alone,
     count_rows,
     declared_levels,
+    frame_library,
     is_frame,
     select_columns,
     split_column,

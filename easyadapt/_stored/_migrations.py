@@ -104,9 +104,10 @@ def _ensemble(state: State, tag: Tag) -> None:
         if kind == "Constant":
             return tag("extra trees", model_=None, constant_=old.score, **fitted)
         if kind == "Boosting":
+            form = "numbers and category codes"
             fitted |= {"classes_": np.arange(shared.n_classes) if shared.n_classes else None}
             return tag(
-                "given learner", model_=old.model, form_="codes", columns_=old.columns, **fitted
+                "given learner", model_=old.model, form_=form, columns_=old.columns, **fitted
             )
         if kind == "Forest":
             return tag("extra trees", model_=old.model, **fitted)

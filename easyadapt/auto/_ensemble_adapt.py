@@ -24,15 +24,22 @@ from easyadapt._core import (
     split_domain_column,
     without_saved_index,
 )
-from easyadapt._features import EncodedTable, TableFeatures, TextFeatures, as_table
+from easyadapt._features import (
+    EncodedTable,
+    PassedTable,
+    TableFeatures,
+    TextFeatures,
+    as_table,
+    with_column,
+)
 from easyadapt._resampling import Residuals
 from easyadapt.auto import _defaults as defaults
 from easyadapt.auto._base import Features
 from easyadapt.auto._cross_validation import CrossValidation
-from easyadapt.auto._given_learners import TakesLearners, as_in_fit
+from easyadapt.auto._given_learners import TakesLearners
 from easyadapt.auto._later_rows import LaterRows
 from easyadapt.auto._member import Family
-from easyadapt.auto._members import Correction
+from easyadapt.auto._members import Correction, GivenLearner
 from easyadapt.auto._report import describe_columns
 from easyadapt.auto._shared import SharedModel
 from easyadapt.auto._stack import Stack
@@ -47,8 +54,8 @@ _MOST_DATES = 3
 class _EnsembleAdapt(TakesLearners):
     _features: Any  # TableFeatures, or what stands in for them
     _shared: SharedModel | None  # None if the members read the encoded table itself
-    #: The names of all columns, or none for an array; None if no learner reads them itself.
-    _passed_names: list[Any] | None = None
+    _passed: PassedTable | None = None  # set if a learner reads the columns itself
+    _named_domain: str | None = None  # the domain column's name, if a learner refers to it
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -76,8 +83,6 @@ class _EnsembleAdapt(TakesLearners):
         names = column_names(without_saved_index(as_rows(X)))
         position = self._domain_position
         self._domain_name = str(names[position]) if names and position is not None else None
-        is_read = any(map(meta.reads_columns, self._check_learners().values()))
-        self._passed_names = names if is_read else None
         return split
 
     def _text_features(self) -> list[TextFeatures]:
@@ -86,6 +91,11 @@ class _EnsembleAdapt(TakesLearners):
     def _make_features(self, X: Any, rows: Rows, rng: np.random.Generator) -> Features:
         self._features, self.preprocessor_ = TableFeatures(encoder=self.encoder), None
         table = self._features.fit_encode(X, rows.codes, rows.identifier)
+        readers = [*filter(meta.reads_columns, self._check_learners().values())]
+        self._passed = PassedTable.fit(X) if readers else None
+        name = self._domain_name or self._former_domain_column
+        is_named = column_names(X) and any(meta.names_column(own, str(name)) for own in readers)
+        self._named_domain = name if is_named else None
         table = self._with_passed(table, X, rows.codes)
         self.column_kinds_ = self._features.kinds_
         if self.encoder is not None and "text" not in self.column_kinds_.values():
@@ -107,15 +117,22 @@ class _EnsembleAdapt(TakesLearners):
         )
 
     def _with_passed(self, table: EncodedTable, X: Any, codes: np.ndarray) -> EncodedTable:
-        if self._passed_names is None:
+        if self._passed is None:
             return table
-        return replace(table, passed=as_in_fit(X, self._passed_names, self._domain_position, codes))
+        X = self._passed.restore(as_table(X)[0])
+        if self._named_domain:  # a row of an unknown domain passes for the last one's
+            X = with_column(X, self._named_domain, self.domains_[codes])
+        return replace(table, passed=X)
 
     def _list_members(
         self, features: Features, cv: CrossValidation, rng: np.random.Generator
     ) -> list[Family]:
+        given = [
+            GivenLearner(name=name, learner=learner, domain_column=self._named_domain)
+            for name, learner in self._check_learners().items()
+        ]
         self._shared, families = list_table_members(
-            features.data, self._features.categorical_, cv, rng, self._check_learners()
+            features.data, self._features.categorical_, cv, rng, given
         )
         return families
 

@@ -1,14 +1,12 @@
-"""The parameter ``estimators``: its learners' names and settings, and the table that they see."""
+"""The parameter ``estimators``: its learners' names and settings, and their checks."""
 
 from typing import Any
 
-import narwhals.stable.v2 as nw
-import numpy as np
 from sklearn.base import is_classifier, is_regressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import make_pipeline
 
-from easyadapt._core import column_names, find_columns, list_values, meta
+from easyadapt._core import list_values, meta
 from easyadapt.auto._base import SelfTuning
 
 
@@ -16,6 +14,22 @@ class TakesLearners(SelfTuning):
     """Makes each learner and its settings a parameter, as the steps of a Pipeline are."""
 
     estimators: Any = None
+    #: The name of a domain column that a caller has taken out, and that a learner may still name.
+    _former_domain_column: str | None = None
+
+    def __sklearn_clone__(self) -> Any:
+        if not (self.estimators and isinstance(self.estimators, list | tuple)):
+            return super().__sklearn_clone__()
+        bare = object.__new__(type(self))
+        bare.__dict__ = vars(self) | {"estimators": None}
+        twin = bare.__sklearn_clone__()
+        twin.estimators = type(self.estimators)(
+            (own[0], meta.unfitted_copy(own[1])) if _is_pair(own) else meta.unfitted_copy(own)
+            for own in self.estimators
+        )
+        if self._former_domain_column:
+            twin._former_domain_column = self._former_domain_column
+        return twin
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Get parameters, with those of each of the ``estimators`` as ``<name>__<setting>``."""
@@ -55,8 +69,13 @@ class TakesLearners(SelfTuning):
         for name, learner in named:
             if not (meta.is_estimator(learner) and is_right(learner)):
                 raise ValueError(
-                    f"The learner {name!r} in estimators= must be a scikit-learn {kind}, or a "
-                    f"Pipeline that ends in one; got {learner!r:.60}."
+                    f"Each learner in estimators= must be an instance of a scikit-learn {kind} "
+                    f"(with {kind.title()}Mixin and BaseEstimator), or a Pipeline that ends in "
+                    f"one; but {name!r} is {learner!r:.60}."
+                )
+            if meta.takes_domains(learner):
+                raise ValueError(
+                    f"The learner {name!r} in estimators= adapts already. Pass the one inside it."
                 )
             if isinstance(meta.final_step(learner), FrozenEstimator):
                 raise ValueError(
@@ -71,27 +90,10 @@ def _with_names(estimators: Any) -> list[tuple[str, Any]]:
     if not isinstance(estimators, list | tuple):
         return []
 
-    def is_pair(entry: Any) -> bool:
-        return isinstance(entry, list | tuple) and len(entry) == 2 and isinstance(entry[0], str)
-
-    bare = [entry for entry in estimators if not is_pair(entry)]
+    bare = [entry for entry in estimators if not _is_pair(entry)]
     steps = iter(make_pipeline(*bare).steps if bare else ())
-    return [tuple(entry) if is_pair(entry) else next(steps) for entry in estimators]
+    return [tuple(entry) if _is_pair(entry) else next(steps) for entry in estimators]
 
 
-def as_in_fit(X: Any, names: list[Any], domain_position: int | None, codes: np.ndarray) -> Any:
-    """A table under the ``names`` that fit saw, in their order. Any domain column holds ``codes``.
-
-    ``X`` has no domain column, and may have further ones. Without names it is an array.
-    """
-    if not (names and column_names(X)):
-        return X if domain_position is None else np.insert(np.asarray(X), domain_position, codes, 1)
-    frame, given = nw.from_native(X, eager_only=True), column_names(X)
-    found = find_columns(given, [*map(str, names)])
-    columns = [
-        nw.new_series(name, codes, backend=frame.implementation)
-        if at is None  # of what fit saw, only the domain column can be missing by now
-        else frame.get_column(given[at]).alias(name)
-        for name, at in zip(names, found, strict=True)
-    ]
-    return frame.select(columns).to_native()
+def _is_pair(entry: Any) -> bool:
+    return isinstance(entry, list | tuple) and len(entry) == 2 and isinstance(entry[0], str)

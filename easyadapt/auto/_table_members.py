@@ -3,9 +3,8 @@
 Each has one setting, since with few labels an average of unlike models gains more than a search.
 """
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -34,7 +33,7 @@ def list_table_members(
     is_category: np.ndarray,
     cv: CrossValidation,
     rng: np.random.Generator,
-    given: Mapping[str, Any] | None = None,
+    given: Sequence[GivenLearner] = (),
 ) -> tuple[SharedModel, list[Family]]:
     """Fit the shared learners, and list the members that build on them or stand beside them.
 
@@ -52,9 +51,8 @@ def list_table_members(
         # Pooled trees pick up a change of level in patches, which no smooth correction can undo.
         built_in.append(Boosting(uses_target=False))
     kinds = {"shared models corrected for the target": built_in}
-    for name, learner in (given or {}).items():
-        own = GivenLearner(name=name, learner=learner, scale=scale)
-        kinds[name] = [own, *[replace(own, uses_target=False)] * (has_sources and has_target)]
+    for own in (replace(learner, scale=scale) for learner in given):
+        kinds[own.name] = [own, *[replace(own, uses_target=False)] * (has_sources and has_target)]
     learners = [learner for own in kinds.values() for learner in own]
     shared, inputs = fit_shared(learners, table, is_category, scale, cv, rng)
 

@@ -12,7 +12,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyRegressor
-from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier
+from sklearn.ensemble import (
+    GradientBoostingClassifier,
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+)
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor, Ridge
 from sklearn.model_selection import GridSearchCV
@@ -22,9 +27,11 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from sklearn.svm import LinearSVC
 from xgboost import XGBClassifier
 
-from easyadapt import EnsembleAdaptClassifier, EnsembleAdaptRegressor
+from easyadapt import EasyAdaptRegressor, EnsembleAdaptClassifier, EnsembleAdaptRegressor
 from easyadapt._core import meta
 from easyadapt.auto._members import GivenLearner
+from easyadapt.datasets import make_reviews
+from easyadapt.model_selection import compare_methods
 
 ROLES = {"domain_column": "site", "target_domain": "new"}
 
@@ -78,21 +85,48 @@ def test_a_pipeline_that_knows_the_columns_is_corrected_for_the_target_and_wins(
     assert fitted.estimators[0][1][0].transformers[1][1].handle_unknown == "error"
 
 
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 def test_it_gets_its_columns_however_they_come_later_also_once_saved(fitted):
     X = make_table(1, 0, 20)[0]
     other = X[["gaps", "plan", "x"]].rename(columns=str.upper).assign(more=1).set_axis([7] * 20)
+    other = other.assign(X=other["X"].map(str), PLAN=other["PLAN"].str.upper())
+    assert_allclose(fitted.predict(X.to_numpy()), fitted.predict(X))
     assert_allclose(pickle.loads(pickle.dumps(fitted)).predict(other), fitted.predict(X))
     assert_allclose(fitted.predict(pl.from_pandas(X)), fitted.predict(X))
+
+
+def test_codes_that_were_strings_may_come_as_numbers():
+    X, y = make_table()
+    X["plan"] = X["plan"].map({"a": "1", "b": "2", "z": "3"}).fillna("4")
+    model = EnsembleAdaptRegressor(estimators=[make_wave()], **ROLES).fit(X, y)
+    assert_allclose(model.predict(X.astype({"plan": float})), model.predict(X))
+
+
+def test_only_a_learner_that_names_the_domain_column_gets_it_also_in_a_comparison(models):
+    is_new = FunctionTransformer(lambda sites: (sites == "new") * 1.0)
+    columns = make_column_transformer((FunctionTransformer(np.sin), ["x"]), (is_new, ["site"]))
+    learners = [("named", make_pipeline(columns, Ridge())), ("other", make_wave())]
+    model = EnsembleAdaptRegressor(estimators=learners, **ROLES)
+    assert compare_methods(model, *make_table(), methods=["auto"], cv=2)["auto"].score > 0.9
+    assert models["named"][-1].coef_[1] == pytest.approx(3, abs=0.5)
+    assert models["other"].feature_names_in_.tolist() == ["x", "plan", "gaps"]
+
+
+def test_a_vectoriser_gets_the_texts(models):
+    texts, y = make_reviews(120, random_state=0)
+    words = make_pipeline(TfidfVectorizer(), LogisticRegression())
+    EnsembleAdaptClassifier(estimators=[words]).fit(texts, y, sample_domain=[1] * 90 + [-1] * 30)
+    assert models["pipeline"].score(texts, y) > 0.8
 
 
 def test_a_learner_without_weight_is_not_kept(fitted):
     assert b"constant_" not in pickle.dumps(fitted._shared)
 
 
-def test_an_array_comes_with_its_domain_column_in_place():
+def test_positions_do_not_count_the_domain_column():
     X, y = make_table()
     X = np.c_[X["site"] == "new", X["gaps"].fillna(0), X["x"]]
-    wave = make_pipeline(make_column_transformer((FunctionTransformer(np.sin), [2])), Ridge())
+    wave = make_pipeline(make_column_transformer((FunctionTransformer(np.sin), [1])), Ridge())
     model = EnsembleAdaptRegressor(estimators=[wave], domain_column=0, target_domain=1).fit(X, y)
     assert weights_of(model)["pipeline"] > 0.8
 
@@ -106,7 +140,7 @@ def test_it_is_fitted_pooled_and_on_the_sources_with_weights_and_outcomes_as_giv
     seen = [np.abs(own[1][:, None] - y.to_numpy()).argmin(axis=1) for own in Spy.fits]
     for (features, outcomes, given, seed), rows in zip(Spy.fits, seen, strict=True):
         assert np.isfinite(features).all()
-        assert_allclose(outcomes, y[rows])
+        assert_array_equal(outcomes, y[rows])
         assert_allclose(given, weights[rows] / 2)
         assert seed is not None
     n_target_rows = sorted((rows >= 150).sum() for rows in seen)
@@ -131,12 +165,14 @@ def make_classes():
 
 @pytest.fixture
 def models(monkeypatch):
-    """The last fit of each learner, by name."""
+    """The last pooled fit of each learner, by name."""
     found, fit = {}, GivenLearner._fit_rows
 
     def record(self, *arguments):
-        found[self.name] = fit(self, *arguments)
-        return found[self.name]
+        model = fit(self, *arguments)
+        if self.uses_target:
+            found[self.name] = model
+        return model
 
     monkeypatch.setattr(GivenLearner, "_fit_rows", record)
     return found
@@ -150,6 +186,7 @@ def test_boosting_libraries_are_told_the_categories_and_others_get_numbers(model
         "extreme": XGBClassifier(n_estimators=5, n_jobs=1),
         "search": search,
         "trees": GradientBoostingClassifier(n_estimators=3),
+        "forest": RandomForestClassifier(5),
         "margins": LinearSVC(),
         "named": make_pipeline(StandardScaler(), LogisticRegression(class_weight={"first": 2})),
     }
@@ -170,9 +207,9 @@ def test_catboost_gets_categories_or_keeps_its_own(settings, models):
     quiet = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
     learner, (X, y) = catboost.CatBoostClassifier(10, 0.5, **quiet, **settings), make_classes()
     X = X.fillna({"plan": "none"}) if settings else X
-    model = EnsembleAdaptClassifier(estimators=[learner], **ROLES).fit(X, y)
+    model = clone(EnsembleAdaptClassifier(estimators=[learner], **ROLES)).fit(X, y)
     found = models["catboostclassifier"].get_cat_feature_indices()
-    assert found == ([2] if settings else [1, 4])
+    assert found == ([1] if settings else [1, 4])
     assert max(own["held_out_error"] for own in model.candidates_) < 0.2
     assert not learner.is_fitted()
 
@@ -196,9 +233,10 @@ def test_settings_are_reached_by_name():
     ("estimators", "message"),
     [
         (Ridge(), "Put a single one in a list"),
-        ([LogisticRegression()], "'logisticregression' in estimators= must be .* regressor"),
-        ([Ridge], "must be a scikit-learn regressor"),
-        (["catboost"], "must be a scikit-learn regressor"),
+        ([LogisticRegression()], "regressor.*'logisticregression' is"),
+        ([Ridge], "must be an instance of a scikit-learn regressor"),
+        (["catboost"], "must be an instance of a scikit-learn regressor"),
+        ([EasyAdaptRegressor(Ridge())], "adapts already"),
         ([("a", Ridge()), ("a", Ridge())], "'a' cannot be a name"),
         ([("scoring", Ridge())], "'scoring' cannot be a name"),
         ([FrozenEstimator(Ridge().fit([[0]], [0]))], "ModelAdaptRegressor"),

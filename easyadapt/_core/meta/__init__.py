@@ -36,11 +36,13 @@ from easyadapt._core.meta._parts import (
     takes,
     takes_domains,
     task_of,
+    unfitted_copy,
 )
 from easyadapt._core.meta._stand_ins import StandIn
 from easyadapt._core.meta._tables import (
     allow_new_levels,
     category_setting,
     declare_categories,
+    names_column,
     reads_columns,
 )

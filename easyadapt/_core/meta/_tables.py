@@ -1,9 +1,11 @@
 """How a learner wants the columns of a table."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
-from sklearn.compose import ColumnTransformer
+from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, TargetEncoder
 
 from easyadapt._core.meta._abilities import takes_text
@@ -20,6 +22,8 @@ _ABOUT_COLUMNS = (
 
 def reads_columns(learner: Any) -> bool:
     """Whether it picks or encodes columns itself, and so must get them as its user has them."""
+    if isinstance(learner, TransformedTargetRegressor):  # its transformer is for the outcome
+        return learner.regressor is not None and reads_columns(learner.regressor)
     for part in parts_of(learner):
         is_custom = not (type(part).__module__.startswith("sklearn.") or hasattr(part, "predict"))
         if isinstance(part, _READERS) or is_custom or takes_text(part):
@@ -27,6 +31,17 @@ def reads_columns(learner: Any) -> bool:
         settings = part.get_params(deep=False)
         if any(str(settings.get(name)) not in ("None", "from_dtype") for name in _ABOUT_COLUMNS):
             return True
+    return False
+
+
+def names_column(learner: Any, name: str) -> bool:
+    """Whether one of its settings refers to the column of this name."""
+    for part in parts_of(learner):
+        settings = part.get_params(deep=False)
+        picked = [columns for _, _, columns in settings.get("transformers") or ()]
+        for own in *picked, *map(settings.get, _ABOUT_COLUMNS):
+            if name in (own if isinstance(own, Collection) and not isinstance(own, str) else [own]):
+                return True
     return False
 
 
@@ -43,9 +58,12 @@ def category_setting(learner: Any) -> str | None:
     """The name under which it can be told which columns are category codes, if it can."""
     if (alone := _alone(learner)) is None:
         return None
-    in_fit = (name for name in ("cat_features", "categorical_feature") if takes(alone.fit, name))
-    others = (name for name in ("categorical_features", "feature_types") if hasattr(alone, name))
-    return next(in_fit, next(others, None))
+    if isinstance(alone, HistGradientBoostingClassifier | HistGradientBoostingRegressor):
+        return "categorical_features"  # scikit-learn's other trees take it for some tasks only
+    if hasattr(alone, "feature_types") and alone.booster != "gblinear":
+        return "feature_types"
+    names = "cat_features", "categorical_feature"
+    return next((name for name in names if takes(alone.fit, name)), None)
 
 
 def declare_categories(learner: Any, is_category: np.ndarray) -> dict[str, Any]:

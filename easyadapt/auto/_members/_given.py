@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
-from easyadapt._core import meta, same_names
+from easyadapt._core import meta, same_names, split_column
+from easyadapt._features import read_texts
 from easyadapt._resampling import per_class
 from easyadapt._stored import stored_as
 from easyadapt.auto._inputs import Inputs, as_index
@@ -16,8 +17,11 @@ from easyadapt.auto._member import Labels, Selection
 from easyadapt.auto._members._table_learner import TableLearner
 from easyadapt.auto._outcome import OutcomeScale
 
-AS_PASSED, CODES, STRICT_CODES = "as passed", "codes", "codes without gaps"
-ORDERED, FILLED, INDICATORS = "ordered", "ordered without gaps", "indicators"
+#: The forms of a table, as an error describes them.
+AS_PASSED, TEXTS = "the table without its domain column", "the one column of text"
+CODES, STRICT_CODES = "numbers and category codes", "numbers and whole category codes"
+ORDERED, FILLED = "numbers with gaps", "numbers"
+INDICATORS = "scaled numbers and indicators"
 
 
 @stored_as("given learner")
@@ -28,32 +32,44 @@ class GivenLearner(TableLearner):
     most_rows: int = 2**62
     name: str = ""
     learner: Any = None
+    #: The scale on which it gives its scores, in regression.
     scale: OutcomeScale | None = None
+    #: The last column of the table as passed, if some learner refers to the domains by name.
+    domain_column: str | None = None
 
     def fit(self, data: Inputs, labels: Labels, warm_start: Any = None) -> "GivenLearner":
-        self.classes_ = labels.rows.classes
+        self.classes_, self.form_ = labels.rows.classes, choose_form(self.learner)
+        if self.scale is not None:
+            labels = replace(labels, y=Labels.of(labels.rows).y * (labels.weights > 0))
+        name = self.domain_column
+        self.drops_domain_ = name is not None and not meta.names_column(self.learner, name)
         with self._named_on_failure():
             super().fit(data, labels)
         return self
 
     def scores(self, data: Inputs, rows: Selection = slice(None)) -> np.ndarray:
         with self._named_on_failure():
-            return super().scores(data, rows)
+            scores = super().scores(data, rows)
+        return scores if self.scale is None else self.scale.of_predictions(scores)
 
     @contextmanager
     def _named_on_failure(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:
+            rows = "a fold" if self.uses_target else "the sources"
+            lack = ", which may lack a class" * (self.classes_ is not None)
+            advice = " After a FunctionTransformer() it would get your own columns."
             raise ValueError(
-                f"The learner {self.name!r} in estimators= failed. Mend its settings or its input, "
-                f"or take it out of the list. {type(error).__name__}: {error}"
+                f"The learner {self.name!r} in estimators= failed with {type(error).__name__}: "
+                f"{error}\nIt learns from the rows of {rows}{lack}, as {self.form_}."
+                f"{advice * (self.form_ not in (AS_PASSED, TEXTS))} Mend it, or leave it out."
             ) from error
 
     def _fit_rows(self, data: Inputs, y: np.ndarray, weights: np.ndarray) -> Any:
         learner = meta.configured(self.learner, self.random_state)
         meta.allow_new_levels(learner)  # the sources lack some of the target's
-        self.form_, self.n_domains_ = choose_form(learner), int(data.domain.max()) + 1
+        self.n_domains_ = int(data.domain.max()) + 1
         # Binning fails on a column without a value, such as one that only other rows have.
         self.columns_ = np.flatnonzero((~np.isnan(data.coded)).sum(axis=0) >= min(10, len(y)))
         given = {"sample_weight": weights if meta.takes_weights(learner) else None}
@@ -62,11 +78,12 @@ class GivenLearner(TableLearner):
             given |= meta.declare_categories(learner, data.is_category[self.columns_])
         if self.classes_ is not None:
             return meta.fit_classifier(learner, X, self.classes_[y], **given)
-        return meta.fit_model(learner, X, y if self.scale is None else self.scale.back(y), **given)
+        return meta.fit_model(learner, X, y, **given)
 
     def _features(self, data: Inputs) -> Any:
-        if self.form_ == AS_PASSED:
-            return data.table.passed
+        if self.form_ in (AS_PASSED, TEXTS):
+            X = split_column(data.table.passed, -1)[0] if self.drops_domain_ else data.table.passed
+            return X if self.form_ == AS_PASSED else read_texts(X)
         if self.form_ == INDICATORS:
             return np.hstack([data.linear, data.domain[:, None] == np.arange(self.n_domains_)])
         if self.form_ in (ORDERED, FILLED):
@@ -93,13 +110,13 @@ class GivenLearner(TableLearner):
             raise ValueError("It predicted NaN or infinity.")
         if self.classes_ is not None:
             return said @ same_names(np.asarray(model.classes_), self.classes_).astype(float)
-        return said if self.scale is None else self.scale.of_predictions(said)
+        return said
 
 
 def choose_form(learner: Any) -> str:
     """How a table is best put to a learner."""
     if meta.reads_columns(learner):
-        return AS_PASSED
+        return TEXTS if meta.takes_text(learner) else AS_PASSED
     if setting := meta.category_setting(learner):
         return STRICT_CODES if setting == "cat_features" else CODES  # CatBoost takes whole numbers
     if hasattr(type(meta.final_step(learner)), "feature_importances_"):  # made of trees

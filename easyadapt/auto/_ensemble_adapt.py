@@ -91,11 +91,7 @@ class _EnsembleAdapt(TakesLearners):
     def _make_features(self, X: Any, rows: Rows, rng: np.random.Generator) -> Features:
         self._features, self.preprocessor_ = TableFeatures(encoder=self.encoder), None
         table = self._features.fit_encode(X, rows.codes, rows.identifier)
-        readers = [*filter(meta.reads_columns, self._check_learners().values())]
-        self._passed = PassedTable.fit(X) if readers else None
-        name = self._domain_name or self._former_domain_column
-        is_named = column_names(X) and any(meta.names_column(own, str(name)) for own in readers)
-        self._named_domain = name if is_named else None
+        self._fit_passed(X)
         table = self._with_passed(table, X, rows.codes)
         self.column_kinds_ = self._features.kinds_
         if self.encoder is not None and "text" not in self.column_kinds_.values():
@@ -115,6 +111,13 @@ class _EnsembleAdapt(TakesLearners):
         return self._map_classes(
             features, partial(score_by_sources, table, self._features.categorical_)
         )
+
+    def _fit_passed(self, X: Any) -> None:
+        readers = [*filter(meta.reads_columns, self._check_learners().values())]
+        self._passed = PassedTable.fit(X) if readers else None
+        name = self._domain_name or self._former_domain_column
+        is_named = column_names(X) and any(meta.names_column(own, str(name)) for own in readers)
+        self._named_domain = name if is_named else None
 
     def _with_passed(self, table: EncodedTable, X: Any, codes: np.ndarray) -> EncodedTable:
         if self._passed is None:

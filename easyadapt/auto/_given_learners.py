@@ -89,7 +89,6 @@ def _with_names(estimators: Any) -> list[tuple[str, Any]]:
     """It must take anything, since scikit-learn sets parameters without checking them."""
     if not isinstance(estimators, list | tuple):
         return []
-
     bare = [entry for entry in estimators if not _is_pair(entry)]
     steps = iter(make_pipeline(*bare).steps if bare else ())
     return [tuple(entry) if _is_pair(entry) else next(steps) for entry in estimators]

@@ -20,6 +20,9 @@ from easyadapt.auto._member import Labels
 from easyadapt.auto._members import GivenLearner, TableLearner
 from easyadapt.auto._outcome import OutcomeScale
 
+#: The share of the source rows that is enough for one fit to stand in for those of all folds.
+_LEAST_COMMON_SHARE = 0.4
+
 
 @stored_as("shared model")
 @dataclass(frozen=True)
@@ -78,50 +81,73 @@ def fit_shared(
     )
     is_scored[order[:n_sources]] = True
     tests = [fold.test[is_scored[fold.test]] for fold in folds]
-    folds = [Fold(may_train(replace(rows, times=None), test), test) for test in tests] + forward
-    seeds = [int(rng.integers(2**31)) for _ in folds]
-    # A user's learner may be slow, so it learns the sources once, if the folds leave most of them.
-    kept = np.all([fold.train for fold in folds], axis=0)
-    once = [
-        at
-        for at, own in enumerate(learners)
-        if isinstance(own, GivenLearner)
-        and not own.uses_target
-        and kept[~rows.is_target].mean() > 1 - 2 * defaults.HELD_OUT_SOURCE_SHARE
-    ]
-    others = [at for at in range(len(learners)) if at not in once]
-    tested = np.unique(np.concatenate([fold.test for fold in folds]))
-    plans = [(others, *each) for each in zip(folds, seeds, strict=True)]
-    plans += [([at], Fold(kept, tested), seeds[0]) for at in once]
-    jobs = [
-        partial(_fit_fold, [learners[at] for at in own], inputs, labels, fold, seed)
-        for own, fold, seed in plans
-    ]
-    fits, scores, importances = zip(*cv.run("Learning what is shared", jobs), strict=True)
-    model = SharedModel(maker, [[] for _ in learners])
+    folds = [Fold(may_train(replace(rows, times=None), test), test) for test in tests]
+    plans = _plan_fits(learners, folds, forward, ~rows.is_target, rng)
+    jobs = [partial(_fit_fold, learners, inputs, labels, plan) for plan in plans]
+    model, importances = SharedModel(maker, [[] for _ in learners]), []
     shared = np.full((len(rows.codes), rows.n_outputs, len(learners)), np.nan)
-    for number, (own, fold, _) in enumerate(plans):
-        shared[np.ix_(fold.test, range(rows.n_outputs), own)] = scores[number]
-        if not len(tests) <= number < len(folds):  # the forward folds serve only to score
-            for at, fit in zip(own, fits[number], strict=True):
-                model.fits[at].append(fit)
+    for plan, (fits, scores) in zip(plans, cv.run("Learning what is shared", jobs), strict=True):
+        shared[np.ix_(plan.fold.test, range(rows.n_outputs), plan.learners)] = scores
+        importances += [_importances(fits, inputs)] * (0 in plan.learners)
+        for position, fit in zip(plan.learners, fits, strict=True):
+            model.fits[position] += [fit] * plan.is_kept
     if len(pool := np.flatnonzero(~rows.labeled)) and rows.n_classes:
         shared[pool] = model.read(table.take(pool), rows.codes[pool]).shared
-    return model, replace(
-        inputs, shared=shared, importances=np.mean(importances[: len(folds)], axis=0)
+    return model, replace(inputs, shared=shared, importances=np.mean(importances, axis=0))
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """One job: some of the learners, by position, fitted in turn on a fold."""
+
+    learners: list[int]
+    fold: Fold
+    seed: int
+    is_kept: bool = True  # if not, the fits serve only to score the fold
+
+
+def _plan_fits(
+    learners: Sequence[TableLearner],
+    folds: list[Fold],
+    forward: list[Fold],
+    in_source: np.ndarray,
+    rng: np.random.Generator,
+) -> list[_Plan]:
+    """A user's learner may be slow, so it learns the sources once, if all folds keep enough."""
+    common = Fold(
+        np.all([fold.train for fold in folds + forward], axis=0),
+        np.unique(np.concatenate([fold.test for fold in folds + forward])),
     )
+    is_enough = common.train[in_source].sum() > _LEAST_COMMON_SHARE * in_source.sum()
+    once = [
+        position
+        for position, own in enumerate(learners)
+        if is_enough and isinstance(own, GivenLearner) and not own.uses_target
+    ]
+    others = [position for position in range(len(learners)) if position not in once]
+    plans = [
+        _Plan(others, fold, int(rng.integers(2**31)), number < len(folds))
+        for number, fold in enumerate(folds + forward)
+    ]
+    return plans + [_Plan([position], common, plans[0].seed) for position in once]
+
+
+def _importances(fits: list[TableLearner], inputs: Inputs) -> np.ndarray:
+    """How much each column matters, as the first learner found."""
+    found = fits[0].importances_ if fits else None
+    return np.zeros(inputs.ordered.shape[1]) if found is None else found
 
 
 def _fit_fold(
-    learners: Sequence[TableLearner], inputs: Inputs, labels: Labels, fold: Fold, seed: int
-) -> tuple[list[TableLearner], np.ndarray | float, np.ndarray | None]:
-    """The fits, their scores for the tested rows, and the columns' importances that they found."""
-    fits, labels = [], labels.within(fold.train)
-    inputs = replace(inputs, importances=np.zeros(inputs.ordered.shape[1]))
-    for learner in learners:
-        fits.append(replace(learner, random_state=seed).fit(inputs, labels))
-        if fits[-1].importances_ is not None and learner.uses_target:
-            inputs = replace(inputs, importances=fits[-1].importances_)
-    tested = inputs.take(fold.test)
-    scores = np.stack([fit.scores(tested) for fit in fits], axis=-1) if len(fold.test) else 0.0
-    return fits, scores, inputs.importances
+    learners: Sequence[TableLearner], inputs: Inputs, labels: Labels, plan: _Plan
+) -> tuple[list[TableLearner], np.ndarray | float]:
+    """The fits, and their scores for the tested rows."""
+    fits: list[TableLearner] = []
+    labels = labels.within(plan.fold.train)
+    for position in plan.learners:
+        own = replace(inputs, importances=_importances(fits, inputs))
+        fits.append(replace(learners[position], random_state=plan.seed).fit(own, labels))
+    if not len(plan.fold.test):
+        return fits, 0.0
+    tested = inputs.take(plan.fold.test)
+    return fits, np.stack([fit.scores(tested) for fit in fits], axis=-1)

@@ -61,14 +61,15 @@ def list_table_members(
     if has_sources and rows.labeled_target.sum() >= defaults.ENOUGH_TO_TRUST_TARGET:
         # The pooled learners have then caught most of any change of level.
         correction.intercept_variance = 0.03
-    # The sources' many labels say first how much each kind of learner is worth.
-    votes = replace(correction).fit(inputs, cv.labels.within(~rows.is_target)).learner_weights_
+    votes = np.ones(len(learners))
+    if given:  # the sources' many labels say first how much each kind of learner is worth
+        votes = replace(correction).fit(inputs, cv.labels.within(~rows.is_target)).learner_weights_
     families = []
     for name, of_kind in kinds.items():
         positions = tuple(map(learners.index, of_kind))
         prior = max(votes[[*positions]].sum() / (votes.sum() or 1), defaults.SMALLEST_WEIGHT)
         member = replace(correction, learners=positions)
-        families.append(Family(name, member, inputs, prior if given else 1, prior_sd=1.3))
+        families.append(Family(name, member, inputs, prior, prior_sd=1.3))
     # Source rows would favour whatever ignores the target, so they weigh no alternatives.
     if cv.is_on_target:
         trust = defaults.trust_in_target(rows.testable.sum())

@@ -13,6 +13,7 @@ import easyadapt
 FIXTURES = Path(__file__).parent / "fixtures"
 SIGNATURES = FIXTURES / "signatures.json"
 SUBMODULES = [
+    "augmentation",
     "baselines",
     "bootstrap",
     "bounds",

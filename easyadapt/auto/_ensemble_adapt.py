@@ -130,14 +130,17 @@ class _EnsembleAdapt(TakesLearners):
     def _list_members(
         self, features: Features, cv: CrossValidation, rng: np.random.Generator
     ) -> list[Family]:
+        self._shared, families = self._list_table_members(features.data, cv, rng)
+        return families
+
+    def _list_table_members(
+        self, table: EncodedTable, cv: CrossValidation, rng: np.random.Generator
+    ) -> tuple[SharedModel, list[Family]]:
         given = [
             GivenLearner(name=name, learner=learner, domain_column=self._named_domain)
             for name, learner in self._check_learners().items()
         ]
-        self._shared, families = list_table_members(
-            features.data, self._features.categorical_, cv, rng, given
-        )
-        return families
+        return list_table_members(table, self._features.categorical_, cv, rng, given)
 
     def _keep(self, stack: Stack, features: Features) -> list[str]:
         self._terms = [(term.factor, term.member) for term in stack.terms]
@@ -154,7 +157,7 @@ class _EnsembleAdapt(TakesLearners):
         # Any of the dates may be the one along which new rows will lie beyond the labels.
         found = [
             LaterRows.fit(
-                date, self._features, features.data, stack.cv, make_rng(self.random_state)
+                date, self._list_table_members, features.data, stack.cv, make_rng(self.random_state)
             )
             for date in self._features.list_dates()[:_MOST_DATES]
         ]
@@ -239,7 +242,7 @@ class EnsembleAdaptClassifier(ClassifierMixin, _EnsembleAdapt):
     matched by name.
 
     The fitted model keeps its trees, the levels and words that recur, and the scaled features of
-    up to 120 labelled target rows.
+    up to 120 labelled target rows; and whatever the fits of your own learners keep.
 
     Parameters
     ----------

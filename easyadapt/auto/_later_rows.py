@@ -1,17 +1,19 @@
 """Intervals for the rows of a table that are dated later than every label."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from easyadapt._features import EncodedTable, TableFeatures
+from easyadapt._features import EncodedTable
 from easyadapt._resampling import Residuals
 from easyadapt._stored import stored_as
 from easyadapt.auto._base import measure_residuals
 from easyadapt.auto._blend import blend
 from easyadapt.auto._cross_validation import CrossValidation
+from easyadapt.auto._member import Family
 from easyadapt.auto._stack import search_families
-from easyadapt.auto._table_members import list_table_members
 
 _FEWEST_ROWS, _FEWEST_DATES = 30, 6
 
@@ -30,7 +32,7 @@ class LaterRows:
     def fit(
         cls,
         date: tuple[str, int],
-        features: TableFeatures,
+        list_members: Callable[..., tuple[Any, list[Family]]],
         table: EncodedTable,
         cv: CrossValidation,
         rng: np.random.Generator,
@@ -50,7 +52,7 @@ class LaterRows:
             return None
         ordered = replace(rows, times=times, groups=None).subset(dated)
         forward = CrossValidation(ordered, cv.scoring, cv.run, rng)
-        families = list_table_members(table.take(dated), features.categorical_, forward, rng)[1]
+        families = list_members(table.take(dated), forward, rng)[1]
         residuals = measure_residuals(
             forward, blend(forward, search_families(forward, families)[0])
         )

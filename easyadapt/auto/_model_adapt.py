@@ -37,6 +37,7 @@ from easyadapt.auto._members import (
 from easyadapt.auto._model_members import beside_linear_members, beside_table_members, is_of_no_use
 from easyadapt.auto._scoring import Scoring
 from easyadapt.auto._serving import SharesSourceModel
+from easyadapt.auto._shared import SharedModel
 from easyadapt.auto._source_model import AnswerFormat
 from easyadapt.auto._stack import Stack
 from easyadapt.auto._views import as_matrix, make_views
@@ -157,16 +158,22 @@ class ModelAdapt(SharesSourceModel, _EnsembleAdapt):
     def _list_members(
         self, features: Features, cv: CrossValidation, rng: np.random.Generator
     ) -> list[Family]:
-        trust = trust_in_target(int(cv.rows.labeled.sum()))
         if not isinstance(self._features, WideFeatures):
-            own = super()._list_members(features, cv, rng)
-            own[0] = replace(own[0], name="models of the target's rows")
-            return beside_table_members(own, self._is_same(), trust) if self._uses_answers else own
+            return super()._list_members(features, cv, rng)
         blocks = getattr(self._features.text, "blocks_", {})
         own = list_linear_members(make_views(as_matrix(features.data.wide), cv.rows, blocks), ())
         if not self._uses_answers:
             return own
-        return beside_linear_members(own, self._is_same(), trust)
+        return beside_linear_members(own, self._is_same(), _trust(cv))
+
+    def _list_table_members(
+        self, table: EncodedTable, cv: CrossValidation, rng: np.random.Generator
+    ) -> tuple[SharedModel, list[Family]]:
+        shared, own = super()._list_table_members(table, cv, rng)
+        own[0] = replace(own[0], name="models of the target's rows")
+        if not self._uses_answers:
+            return shared, own
+        return shared, beside_table_members(own, self._is_same(), _trust(cv))
 
     def _keep(self, stack: Stack, features: Features) -> list[str]:
         if not isinstance(self._features, WideFeatures):
@@ -199,6 +206,10 @@ class ModelAdapt(SharesSourceModel, _EnsembleAdapt):
     def _encode(self, X: Any, sample_domain: Any) -> tuple[EncodedTable, np.ndarray]:
         table, sample_domain = self._read_features(X, sample_domain)
         return table, self._encode_domains(sample_domain, len(table))
+
+
+def _trust(cv: CrossValidation) -> float:
+    return trust_in_target(int(cv.rows.labeled.sum()))
 
 
 def _join_classes(of_source: np.ndarray, rows: Rows) -> np.ndarray:

@@ -61,7 +61,8 @@ def compare_methods(
         rivals that suit the data. Each estimator in a pair takes the place of the last step. One
         that takes no ``sample_domain`` is fitted on all labelled rows.
     reference : str, default=None
-        The method that differences refer to: ``"pooled"``, or without it the first that ran.
+        The method that differences refer to: ``"pooled"``, or without it the first that ran. If
+        the target has classes of its own, which pooling cannot map, it is ``"target only"``.
     cv : int, TargetKFold or list of (train, test), default=5
         A number of shuffled folds of the labelled target rows, a splitter, or pairs of row
         positions. One pair is a held-out test. Only labelled target rows may be tested, and
@@ -147,7 +148,8 @@ def compare_methods(
     (outcomes,), noise, remarks = evaluate(experiment, nothing_hidden, n_jobs, verbose)
     ran = [name for name, outcome in outcomes.items() if not isinstance(outcome, str)]
     if reference is None:
-        reference = "pooled" if "pooled" in ran else ran[0]
+        usual = "target only" if experiment.has_own_classes else "pooled"
+        reference = usual if usual in ran else ran[0]
     if reference not in ran:
         raise ValueError(
             f"The reference {reference!r} was not run: {outcomes[reference]}. Choose another."

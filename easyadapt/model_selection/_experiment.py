@@ -42,6 +42,7 @@ class Experiment:
     metric: Metric
     seed: int
     notes: list[str]  # on the rows that belong together
+    has_own_classes: bool  # the target, beside the sources' classes
 
     @property
     def scoring_name(self) -> str:
@@ -120,8 +121,11 @@ def read_experiment(
     if methods is None:
         has_own = usual_methods is None or isinstance(last, ModelAdapt)
         methods = default_methods(last, X) if has_own else usual_methods
+    has_own_classes = False
+    if own is not None and rows.n_sources:
+        has_own_classes = not set(np.asarray(own.classes)) <= set(rows.labels_of(~rows.is_target))
     models = build_methods(last, methods, rows, metric, seed)
-    return Experiment(X, rows, steps, last, models, folds, metric, seed, notes)
+    return Experiment(X, rows, steps, last, models, folds, metric, seed, notes, has_own_classes)
 
 
 def _check_parts(steps: list[Any], last: Any) -> None:

@@ -247,3 +247,12 @@ def test_settings_are_reached_by_name():
 def test_a_bad_learner_is_named(estimators, message):
     with pytest.raises(ValueError, match=message):
         EnsembleAdaptRegressor(estimators=estimators, **ROLES).fit(*make_table(0, 20, 12))
+
+
+def test_intervals_for_later_rows_are_those_of_the_model_with_the_learner():
+    X, y = make_table(0, 80, 60)
+    X["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(len(X)), "D")
+    model = EnsembleAdaptRegressor(estimators=[make_wave()], **ROLES).fit(X, y)
+    later = make_table(1, 0, 20)[0].assign(day=pd.Timestamp("2025-01-01"))
+    assert any("forward in time" in sentence for sentence in model.decisions_)
+    assert np.ptp(model.predict_interval(later), axis=1).mean() < y.std()

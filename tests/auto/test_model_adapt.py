@@ -15,6 +15,7 @@ from lightgbm import LGBMClassifier
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
@@ -357,3 +358,15 @@ def test_labels_keep_their_type_and_a_regression_on_them_is_cut_at_a_half():
     model = ModelAdaptClassifier(source).fit(X, [True] + [None] * 79)
     assert model.classes_.dtype == bool
     assert np.mean(model.predict(X_NEW) == (source.predict(X_NEW) > 0.5)) > 0.99
+
+
+def test_intervals_for_later_rows_count_on_the_source_model():
+    rng, days = np.random.default_rng(0), pd.date_range("2024-01-01", periods=160)
+    X = pd.DataFrame({"x": rng.uniform(0, 100, 160), "day": days})
+    y = 5 * np.sin(X["x"]) + rng.normal(0, 0.2, 160)
+    wave = make_pipeline(make_column_transformer((FunctionTransformer(np.sin), ["x"])), Ridge())
+    model = ModelAdaptRegressor(wave.fit(X, y)).fit(X[:60], y[:60])
+    low, high = model.predict_interval(X[60:]).T
+    assert any("forward in time" in sentence for sentence in model.decisions_)
+    assert np.mean((low < y[60:]) & (y[60:] < high)) > 0.8
+    assert np.mean(high - low) < 2

@@ -134,7 +134,9 @@ def test_scores_and_thresholds_are_about_the_targets_classes():
     proba = model.fit(*data[:2], sample_domain=data[2]).predict_proba(X)
     assert model.pos_label_ == "yes"
     assert_array_equal(flags.is_flagged(proba), proba[:, 1] >= flags.threshold)
-    assert compare_methods(model, *data, methods=["auto"], cv=2)["auto"].score > 0.8
+    comparison = compare_methods(model, *data, methods=["pooled", "target only", "auto"], cv=2)
+    assert comparison["auto"].score > 0.8
+    assert comparison.reference == "target only"
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -15,8 +15,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.suite._table_rivals import OURS, fit_method, is_regression, make_rival
 from benchmarks.suite._tasks import MORE_TABLE_TASKS, TABLE_TASKS, Split, draw, generate_table
-from benchmarks.suite.speed import fitter, seconds
-from easyadapt import EnsembleAdaptClassifier
+from benchmarks.suite.speed import fitter, generate, seconds
+from easyadapt import AutoAdaptClassifier, EnsembleAdaptClassifier
 
 
 def fit_pipeline(split: Split) -> Any:
@@ -56,6 +56,8 @@ def measure_serving(n_rows: int = 100) -> pd.DataFrame:
 def measure_two_jobs() -> pd.DataFrame:
     """Each job has one thread. An untimed first fit loads the compiled code."""
     catboost = make_rival("CatBoost", False, 0)
+    X, y, domain = generate(80_000, 10, 2)
+    counts = Split(X, y, domain, y == y, y, X[:0], y[:0])
     cases = {
         "EnsembleAdapt, 100,000 generated rows": (EnsembleAdaptClassifier(), generate_table(10**5)),
         "EnsembleAdapt with CatBoost, heart": (
@@ -63,10 +65,12 @@ def measure_two_jobs() -> pd.DataFrame:
             draw("heart", "va", 0),
         ),
         "EnsembleAdapt, hpc_jobs": (EnsembleAdaptClassifier(), draw("hpc_jobs", "O", 0)),
+        "AutoAdapt, 80,000 generated rows of word counts": (AutoAdaptClassifier(), counts),
     }
     table = []
     with threadpool_limits(1):
         fit_method(OURS, generate_table(300), 0)
+        AutoAdaptClassifier().fit(X[::40], y[::40], sample_domain=domain[::40])
         for title, (model, split) in cases.items():
             one, two = (seconds(fitter(clone(model).set_params(n_jobs=n), split)) for n in (1, 2))
             times = {"One job (s)": f"{one:.1f}", "Two (s)": f"{two:.1f}"}

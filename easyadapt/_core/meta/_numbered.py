@@ -52,7 +52,7 @@ def fit_classifier(learner: Any, X: Any, y: np.ndarray, **metadata: Any) -> Any:
     """Fit a clone to the labels as they are or, if it refuses them, to their numbers."""
     try:
         return fit_model(unfitted_copy(learner), X, y, **metadata)
-    except ValueError:
+    except (ValueError, AttributeError):  # the second is XGBoost's, under NumPy 1.24
         classes = set(y[find_labeled(y)].tolist())
         numbers = range(len(classes))
         # Settings that name classes would come to mean other ones.

@@ -104,10 +104,9 @@ def _ensemble(state: State, tag: Tag) -> None:
         if kind == "Constant":
             return tag("extra trees", model_=None, constant_=old.score, **fitted)
         if kind == "Boosting":
-            form = "numbers and category codes"
             fitted |= {"classes_": np.arange(shared.n_classes) if shared.n_classes else None}
             return tag(
-                "given learner", model_=old.model, form_=form, columns_=old.columns, **fitted
+                "given learner", model_=old.model, form_="codes", columns_=old.columns, **fitted
             )
         if kind == "Forest":
             return tag("extra trees", model_=old.model, **fitted)
@@ -136,7 +135,7 @@ def _ensemble(state: State, tag: Tag) -> None:
         return tag("correction", scale=scale, **fitted)
 
     fits = [[learner(piece[name]) for piece in shared.pieces] for name in shared.pieces[0]]
-    state["_shared"] = tag("shared model", maker=same("input maker", shared.maker), fits=fits)
+    state["_shared"] = tag("shared learners", maker=same("input maker", shared.maker), fits=fits)
     state["_terms"] = [(factor, member(old)) for factor, old in state.pop("_parts")]
     state["_later_rows"] = []
 

@@ -24,7 +24,7 @@ from easyadapt.auto._outcome import OutcomeScale
 _LEAST_COMMON_SHARE = 0.4
 
 
-@stored_as("shared model")
+@stored_as("shared learners")
 @dataclass(frozen=True)
 class SharedModel:
     maker: InputMaker

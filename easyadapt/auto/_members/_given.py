@@ -17,11 +17,9 @@ from easyadapt.auto._member import Labels, Selection
 from easyadapt.auto._members._table_learner import TableLearner
 from easyadapt.auto._outcome import OutcomeScale
 
-#: The forms of a table, as an error describes them.
-AS_PASSED, TEXTS = "the table without its domain column", "the one column of text"
-CODES, STRICT_CODES = "numbers and category codes", "numbers and whole category codes"
-ORDERED, FILLED = "numbers with gaps", "numbers"
-INDICATORS = "scaled numbers and indicators"
+#: The forms in which a table is given, by the names under which they are saved.
+AS_PASSED, TEXTS, INDICATORS = "as passed", "texts", "indicators"
+CODES, STRICT_CODES, ORDERED, FILLED = "codes", "strict codes", "ordered", "filled"
 
 
 @stored_as("given learner")
@@ -59,11 +57,13 @@ class GivenLearner(TableLearner):
         except Exception as error:
             rows = "a fold" if self.uses_target else "the sources"
             lack = ", which may lack a class" * (self.classes_ is not None)
-            advice = " After a FunctionTransformer() it would get your own columns."
+            form = "an array of numbers; after a FunctionTransformer() it would get your columns"
+            if self.form_ in (AS_PASSED, TEXTS):
+                form = "your columns, without the domain column unless a setting names that"
             raise ValueError(
                 f"The learner {self.name!r} in estimators= failed with {type(error).__name__}: "
-                f"{error}\nIt learns from the rows of {rows}{lack}, as {self.form_}."
-                f"{advice * (self.form_ not in (AS_PASSED, TEXTS))} Mend it, or leave it out."
+                f"{error}\nIt learns from the rows of {rows}{lack}, as {form}. Mend it, or leave "
+                "it out."
             ) from error
 
     def _fit_rows(self, data: Inputs, y: np.ndarray, weights: np.ndarray) -> Any:

@@ -22,7 +22,7 @@ TABLE_TASKS = (
     ("ames", "NAmes"),
     ("bike", "y2012"),
 )
-#: Other kinds of table. The defaults were tuned on the first three, and never on the others.
+#: Other kinds of table: three that the defaults were tuned on, then three that they never were.
 MORE_TABLE_TASKS = (
     ("diamonds", "Premium"),
     ("lending_club", "Verified"),

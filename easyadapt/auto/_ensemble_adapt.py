@@ -145,6 +145,7 @@ class _EnsembleAdapt(TakesLearners):
     def _keep(self, stack: Stack, features: Features) -> list[str]:
         self._terms = [(term.factor, term.member) for term in stack.terms]
         corrections = [own for _, own in self._terms if isinstance(own, Correction)]
+        # One without `learners` corrects a source model's answers, and reads no shared score.
         used = {position for own in corrections for position in own.learners or ()}
         self._shared = self._shared and self._shared.only(used)
         self._offsets, notes = stack.offsets, []

@@ -140,6 +140,15 @@ def as_index(codes: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(codes), _GAP, codes).astype(np.uint8)
 
 
+def level_means(
+    codes: np.ndarray, centered: np.ndarray, weights: np.ndarray, prior_rows: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each level's mean outcomes, shrunk toward zero as by so many rows; and its total weight."""
+    totals = np.bincount(codes, weights, N_CODES)[:, None]
+    sums = np.column_stack([np.bincount(codes, weights * y, N_CODES) for y in centered.T])
+    return sums / (totals + prior_rows), totals
+
+
 def _level_effects(
     codes: np.ndarray,
     outcomes: np.ndarray,
@@ -148,9 +157,7 @@ def _level_effects(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each level's shrunken mean outcome, along a direction: by default where they differ most."""
     centered = outcomes - weights @ outcomes / (weights.sum() or 1)
-    totals = np.bincount(codes, weights, N_CODES)[:, None]
-    sums = np.column_stack([np.bincount(codes, weights * y, N_CODES) for y in centered.T])
-    means = sums / (totals + 10)
+    means, totals = level_means(codes, centered, weights, prior_rows=10)
     if direction is None:
         direction = np.linalg.svd(means * np.sqrt(totals), full_matrices=False)[2][0]
     # The last term keeps apart the levels of which the sources know nothing.

@@ -12,7 +12,7 @@ from sklearn.utils import gen_batches
 
 from easyadapt._resampling import as_outputs, log_loss, per_class
 from easyadapt._stored import stored_as
-from easyadapt.auto._inputs import N_CODES, Inputs, as_index
+from easyadapt.auto._inputs import N_CODES, Inputs, as_index, level_means
 from easyadapt.auto._members._table_learner import TableLearner
 
 #: The held-out loss is measured after so many trees, and may fail to fall for so many.
@@ -107,10 +107,11 @@ class Boosting(TableLearner):
         bins, thresholds = map(np.array, zip(*map(_bin, X.T), strict=True))
         n_train = len(outcomes)
         own_weights, held_out = weights[:n_train].astype(np.float32), slice(n_train, None)
-        intercept = np.average(outcomes, axis=0, weights=own_weights).astype(float)
         if self.n_classes_:
             counts = np.bincount(y[:n_train], own_weights, self.n_classes_) + 0.5
             intercept = as_outputs(np.log(counts))
+        else:
+            intercept = np.average(outcomes, axis=0, weights=own_weights).astype(float)
         scores = np.tile(intercept.astype(np.float32), (len(y), 1))
         n_columns = int(np.ceil(self.column_share * len(bins)))
         settings: dict[str, Any] = {
@@ -167,10 +168,9 @@ def _target_statistics(
     means = np.zeros((levels.shape[1], N_CODES, outcomes.shape[1]), np.float32)
     of_rows = np.zeros((*levels.shape, outcomes.shape[1]), np.float32)
     for column, own in enumerate(levels[: len(terms)].T):
-        sums = np.column_stack([np.bincount(own, term, N_CODES) for term in terms.T])
-        means[column] = sums[:, 1:] / (sums[:, :1] + _PRIOR_ROWS)
+        means[column], totals = level_means(own, centered, weights, _PRIOR_ROWS)
         of_rows[:, column] = means[column, levels[:, column]]
-        if len(own) < _ROWS_OF_A_COMMON_LEVEL * np.count_nonzero(sums[:, 0]):
+        if len(own) < _ROWS_OF_A_COMMON_LEVEL * np.count_nonzero(totals):
             order = np.argsort(own, kind="stable")
             before = terms[order].cumsum(axis=0) - terms[order]
             before -= before[np.searchsorted(own[order], own[order])]

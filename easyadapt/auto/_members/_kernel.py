@@ -29,6 +29,7 @@ class RadialBasis:
         return cls(landmarks, gamma, whitening.astype(np.float32))
 
     def at(self, points: np.ndarray) -> np.ndarray:
+        # Written out, since for one row rbf_kernel's checks take longer than its sums.
         squares = np.sum(points**2, axis=1)[:, None] + np.sum(self.landmarks**2, axis=1)
         return np.exp(-self.gamma * (squares - 2 * points @ self.landmarks.T)) @ self.whitening
 

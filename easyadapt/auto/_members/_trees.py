@@ -4,10 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.ensemble import (
-    ExtraTreesClassifier,
-    ExtraTreesRegressor,
-)
+from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
 from easyadapt._stored import stored_as
 from easyadapt.auto._inputs import Inputs
@@ -27,15 +24,13 @@ class ExtraTrees(TableLearner):
     column_share: float = 0.5
 
     def _fit_rows(self, data: Inputs, y: np.ndarray, weights: np.ndarray) -> Any:
-        model = (ExtraTreesClassifier if self.n_classes_ else ExtraTreesRegressor)(
+        return (ExtraTreesClassifier if self.n_classes_ else ExtraTreesRegressor)(
             int(np.clip(len(y) // 15, self.fewest_trees, self.most_trees)),
             # Larger leaves for more rows and classes bound the size of the saved model.
             min_samples_leaf=max(2, len(y) * max(8, self.n_classes_) // 12_000),
             max_features=min(self.column_share, 60 / data.ordered.shape[1]),
             random_state=self.random_state,
         ).fit(data.ordered, y, sample_weight=weights)
-        self.importances_ = model.feature_importances_
-        return model
 
     def _features(self, data: Inputs) -> np.ndarray:
         return data.ordered

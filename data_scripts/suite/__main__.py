@@ -1,15 +1,12 @@
 """Download the originals of the benchmark suite, and write its CSV files into the cache."""
 
-import argparse
 from collections.abc import Sequence
-from pathlib import Path
 
+from data_scripts._originals import build
 from data_scripts.suite import _tables, _texts
-from data_scripts.suite._originals import Originals
-from easyadapt.datasets._download import find_data_home
 
 RECIPES = {
-    recipe.__name__: recipe
+    f"{recipe.__name__}.csv": recipe
     for recipe in (
         *(_tables.heart, _tables.adult, _tables.hpc_jobs, _tables.ames, _tables.bike),
         *(_tables.diamonds, _tables.lending_club, _tables.sacramento),
@@ -21,19 +18,7 @@ RECIPES = {
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(prog="python -m data_scripts.suite", description=__doc__)
-    parser.add_argument("--sets", nargs="+", choices=RECIPES, default=list(RECIPES))
-    parser.add_argument("--data-home", type=Path, help="the cache (default: $EASYADAPT_DATA)")
-    options = parser.parse_args(argv)
-    folder = find_data_home(options.data_home) / "suite"
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for name in options.sets:
-            table = RECIPES[name](Originals(folder / "originals"))
-            table.to_csv(folder / f"{name}.csv", index=False, lineterminator="\n")
-            print(f"Wrote {len(table)} rows to {folder / name}.csv")
-    except OSError as error:
-        raise SystemExit(str(error)) from error
+    build("suite", RECIPES, argv)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from data_scripts.suite._originals import Originals
+from data_scripts._originals import Originals
 
 _HEART_COLUMNS = (
     *("age", "sex", "cp", "trestbps", "chol", "fbs", "restecg"),

@@ -6,7 +6,7 @@ import re
 
 import pandas as pd
 
-from data_scripts.suite._originals import Originals
+from data_scripts._originals import Originals
 
 _REPLACEMENTS = (
     ("[\ufeff\x00]", " "),

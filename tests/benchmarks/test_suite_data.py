@@ -5,7 +5,8 @@ import json
 import pandas as pd
 import pytest
 
-from data_scripts.suite import _originals, _tables, _texts
+from data_scripts import _originals
+from data_scripts.suite import _tables, _texts
 from data_scripts.suite.__main__ import main
 
 
@@ -97,7 +98,7 @@ def test_airline_complaints_without_their_retweets(build):
 
 
 def test_spam(build):
-    videos = [name for name in _originals.PINS if name.startswith("Youtube")]
+    videos = [name for name in _originals.read_pins("suite") if name.startswith("Youtube")]
     files = {name: f"CONTENT,CLASS\nsee {name},1" for name in videos}
     table = build("spam", files | {"data/sms.tsv": 'ham\t"open quote\nspam\twin'})
     assert table.query("domain == 'sms' and label == 'ham'")["text"].tolist() == ['"open quote']
@@ -121,7 +122,7 @@ def test_the_dialects_never_share_a_question(build, monkeypatch):
 
 
 def test_only_shared_intents_are_labels(build):
-    files = {name: "[]" for name in _originals.PINS if name.startswith("nlupp")}
+    files = {name: "[]" for name in _originals.read_pins("suite") if name.startswith("nlupp")}
     for domain in "banking", "hotels":
         rows = [{"text": f"{domain} a", "intents": ["why", domain, "how"]}, {"text": f"{domain} b"}]
         files[f"nlupp/data/{domain}/fold19.json"] = json.dumps(rows)

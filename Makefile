@@ -16,7 +16,8 @@ test: $(VENV)/has-test
 # Apart, since it installs PyTorch and downloads a model.
 test-encoders: $(VENV)/has-test,encoders
 	EASYADAPT_TEST_ENCODERS=1 $(BIN)/python -m pytest -q tests/features/test_encoder.py \
-		tests/auto/test_fine_tune.py
+		tests/auto/test_fine_tune.py \
+		tests/stored/test_stored.py::test_a_fine_tuned_network_of_an_earlier_release_predicts_as_it_did
 
 lint: $(VENV)/has-test $(VENV)/has-dev
 	$(BIN)/ruff check .

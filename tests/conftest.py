@@ -17,6 +17,27 @@ def data_home():
     return Path(folder).resolve()
 
 
+@pytest.fixture(scope="session")
+def tiny_encoder(tmp_path_factory):
+    """The folder of an untrained network that knows "up", "down" and "w0" to "w39"."""
+    if not os.environ.get("EASYADAPT_TEST_ENCODERS"):
+        pytest.skip("needs PyTorch: run make test-encoders")
+    import torch
+    from sentence_transformers import SentenceTransformer
+    from transformers import BertConfig, BertModel, BertTokenizer
+
+    folder = tmp_path_factory.mktemp("network")
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "up", "down"]
+    words += [f"w{i}" for i in range(40)]
+    BertTokenizer({word: i for i, word in enumerate(words)}).save_pretrained(folder / "bert")
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2}
+    config = BertConfig(vocab_size=len(words), num_hidden_layers=1, initializer_range=0.1, **sizes)
+    BertModel(config).save_pretrained(folder / "bert")
+    SentenceTransformer(str(folder / "bert")).save(str(folder / "model"))
+    return folder / "model"
+
+
 @pytest.fixture(params=[False, True], ids=["routing off", "routing on"])
 def routing(request):
     with config_context(enable_metadata_routing=request.param):

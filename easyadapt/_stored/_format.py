@@ -9,9 +9,9 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from easyadapt._stored._migrations import migrate
+from easyadapt._stored._parts import PART, part
 
-FORMAT = 3
-_PART = "easyadapt part"
+FORMAT = 4
 _CLASSES: dict[str, type] = {}
 _NAMES: dict[type, str] = {}
 
@@ -42,13 +42,7 @@ class Stored:
                 f"This {type(self).__name__} was saved by a newer easyadapt, in format {found}. "
                 f"This release reads formats up to {FORMAT}. Upgrade easyadapt."
             )
-        if found == 2:  # a new format adds its own step after this one
-            state = migrate([cls.__name__ for cls in type(self).__mro__], state, _tag)
-        _restore(self, state)
-
-
-def _tag(name: str, /, **attributes: Any) -> dict[str, Any]:
-    return {_PART: name, **attributes}
+        _restore(self, migrate(type(self), state, found))
 
 
 def _restore(thing: Any, state: dict[str, Any]) -> Any:
@@ -61,7 +55,7 @@ def _restore(thing: Any, state: dict[str, Any]) -> Any:
 
 def _to_plain(value: Any) -> Any:
     if type(value) in _NAMES:
-        return _tag(_NAMES[type(value)], **_to_plain(vars(value)))
+        return part(_NAMES[type(value)], **_to_plain(vars(value)))
     if type(value) is dict:
         return {key: _to_plain(item) for key, item in value.items()}
     return type(value)(map(_to_plain, value)) if type(value) in (list, tuple) else value
@@ -70,7 +64,7 @@ def _to_plain(value: Any) -> Any:
 def _from_plain(value: Any) -> Any:
     if type(value) is not dict:
         return type(value)(map(_from_plain, value)) if type(value) in (list, tuple) else value
-    if _PART not in value:
+    if PART not in value:
         return {key: _from_plain(item) for key, item in value.items()}
     attributes = dict(value)
-    return _restore(object.__new__(_CLASSES[attributes.pop(_PART)]), attributes)
+    return _restore(object.__new__(_CLASSES[attributes.pop(PART)]), attributes)

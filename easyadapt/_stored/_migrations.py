@@ -1,149 +1,34 @@
-"""From formats 1 and 2, which named private classes, to the plain state of the present one."""
+"""From each earlier format to the next."""
 
-import importlib
-import sys
-from collections.abc import Callable
-from functools import partial
-from os import PathLike
-from types import ModuleType
 from typing import Any
 
-import numpy as np
+from easyadapt._stored import _format_2, _table_migrations
+from easyadapt._stored._parts import PART, Migrations, State
 
-State = dict[str, Any]
-#: Makes the stored form of a part, from its name and its attributes.
-Tag = Callable[..., State]
-
-#: Classes that old files seek in modules that are gone: where each is now, if it still exists.
-_GONE: dict[str, dict[str, str | None]] = {
-    "_features._kinds": dict.fromkeys(["Numbers", "Ranks", "Dates", "Levels"]),
-    "_features._table": {"TableFeatures": "easyadapt._features", "_Feature": None},
-    "auto._intervals": {"Misses": None},
-    "auto._tables": {},
-    "auto._tables._correction": dict.fromkeys(["_Corrected", "_Terms"]),
-    "auto._tables._estimators": dict.fromkeys(
-        ["EnsembleAdaptClassifier", "EnsembleAdaptRegressor"], "easyadapt"
-    ),
-    "auto._tables._family": dict.fromkeys(["_OneShared", "_OwnTrees"]),
-    "auto._tables._inputs": {"InputMaker": None},
-    "auto._tables._learners": dict.fromkeys(
-        ["Boosting", "Bumps", "Constant", "Forest", "Smooth", "Space"]
-    ),
-    "auto._tables._linear": {"_Hypotheses": None},
-    "auto._tables._outcome": {"OutcomeScale": None},
-    "auto._tables._shared": {"SharedModel": None},
+#: The steps that lead away from each format. Formats 1 and 2 share theirs.
+_STEPS: dict[int, list[Migrations]] = {
+    2: [_format_2.MIGRATIONS],
+    3: [_table_migrations.MIGRATIONS],
 }
 
 
-def _find_class(classes: dict[str, str | None], name: str) -> type:
-    """The class as it is now, or else an empty one that takes the old attributes."""
-    if name not in classes:
-        raise AttributeError(name)
-    home = classes[name]
-    return getattr(importlib.import_module(home), name) if home else type(name, (), {})
-
-
-for _name, _classes in _GONE.items():
-    _module = sys.modules[f"easyadapt.{_name}"] = ModuleType(f"easyadapt.{_name}")
-    vars(_module)["__getattr__"] = partial(_find_class, _classes)
-
-
-def migrate(class_names: list[str], state: State, tag: Tag) -> State:
-    """``class_names`` are those of the saved object's class and its bases."""
-    for name in class_names:
-        if name in _MIGRATIONS:
-            _MIGRATIONS[name](state, tag)
+def migrate(cls: type, state: State, saved_format: int) -> State:
+    """Bring the state of an instance of ``cls``, which may be a user's subclass, up to date."""
+    for number, step in _STEPS.items():
+        for migrations in step if number >= saved_format else ():
+            for base in cls.__mro__:
+                if base.__name__ in migrations:
+                    migrations[base.__name__](state)
+            state = _migrate_parts(state, migrations)
     return state
 
 
-def _table_features(state: State, tag: Tag) -> None:
-    def reader(old: Any) -> State:
-        levels = {"levels": old.order} if hasattr(old, "order") else {}
-        return tag("reader of format 2", kind=type(old).__name__, **vars(old), **levels)
-
-    if "_readers" not in state:
-        return
-    readers, texts, features = (state.pop(name) for name in ("_readers", "_texts", "_features"))
-    of_column: dict[int, list[State]] = {position: [] for position in readers}
-    for (position, number, _), old in features.items():
-        del old.column
-        of_column[position].append(tag("feature", reader=number, **vars(old)))
-    state["_columns"] = [
-        tag("column", readers=[*map(reader, own)], features=of_column[at], text=texts.get(at))
-        for at, own in readers.items()
-    ]
-
-
-def _sentence_encoder(state: State, tag: Tag) -> None:
-    is_plain = not isinstance(state["model"], str | PathLike) and not hasattr(
-        state["model"], "prompts"
-    )
-    state |= {"_max_tokens": None, "_fitted_object": state["model"] if is_plain else None}
-
-
-def _linear_model(state: State, tag: Tag) -> None:
-    state.pop("_pulls", None)
-
-
-def _self_tuning(state: State, tag: Tag) -> None:
-    misses = state.pop("_misses", None)  # format 1 had no intervals, and no scoring
-    state["_residuals"] = misses and tag("residuals", **vars(misses))
-    state.setdefault("_decision_offsets", 0.0)
-
-
-def _ensemble(state: State, tag: Tag) -> None:
-    if "_parts" not in state:
-        return
-    shared = state["_shared"]
-
-    def same(name: str, old: Any) -> State | None:
-        return old and tag(name, **vars(old))
-
-    def learner(old: Any) -> State:
-        kind, fitted = type(old).__name__, {"n_classes_": shared.n_classes}
-        if kind == "Constant":
-            return tag("extra trees", model_=None, constant_=old.score, **fitted)
-        if kind == "Boosting":
-            fitted |= {"classes_": np.arange(shared.n_classes) if shared.n_classes else None}
-            return tag(
-                "given learner", model_=old.model, form_="codes", columns_=old.columns, **fitted
-            )
-        if kind == "Forest":
-            return tag("extra trees", model_=old.model, **fitted)
-        fitted |= {"space_": same("space", old.space), "basis_": same("radial basis", old.bumps)}
-        return tag(
-            "kernel model", model_=old.model, n_domains_=old.n_domains, basis_scale=6.0, **fitted
-        )
-
-    def member(old: Any) -> State:
-        kind, scale = type(old).__name__, same("outcome scale", old.scale)
-        if kind == "_Hypotheses":
-            return tag("linear model of a table", weights_=old.weights, scale_=scale)
-        if kind == "_OwnTrees":
-            return tag("trees on the target", learners_=[*map(learner, old.learners)], scale_=scale)
-        if kind == "_OneShared":  # a blend of one learner, without a correction
-            weights = np.eye(len(shared.pieces[0]))[old.position]
-            errors = {"source_errors_": old.errors, "target_errors_": old.errors}
-            return tag("correction", scale=scale, learner_weights_=weights, coef_=None, **errors)
-        fitted = {f"{name}_": x for name, x in vars(old).items() if name not in ("scale", "terms")}
-        if terms := old.terms:
-            fitted |= {
-                "space_": same("space", terms.space),
-                "basis_": same("radial basis", terms.bumps),
-            }
-            fitted["columns_"] = terms.columns
-        return tag("correction", scale=scale, **fitted)
-
-    fits = [[learner(piece[name]) for piece in shared.pieces] for name in shared.pieces[0]]
-    state["_shared"] = tag("shared learners", maker=same("input maker", shared.maker), fits=fits)
-    state["_terms"] = [(factor, member(old)) for factor, old in state.pop("_parts")]
-    state["_later_rows"] = []
-
-
-_MIGRATIONS = {
-    "LinearModel": _linear_model,
-    "SelfTuning": _self_tuning,
-    "SentenceEncoder": _sentence_encoder,
-    "TableFeatures": _table_features,
-    "_EnsembleAdapt": _ensemble,
-}
+def _migrate_parts(value: Any, migrations: Migrations) -> Any:
+    """Inner parts first. Each is copied, since a migration may have put one in two places."""
+    if type(value) in (list, tuple):
+        return type(value)(_migrate_parts(item, migrations) for item in value)
+    if type(value) is dict:
+        value = {key: _migrate_parts(item, migrations) for key, item in value.items()}
+        if value.get(PART) in migrations:
+            migrations[value[PART]](value)
+    return value

@@ -87,7 +87,7 @@ def fit_shared(
     model, importances = SharedModel(maker, [[] for _ in learners]), []
     shared = np.full((len(rows.codes), rows.n_outputs, len(learners)), np.nan)
     for plan, (fits, scores) in zip(plans, cv.run("Learning what is shared", jobs), strict=True):
-        shared[np.ix_(plan.fold.test, range(rows.n_outputs), plan.learners)] = scores
+        shared[np.ix_(plan.fold.test, np.arange(rows.n_outputs), np.array(plan.learners))] = scores
         importances += [_importances(fits, inputs)] * (0 in plan.learners)
         for position, fit in zip(plan.learners, fits, strict=True):
             model.fits[position] += [fit] * plan.is_kept

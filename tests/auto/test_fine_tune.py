@@ -50,20 +50,8 @@ def make_problem(n_source=300, n_labels=70, n_unlabeled=30):
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    import torch
-    from sentence_transformers import SentenceTransformer
-    from transformers import BertConfig, BertModel, BertTokenizer
-
-    folder = tmp_path_factory.mktemp("network")
-    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "up", "down", *FILLERS]
-    BertTokenizer({word: i for i, word in enumerate(words)}).save_pretrained(folder / "bert")
-    torch.manual_seed(0)
-    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2}
-    config = BertConfig(vocab_size=len(words), num_hidden_layers=1, initializer_range=0.1, **sizes)
-    BertModel(config).save_pretrained(folder / "bert")
-    SentenceTransformer(str(folder / "bert")).save(str(folder / "model"))
-    return folder / "model"
+def folder(tiny_encoder):
+    return tiny_encoder
 
 
 @pytest.fixture

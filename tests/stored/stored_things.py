@@ -1,18 +1,27 @@
 """One of everything that users save. Any release can run this file, which uses public names only.
 
-python stored_things.py saved.joblib
+python stored_things.py saved.joblib [folder of an encoder to fine-tune]
 """
 
+import importlib
+import pkgutil
 import sys
 import warnings
+from pathlib import Path
 
 import joblib
 import numpy as np
 import pandas as pd
+import skops.io
 from sklearn.base import is_regressor
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge, SGDRegressor
 from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.tree import DecisionTreeRegressor
 
 import easyadapt as ea
 from easyadapt import baselines, bounds, datasets, model_selection, pabi
@@ -95,9 +104,80 @@ def fit_models():
     if hasattr(ea, "EnsembleAdaptRegressor"):
         yield from fit_models_of_raw_data()
     if hasattr(ea, "ModelAdaptRegressor"):
-        yield "ModelAdaptClassifier", ea.ModelAdaptClassifier(words).fit(X, tags[:, 0]), X
-        X, y, domain = numbers("regression", 0)
-        yield "ModelAdaptRegressor", ea.ModelAdaptRegressor(Ridge().fit(X, y)).fit(X, y + 1), X
+        yield from fit_adapters(words)
+        yield from fit_models_with_options()
+
+
+def fit_adapters(of_words):
+    X, tags, _ = texts()
+    yield "ModelAdaptClassifier", ea.ModelAdaptClassifier(of_words).fit(X, tags[:, 0]), X
+    renamed = np.where(np.arange(60) < 40, np.where(tags[:, 0], "bad", "fine"), None)
+    yield "adapter with a label mapping", ea.ModelAdaptClassifier(of_words).fit(X, renamed), X
+    yield "adapter without labels", ea.ModelAdaptClassifier(of_words).fit(X, None), X
+    source = make_pipeline(TfidfVectorizer(), Ridge()).fit(X, tags[:, 1])
+    yield "adapter for numbers from text", ea.ModelAdaptRegressor(source).fit(X, tags @ [1, 2]), X
+    X, y, _ = numbers("regression", 0)
+    source = Ridge().fit(X, y)
+    yield "ModelAdaptRegressor", ea.ModelAdaptRegressor(source).fit(X, y + 1), X
+    noise = np.random.default_rng(0).normal(size=len(y))
+    yield (
+        "adapter of a useless model",
+        ea.ModelAdaptRegressor(Ridge().fit(X, y * 0)).fit(X, noise),
+        X,
+    )
+    X, y = table()
+    X = X[["amount", "size", "zip", "zoned"]].fillna({"amount": 50})
+    columns = make_column_transformer(("passthrough", ["amount"]), (OneHotEncoder(), ["zip"]))
+    source = make_pipeline(columns, Ridge()).fit(X, y)
+    yield "adapter with dates", ea.ModelAdaptRegressor(source).fit(X[:90], 2 * y[:90]), X
+    source = make_pipeline(columns, LogisticRegression()).fit(X, np.digitize(y, [3, 12]))
+    model = ea.ModelAdaptClassifier(source, scoring="f1_macro")
+    yield "adapter of a table", model.fit(X[:60], np.digitize(y[:60], [4, 10])), X
+
+
+def fit_models_with_options():
+    (X, y), roles = table(), {"domain_column": "site", "target_domain": "new"}
+    X = X[["amount", "plan", "zip", "zoned", "site"]]
+    by_name = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["zip", "site"]))
+    learners = [
+        ("boosting", HistGradientBoostingRegressor(max_iter=5)),
+        ("tree", DecisionTreeRegressor(max_depth=3)),
+        ("by_name", make_pipeline(by_name, Ridge())),
+    ]
+    yield "estimators", ea.EnsembleAdaptRegressor(estimators=learners, **roles).fit(X, y), X
+    related = {"groups": np.arange(len(y)) // 2, "times": np.arange(len(y))}
+    yield "groups and times", ea.EnsembleAdaptRegressor(**roles).fit(X, y, **related), X
+    names = np.where(
+        X["site"] == "new", np.where(y > 9, "dear", "cheap"), np.where(y > 6, "a", "b")
+    )
+    yield "label mapping of a table", ea.EnsembleAdaptClassifier(**roles).fit(X, names), X
+    X = X.assign(note=texts(len(X))[0])
+    yield "fields and text", ea.AutoAdaptClassifier(**roles).fit(X, names), X
+
+
+def detach_adapters(models):
+    """Each part with its source model, and what the whole adapter says of some rows."""
+    return {
+        name: (model.detach(X[:20]), model.source_model, X, answers)
+        for name, (model, X, answers) in models.items()
+        if hasattr(model, "detach")
+    }
+
+
+def fine_tune(folder):
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=260)
+    X = [f"{['up w0 down', 'down w0 up'][k]} w{rng.integers(40)} w{rng.integers(40)}" for k in y]
+    model = ea.AutoAdaptClassifier(encoder=folder, fine_tune=True)
+    model.fit(X, y, sample_domain=np.where(np.arange(260) < 200, "source", "target"))
+    return {"models": {"fine-tuned": (model, X, ask(model, X))}, "records": {}}
+
+
+def public_names():
+    """Pickle stores a class or a function as its module's path."""
+    names = [module.name for module in pkgutil.iter_modules(ea.__path__) if module.name[0] != "_"]
+    modules = [ea, *(importlib.import_module(f"easyadapt.{name}") for name in names)]
+    return {(m.__name__, name): getattr(m, name) for m in modules for name in m.__all__}
 
 
 def fit_models_of_raw_data():
@@ -136,6 +216,11 @@ def make_records():
 
         yield "shifts", model_selection.column_shifts(X, domain)
         yield "review", review_threshold(native, X, y, domain, accuracy=0.6, confidence=0.7)
+    if hasattr(ea, "ModelAdaptRegressor"):
+        from easyadapt.labeling import flag_threshold
+
+        related = {"groups": np.arange(len(y)) // 2}
+        yield "flags", flag_threshold(native, X, y, domain, pos_label=1, recall=0.6, **related)
 
 
 def ask(model, X, methods=METHODS):
@@ -160,8 +245,18 @@ def read(record):
 def make_everything():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
+        models = {name: (model, X, ask(model, X)) for name, model, X in fit_models()}
+        is_recent = hasattr(ea, "ModelAdaptRegressor")  # skops and detach came with it
+        self_tuning = {
+            name: model
+            for name, (model, _, _) in models.items()
+            if is_recent and hasattr(model, "decisions_")
+        }
         return {
-            "models": {name: (model, X, ask(model, X)) for name, model, X in fit_models()},
+            "models": models,
+            "parts": detach_adapters(models),
+            "skops": {name: skops.io.dumps(model) for name, model in self_tuning.items()},
+            "names": public_names() if is_recent else {},
             "records": {name: (record, read(record)) for name, record in make_records()},
             "copies": ea.duplicate_unlabeled(*numbers()),
         }
@@ -170,4 +265,6 @@ def make_everything():
 if __name__ == "__main__":
     import stored_things  # under this name, so that another process finds the encoder
 
-    joblib.dump(stored_things.make_everything(), sys.argv[1])
+    file, *encoder = sys.argv[1:]
+    things = stored_things.fine_tune(*encoder) if encoder else stored_things.make_everything()
+    joblib.dump(things | {"saved by": Path(ea.__file__)}, file)

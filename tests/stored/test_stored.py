@@ -23,14 +23,12 @@ from sklearn.base import BaseEstimator, clone
 
 import easyadapt as ea
 from easyadapt import _stored, baselines
-from easyadapt._features import TableFeatures
-from easyadapt._stored import _migrations
 from easyadapt.labeling import suggest_labels
 
 sys.path.append(str(HERE := Path(__file__).parent))
 import stored_things
 
-RELEASES = {"format 1": "dd3afce", "format 2": "64db6c9"}
+RELEASES = {"format 1": "dd3afce", "format 2": "64db6c9", "format 3": "2d0866c"}
 
 
 @pytest.fixture(scope="module")
@@ -38,9 +36,7 @@ def present():
     return stored_things.make_everything()
 
 
-@pytest.fixture(scope="module", params=RELEASES)
-def old_file(request, tmp_path_factory):
-    folder, commit = tmp_path_factory.mktemp("release"), RELEASES[request.param]
+def save_with(commit, folder, *arguments):
     command = ["git", "archive", commit, "easyadapt"]
     archive = subprocess.run(command, cwd=HERE.parents[1], capture_output=True)
     if archive.returncode:
@@ -49,17 +45,34 @@ def old_file(request, tmp_path_factory):
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
         files.extractall(folder, filter="data")
     environment = os.environ | {"PYTHONPATH": str(folder)}
-    script = HERE / "stored_things.py"
-    subprocess.run([sys.executable, script, "saved"], cwd=folder, env=environment, check=True)
-    assert b"_format" not in (folder / "saved").read_bytes(), "the present release saved this"
+    command = [sys.executable, HERE / "stored_things.py", "saved", *arguments]
+    subprocess.run(command, cwd=folder, env=environment, check=True)
+    assert joblib.load(folder / "saved")["saved by"].is_relative_to(folder)
     return folder / "saved"
 
 
+@pytest.fixture(scope="module", params=RELEASES)
+def old_file(request, tmp_path_factory):
+    return save_with(RELEASES[request.param], tmp_path_factory.mktemp("release"))
+
+
+def load_skops(file):
+    return skops.io.loads(file, trusted=skops.io.get_untrusted_types(data=file))
+
+
 def check(saved):
-    for name, (model, X, expected) in saved["models"].items():
+    models = dict(saved["models"])
+    for name, file in saved.get("skops", {}).items():
+        models[f"{name}, by skops"] = load_skops(file), *models[name][1:]
+    for name, (part, source_model, *asked) in saved.get("parts", {}).items():
+        models[f"{name}, detached"] = part.attach(source_model), *asked
+    for name, (model, X, expected) in models.items():
         now = stored_things.ask(model, X, expected.keys() & stored_things.METHODS)
         for method, answer in expected.items():
-            assert_allclose(now[method], answer, rtol=1e-9, atol=1e-9, err_msg=f"{name}, {method}")
+            if np.asarray(answer).dtype.kind == "U":
+                assert now[method].tolist() == answer.tolist(), name
+            else:
+                assert_allclose(now[method], answer, 1e-9, 1e-9, err_msg=f"{name}, {method}")
     for name, (record, numbers) in saved["records"].items():
         assert any(map(str.isdigit, str(record))), name
         for now, then in zip(stored_things.read(record), numbers, strict=True):
@@ -73,7 +86,15 @@ def test_an_earlier_releases_file_answers_as_it_did_and_can_be_saved_again(old_f
             joblib.load(old_file)["models"]["AutoAdaptRegressor"][0].predict_interval([[0, 0, 0]])
     saved = joblib.load(old_file)
     check(saved)
-    check(pickle.loads(pickle.dumps(saved)))
+    check(pickle.loads(pickle.dumps(saved)) | {"skops": {}})
+    for (module, name), thing in saved["names"].items():
+        assert thing is getattr(sys.modules[module], name)
+
+
+def test_a_fine_tuned_network_of_an_earlier_release_predicts_as_it_did(tiny_encoder, tmp_path):
+    saved = joblib.load(save_with(RELEASES["format 3"], tmp_path, tiny_encoder))
+    assert saved["models"]["fine-tuned"][0].preprocessor_.networks
+    check(saved)
 
 
 def test_an_earlier_releases_file_opens_before_the_package_is_imported(old_file):
@@ -99,15 +120,6 @@ def test_an_earlier_releases_models_can_be_used_further(old_file):
     assert not ea.EasyAdaptPlusPlus().fit_transform(X, y, sample_domain=domain)[-1, :3].any()
 
 
-def test_every_migration_names_a_class_that_still_exists(present):
-    things = [
-        ea.SentenceEncoder,
-        TableFeatures,
-        *(type(m) for m, _, _ in present["models"].values()),
-    ]
-    assert _migrations._MIGRATIONS.keys() <= {c.__name__ for own in things for c in own.__mro__}
-
-
 def test_every_estimator_is_among_the_things_saved(present):
     public = [getattr(m, name) for m in (ea, baselines) for name in m.__all__]
     estimators = {c.__name__ for c in public if inspect.isclass(c) and issubclass(c, BaseEstimator)}
@@ -116,7 +128,7 @@ def test_every_estimator_is_among_the_things_saved(present):
 
 def test_a_file_of_today_answers_alike_and_names_no_private_class(present):
     check(pickle.loads(pickle.dumps(present)))
-    operations = pickletools.genops(pickle.dumps(present, protocol=2))
+    operations = pickletools.genops(pickle.dumps(present | {"names": {}}, protocol=2))
     named = {
         text.split()[1] for op, text, _ in operations if op.name == "GLOBAL" and "easyadapt" in text
     }
@@ -125,15 +137,8 @@ def test_a_file_of_today_answers_alike_and_names_no_private_class(present):
         for m in ("", ".baselines", ".bounds", ".labeling", ".model_selection", ".pabi")
     ]
     public = {name for module in modules for name in module.__all__}
-    assert named - public == {"TextFeatures", "TableFeatures", "_DomainScorer", "CopyMarker"}
-
-
-def test_self_tuning_models_survive_skops(present):
-    for name, (model, X, expected) in present["models"].items():
-        if type(model).__module__.startswith("easyadapt.auto"):
-            stored = skops.io.dumps(model)
-            loaded = skops.io.loads(stored, trusted=skops.io.get_untrusted_types(data=stored))
-            check({"models": {name: (loaded, X, expected)}, "records": {}})
+    transformers = {"TextFeatures", "TableFeatures", "RecordFeatures"}  # seen as preprocessor_
+    assert named - public == transformers | {"_DomainScorer", "CopyMarker"}
 
 
 @pytest.mark.parametrize(("kind", "name"), [("models", "few rows"), ("records", "review")])

@@ -27,7 +27,8 @@ class EasyAdaptClassifier(ClassifierMixin, AugmentingEstimator):
         The learner; ``LogisticRegression()`` by default. Its own intercept is switched off, and
         its ``class_weight`` is computed from the labelled rows and applied to them alone. The
         first steps of a Pipeline that scale, impute, encode or pick columns are fitted before
-        the augmentation, and join ``preprocessor_``.
+        the augmentation, and join ``preprocessor_``. Given unlabelled rows, ``fit`` averages an
+        SGD learner's weights and keeps it from stopping early, unless it has ``tol=None``.
     unlabeled_weight : float, default=1.0
         Weight of the agreement between source and target on unlabelled rows; 0 is EA.
     target_weight : float, default=1.0

@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, clone, is_classifi
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import Perceptron, SGDClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
@@ -39,6 +40,8 @@ _KEEP_CONSTANT = (
         kernel_approximation.RBFSampler,
     ),
 )
+#: Passes without a new lowest loss that end SGD at a constant learning rate, given copies.
+_PATIENCE = 30
 
 
 def split_learner(
@@ -111,6 +114,29 @@ def settle_intercept(learner: BaseEstimator, may_keep: bool) -> None:
     )
     if "fit_intercept" in parameters and not (may_keep and is_needed):
         last.set_params(fit_intercept=False)
+
+
+def stabilize_sgd(learner: BaseEstimator) -> BaseEstimator:
+    """Set an SGD classifier up for the copies, unless ``tol=None`` fixes its passes.
+
+    A row's two copies pull in opposite directions for ever, so only the averaged weights settle.
+    The stopping rule reads the loss of the others, which at a constant rate never falls.
+    """
+    if isinstance(learner, Pipeline):
+        name, last = learner.steps[-1]
+        return learner.set_params(**{name: stabilize_sgd(last)})
+    parameters = learner.get_params(deep=False)
+    if not is_classifier(learner) or parameters.get("tol") is None:
+        return learner
+    if type(learner) is Perceptron:  # the same learner, but one that can average
+        return stabilize_sgd(SGDClassifier("perceptron", learning_rate="constant", **parameters))
+    if {"average", "n_iter_no_change"} <= parameters.keys():
+        # scikit-learn's average misses the steps of an L1 penalty.
+        if parameters.get("penalty") not in ("l1", "elasticnet"):
+            learner.set_params(average=learner.average or True)
+        if parameters.get("learning_rate", "constant") in ("constant", "pa1", "pa2"):
+            learner.set_params(n_iter_no_change=max(learner.n_iter_no_change, _PATIENCE))
+    return learner
 
 
 def obstacle_to_copies(learner: BaseEstimator) -> str | None:

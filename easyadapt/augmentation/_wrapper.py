@@ -42,6 +42,7 @@ from easyadapt.augmentation._learners import (
     obstacle_to_copies,
     settle_intercept,
     split_learner,
+    stabilize_sgd,
     take_class_weight,
 )
 from easyadapt.augmentation._storage import Size, check_room, choose_sparse, ignores_storage
@@ -129,7 +130,7 @@ class AugmentingEstimator(MetaEstimatorMixin, LinearModel, ABC):
     ) -> bool:
         """Start a model and fit it. Return false if copies have biased it."""
         with_copies = _has_copies(rows, weights)
-        self._start(learner, X, rows, with_copies)
+        self._start(stabilize_sgd(learner) if with_copies else learner, X, rows, with_copies)
         X, outcomes, weights = self._training_set(X, rows, weights)
         for fitted, outcome in zip(self.estimators_, outcomes, strict=True):
             meta.fit_model(fitted, X, outcome, sample_weight=weights)

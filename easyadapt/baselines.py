@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import MetaEstimatorMixin, clone, is_classifier, is_regressor
+from sklearn.base import MetaEstimatorMixin, is_classifier, is_regressor
 from sklearn.dummy import DummyClassifier
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
@@ -27,7 +27,14 @@ from easyadapt._core import (
     pick_classes,
     take_rows,
 )
-from easyadapt._core.meta import call_for_classes, fit_classifier, fit_model, is_estimator
+from easyadapt._core.meta import (
+    call_for_classes,
+    call_model,
+    fit_classifier,
+    fit_model,
+    is_estimator,
+    unfitted_copy,
+)
 
 __all__ = ["LinInt", "Pooled", "Pred", "SourceOnly", "TargetOnly", "Weighted"]
 
@@ -103,9 +110,9 @@ class _Baseline(MetaEstimatorMixin, DomainEstimator):
             return None
         X, y = X if used.all() else take_rows(X, used), rows.labels_of(used)
         if not is_classifier(self):
-            return fit_model(clone(self.estimator), X, y, sample_weight=weights[used])
+            return fit_model(unfitted_copy(self.estimator), X, y, sample_weight=weights[used])
         learner = self.estimator if len(np.unique(y)) > 1 else DummyClassifier()
-        return fit_classifier(learner, X, y, sample_weight=weights[used])
+        return fit_classifier(learner, X, y, self.classes_, sample_weight=weights[used])
 
     def _ask(self, learner: Any, method: str, X: Any) -> np.ndarray:
         return call_for_classes(learner, method, X, getattr(self, "classes_", np.array([])))
@@ -257,7 +264,7 @@ class Pred(_Baseline):
     def _with_prediction(self, X: Any) -> Any:
         if self.source_estimator_ is None:
             return X
-        predicted = self.source_estimator_.predict(X)
+        predicted = call_model(self.source_estimator_, "predict", X)
         if is_classifier(self):
             one_hot = sparse.identity(len(self.classes_), dtype=X.dtype, format="csr")
             extra = one_hot[np.searchsorted(self.classes_, predicted)]

@@ -32,7 +32,7 @@ from easyadapt._core._preprocessing import (
     transform_rows,
 )
 from easyadapt._core._rows import REGRESSOR, Rows, read_batch, read_rows
-from easyadapt._core.meta import needs_fitting, task_of
+from easyadapt._core.meta import needs_fitting, task_of, unfitted_copy
 from easyadapt._stored import Stored
 
 _DOMAINS = {"sample_domain": True}
@@ -150,6 +150,15 @@ class DomainEstimator(DomainReader):
         if cls.score in (ClassifierMixin.score, RegressorMixin.score):
             cls.score = DomainEstimator.score  # type: ignore[method-assign]
         super().__init_subclass__(**kwargs)
+
+    def __sklearn_clone__(self) -> Any:
+        """Also copy the learners that ``clone`` refuses."""
+        learners = {k: v for k, v in vars(self).items() if k in ("estimator", "estimators")}
+        bare: Any = object.__new__(type(self))
+        vars(bare).update(vars(self), **dict.fromkeys(learners))
+        twin = BaseEstimator.__sklearn_clone__(bare)
+        vars(twin).update(unfitted_copy(learners))
+        return twin
 
     def _name_regressor(self) -> str:
         """What to advise if ``y`` turns out to hold quantities."""

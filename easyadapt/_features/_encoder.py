@@ -3,9 +3,10 @@
 import re
 import sys
 import warnings
+import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,20 @@ _BFLOAT16_ERROR = 0.04
 _MOST_CHARACTERS = 50_000
 #: Texts of like length are encoded together, about this many characters at a time.
 _BATCH_CHARACTERS, _BATCH_CHARACTERS_ON_GPU = 3000, 60_000
+#: An object that has been changed in place is asked about so many earlier texts.
+_N_WITNESSES = 4
+
+
+@dataclass
+class _Witnesses:
+    """Some vectors of a user's object, and its fingerprint when it last gave them."""
+
+    state: str | None = None
+    vectors: dict[str, np.ndarray] = field(default_factory=dict)
+
+
+#: They are the user's texts, so they stay in this process and out of any saved model.
+_WITNESSES: "weakref.WeakKeyDictionary[SentenceEncoder, _Witnesses]" = weakref.WeakKeyDictionary()
 
 
 class SentenceEncoder(Stored, TransformerMixin, BaseEstimator):
@@ -70,6 +85,8 @@ class SentenceEncoder(Stored, TransformerMixin, BaseEstimator):
     [[2.0, 2.0], [1.0, 0.0]]
     """
 
+    _task: str | None = None  # the route through a model that has several
+
     def __init__(
         self,
         model: Any,
@@ -108,20 +125,22 @@ class SentenceEncoder(Stored, TransformerMixin, BaseEstimator):
         if not isinstance(self.cache, str | Path | None):
             raise ValueError(f"cache must be a folder or None; got {self.cache!r}.")
         model, first = self._load(), [read_texts(X)[0][:_MOST_CHARACTERS]]
-        self.prompt_ = _own_prompt(model, self.model) if self.prompt is None else self.prompt
+        self.prompt_ = _default_prompt(model, self.model) if self.prompt is None else self.prompt
+        self._task = _route(model, self.prompt_)
         self._probe, self._max_tokens = None, _max_tokens(model)
         self._fitted_object = _if_plain(model)  # to compare with whatever takes its place
         with self._open_store(model) as store:
             vector = self._vectors(model, first, store)[0]
-            is_own = self.cache is None or alike(
+            is_same = self.cache is None or alike(
                 vector, self._encode(model, first)[0], _BFLOAT16_ERROR
             )
-        if not is_own:
+        if not is_same:
             raise ValueError(
                 f"The cache {self.cache} holds the vectors of another encoder, which it cannot "
                 "tell from this one. Give each a folder of its own."
             )
         self._probe, self.n_features_out_ = store.probe, len(vector)
+        _WITNESSES[self] = _Witnesses(store.manner, {first[0]: vector})
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -129,16 +148,21 @@ class SentenceEncoder(Stored, TransformerMixin, BaseEstimator):
         check_is_fitted(self, "n_features_out_")
         model, texts = self._load(), [text[:_MOST_CHARACTERS] for text in read_texts(X)]
         with self._open_store(model) as store:
-            if not self._is_as_fitted(model, store.probe, texts):
+            if not self._is_as_fitted(model, store, texts):
                 raise ValueError(
                     f"The encoder {self.model!s} now gives other vectors than when this model was "
                     "fitted. Restore that version of the encoder, or fit again."
                 )
             try:
-                return self._vectors(model, texts, store)
+                vectors = self._vectors(model, texts, store)
             except UnusableCacheError as error:  # a saved model may be far from the folder it knew
                 warnings.warn(f"Encoding without the cache. {error}", stacklevel=3)
-                return self._vectors(model, texts, replace(store, folder=None))
+                vectors = self._vectors(model, texts, replace(store, folder=None))
+        witnesses = _WITNESSES[self].vectors
+        for row in np.argmax([*map(len, texts)]), *_most_unusual(vectors):
+            if len(witnesses) < _N_WITNESSES:
+                witnesses[texts[row]] = vectors[row].copy()
+        return vectors
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return ``"vector0"``, ``"vector1"`` and so on."""
@@ -164,10 +188,13 @@ class SentenceEncoder(Stored, TransformerMixin, BaseEstimator):
         memory, is_network = memory_of(model), is_sentence_transformer(model)
         if not is_network and (state := fingerprint(model)) != memory.state_after_use:
             memory.state = state
-        # Unless it must, an object is asked for the user's texts alone: it may be a table of them.
-        needs_probe = is_network or self.cache is not None or self._probe is not None
-        probe = self._encode(model, [_PROBE])[0] if needs_probe else None
         manner = memory.state + self._manner(model)
+        # Unless it must, an object is asked for the user's texts alone: it may be a table of them,
+        # or a paid service.
+        probe = None
+        if is_network or self.cache is not None or self._probe is not None:
+            is_known = not is_network and manner in memory.probes
+            probe = memory.probes[manner] if is_known else self._encode(model, [_PROBE])[0]
         try:
             yield VectorStore(memory.vectors_for(manner, probe), manner, probe, self.cache)
         finally:
@@ -175,17 +202,26 @@ class SentenceEncoder(Stored, TransformerMixin, BaseEstimator):
 
     def _manner(self, model: Any) -> str:
         # The probe is too short to show how far a model reads.
-        return f"{type(model).__name__} {getattr(model, 'max_seq_length', '')} {self.prompt_}"
+        reach, route = getattr(model, "max_seq_length", ""), self._task or ""
+        return f"{type(model).__name__} {reach} {self.prompt_}{route}"
 
-    def _is_as_fitted(self, model: Any, probe: np.ndarray | None, texts: list[str]) -> bool:
+    def _is_as_fitted(self, model: Any, store: VectorStore, texts: list[str]) -> bool:
+        """An object is asked extra texts only once after it has been changed or replaced."""
         if self._max_tokens and _max_tokens(model) not in (None, self._max_tokens):
             return False
-        if self._probe is not None and probe is not None and not _is_same(self._probe, probe):
+        if self._probe is not None and not _is_same(self._probe, store.probe):
             return False
-        if self._fitted_object is None or self._fitted_object is model:
+        witnesses = _WITNESSES.setdefault(self, _Witnesses())
+        if self._fitted_object is None or witnesses.state == store.manner:
             return True
-        longest = [max(texts, key=len)]
-        return _is_same(*(self._encode(each, longest)[0] for each in (self._fitted_object, model)))
+        expected = dict(witnesses.vectors)
+        if self._fitted_object is not model:
+            longest = max(texts, key=len)
+            expected[longest] = self._encode(self._fitted_object, [longest])[0]
+        if expected and not all(map(_is_same, expected.values(), self._encode(model, [*expected]))):
+            return False
+        witnesses.state = store.manner
+        return True
 
     def _adopt(self, model: Any, texts: list[str], store: VectorStore) -> dict[str, np.ndarray]:
         """Take over vectors that a file holds under an object's class alone, if they prove its own.
@@ -195,8 +231,7 @@ class SentenceEncoder(Stored, TransformerMixin, BaseEstimator):
         found = replace(store, memory={}, manner=self._manner(model)).look_up(texts)
         if not found:
             return {}
-        vectors = np.array(list(found.values()))
-        unusual = list(found)[np.linalg.norm(vectors - vectors.mean(axis=0), axis=1).argmax()]
+        unusual = list(found)[_most_unusual(np.array(list(found.values())))[0]]
         for text in {max(found, key=len), unusual}:
             if not _is_same(found[text], self._encode(model, [text])[0]):
                 return {}
@@ -225,10 +260,23 @@ class SentenceEncoder(Stored, TransformerMixin, BaseEstimator):
     def _encode(self, model: Any, texts: list[str]) -> np.ndarray:
         if is_sentence_transformer(model):
             options = {"batch_size": len(texts), "show_progress_bar": False}
-            vectors = model.encode(without_halves(texts), prompt=self.prompt_, **options)
+            with without_autocast(model):
+                vectors = model.encode(without_halves(texts), **self._routing(), **options)
         else:
             vectors = model.encode([self.prompt_ + text for text in texts])
         return check_vectors(vectors, len(texts))
+
+    def _routing(self) -> dict[str, Any]:
+        return {"prompt": self.prompt_} | ({"task": self._task} if self._task else {})
+
+
+def without_autocast(model: Any) -> Any:
+    """Under the caller's autocast, a network would give other vectors than outside it."""
+    import torch
+
+    device = model.device.type
+    is_available = torch.amp.is_autocast_available(device)
+    return torch.autocast(device, enabled=False) if is_available else nullcontext()
 
 
 def without_halves(texts: list[str]) -> list[str]:
@@ -237,16 +285,24 @@ def without_halves(texts: list[str]) -> list[str]:
 
 
 def check_vectors(vectors: Any, n_texts: int) -> np.ndarray:
+    if hasattr(vectors, "detach"):  # a PyTorch tensor, on any device and in any precision
+        vectors = vectors.detach().float().cpu().numpy()
     vectors = np.array(vectors, dtype=np.float32)  # a copy: the encoder may write to its own again
     if vectors.ndim != 2 or len(vectors) != n_texts or not np.isfinite(vectors).all():
         raise ValueError(
             f"The encoder must return one row of finite numbers for each text, but for {n_texts} "
-            f"texts it gave the shape {vectors.shape}, with {np.sum(~np.isfinite(vectors))} gaps."
+            f"texts it gave the shape {vectors.shape}, with {np.sum(~np.isfinite(vectors))} NaN or "
+            "infinite values."
         )
     return vectors
 
 
-def _is_same(first: np.ndarray, second: np.ndarray) -> bool:
+def _most_unusual(vectors: np.ndarray) -> np.ndarray:
+    """The positions of the two vectors that lie furthest from the mean."""
+    return np.argsort(-np.linalg.norm(vectors - vectors.mean(axis=0), axis=1))[:2]
+
+
+def _is_same(first: np.ndarray, second: Any) -> bool:
     """Whether two vectors agree as closely as the precision in which they were computed allows."""
     # bfloat16 is float32 with the lower 16 bits at zero. So are counts, which have no rounding.
     is_rough = any(
@@ -296,10 +352,11 @@ def _max_tokens(model: Any) -> int | None:
     return model.max_seq_length if is_sentence_transformer(model) else None
 
 
-def _own_prompt(model: Any, name: Any) -> str:
+def _default_prompt(model: Any, name: Any) -> str:
     if not is_sentence_transformer(model):
         return ""
-    for purpose in model.default_prompt_name, "classification", "Classification", "query":
+    purposes = [model.default_prompt_name, "classification", "Classification", "query"]
+    for purpose in purposes + ["document"] * (_router(model) is not None):
         if model.prompts.get(purpose):
             return model.prompts[purpose]
     # E5 was trained with a prompt, but says so only in its card, which is saved with it.
@@ -309,6 +366,24 @@ def _own_prompt(model: Any, name: Any) -> str:
     folder = Path(name).name if isinstance(name, str | Path) else ""
     names = f"{folder} {model.model_card_data.base_model} {' '.join(titles)}".lower()
     return "query: " if re.search(r"(?<![a-z0-9])e5(?![a-z0-9])", names) else ""
+
+
+def _router(model: Any) -> Any:
+    modules = model.modules() if is_sentence_transformer(model) else ()
+    return next((module for module in modules if hasattr(module, "route_mappings")), None)
+
+
+def _route(model: Any, prompt: str) -> str | None:
+    """The task that sends a prompt down the route it was trained with; None for the default."""
+    if (router := _router(model)) is None:
+        return None
+    mapped = [task for task, _ in router.route_mappings]
+    tasks = [task for task in (*mapped, *router.sub_modules) if task]
+    names = [name for name, text in model.prompts.items() if text and text == prompt]
+    names += ["document"] * bool({"passage", "corpus"} & {*names}) + [prompt.strip(": ")]
+    if not (router.default_route or None in mapped or "text" in tasks):
+        names += ["query", *tasks]
+    return next((name for name in names if name in tasks), None)
 
 
 def _batches(texts: list[str], n_characters: int) -> list[list[str]]:

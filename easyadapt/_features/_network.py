@@ -1,6 +1,7 @@
 """An encoder's weights after fine-tuning. They run in a copy, so the encoder stays as it was."""
 
 import copy
+import threading
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -9,13 +10,22 @@ from typing import Any
 
 import numpy as np
 
-from easyadapt._features._encoder import SentenceEncoder, is_sentence_transformer, without_halves
+from easyadapt._features._encoder import (
+    SentenceEncoder,
+    is_sentence_transformer,
+    without_autocast,
+    without_halves,
+)
 from easyadapt._stored import stored_as
 
 #: Training reads no further into a text, since its cost grows with the length. Predicting does.
 _MOST_TOKENS = 128
 #: A batch goes through a CPU in so many parts of like length, which saves padding.
 _PARTS_ON_CPU = 3
+#: In ``weights``, a table of tokens holds only the rows that changed. They are listed under this.
+_ROWS = "rows of {}"
+#: Folds run in threads. PyTorch uses all cores anyway, and Apple's MPS crashes under two threads.
+_ONE_AT_A_TIME = threading.RLock()
 
 #: For each network in use: the pretrained model, and an encoder that runs a tuned copy of it.
 _RUNNING: "weakref.WeakKeyDictionary[Network, tuple[Any, SentenceEncoder]]" = (
@@ -34,17 +44,20 @@ class Network:
 
     @classmethod
     def pretrained(cls, encoder: SentenceEncoder, texts: list[str]) -> "Network":
-        vectors = encoder.transform(texts)
+        with _ONE_AT_A_TIME:
+            vectors = encoder.transform(texts)
         return cls(vectors.mean(axis=0), float(np.sqrt(vectors.var(axis=0).sum())) or 1.0)
 
     def vectors(self, encoder: SentenceEncoder, texts: list[str]) -> np.ndarray:
-        if self.weights:
-            model, running = encoder._load(), _RUNNING.get(self)
-            if running is None or running[0] is not model:
-                own = SentenceEncoder(self._copy(model), prompt=encoder.prompt_).fit(texts)
-                running = _RUNNING[self] = model, own
-            encoder = running[1].set_params(verbose=encoder.verbose)
-        return (encoder.transform(texts).astype(float) - self.center) / self.spread
+        with _ONE_AT_A_TIME:
+            if self.weights:
+                model, running = encoder._load(), _RUNNING.get(self)
+                if running is None or running[0] is not model:
+                    tuned = SentenceEncoder(self._copy(model), prompt=encoder.prompt_).fit(texts)
+                    tuned._task, tuned._probe = encoder._task, None  # the route that was trained
+                    running = _RUNNING[self] = model, tuned
+                encoder = running[1].set_params(verbose=encoder.verbose)
+            return (encoder.transform(texts).astype(float) - self.center) / self.spread
 
     def tune(
         self,
@@ -64,13 +77,24 @@ class Network:
         from tqdm.auto import tqdm
         from transformers import get_linear_schedule_with_warmup
 
-        texts = without_halves(texts)
-        with torch.inference_mode(False), torch.enable_grad():
-            model = self._copy(encoder._load())
+        texts, base, routing = without_halves(texts), encoder._load(), encoder._routing()
+        with (
+            _ONE_AT_A_TIME,
+            torch.inference_mode(False),
+            torch.enable_grad(),
+            without_autocast(base),
+        ):
+            model = self._copy(base)
             if _MOST_TOKENS < (model.max_seq_length or 0) < np.inf:
                 model.max_seq_length = _MOST_TOKENS
-            tuned = {name: own for name, own in model.named_parameters() if own.requires_grad}
-            optimizer = torch.optim.AdamW(tuned.values(), rate, foreach=True)
+            tuned = {name: x for name, x in model.named_parameters() if x.requires_grad}
+            # Weight decay would move every row of a static model's table, not just those in use.
+            tables = _weights_of(model, torch.nn.EmbeddingBag)
+            groups: list[dict[str, Any]] = [
+                {"params": [x for name, x in tuned.items() if name not in tables]},
+                {"params": [tuned[name] for name in tables], "weight_decay": 0.0},
+            ]
+            optimizer = torch.optim.AdamW(groups, rate, foreach=True)
             schedule = get_linear_schedule_with_warmup(optimizer, len(batches) // 10, len(batches))
             n_parts = _PARTS_ON_CPU if model.device.type == "cpu" else 1
             with tqdm(
@@ -79,7 +103,7 @@ class Network:
                 for batch in progress:
                     by_length = sorted(batch, key=lambda row: len(texts[row]))
                     for rows in np.array_split(by_length, min(n_parts, len(batch))):
-                        tokens = model.preprocess([texts[row] for row in rows], encoder.prompt_)
+                        tokens = model.preprocess([texts[row] for row in rows], **routing)
                         output = model(batch_to_device(tokens, model.device))["sentence_embedding"]
                         output = output[:, : len(self.center)]  # as `encode` truncates it
                         vectors = (output.detach().cpu().numpy() - self.center) / self.spread
@@ -89,20 +113,25 @@ class Network:
                     optimizer.step()
                     optimizer.zero_grad()
                     schedule.step()
-        return replace(self, weights={name: x.detach().cpu().numpy() for name, x in tuned.items()})
+            return replace(self, weights=_changes(base, tuned, tables))
 
     def _copy(self, model: Any) -> Any:
-        """The model with these weights, in single precision. Its table of tokens is shared."""
+        """The model with these weights, in single precision. Its frozen weights are shared."""
         import torch
 
         tuned, parameters = _tunable(model), {}
-        for name, own in model.named_parameters():
-            values = own.detach().float() if own.is_floating_point() else own.detach()
+        for name, original in model.named_parameters():
+            values = original.detach()
+            values = (
+                values.to(torch.float32, copy=name in tuned)
+                if values.is_floating_point()
+                else values
+            )
             if name in self.weights:
-                values = torch.tensor(self.weights[name], device=own.device)
-            elif name in tuned:
-                values = values.clone()
-            parameters[id(own)] = torch.nn.Parameter(values, requires_grad=name in tuned)
+                rows = self.weights.get(_ROWS.format(name))
+                where: Any = ... if rows is None else rows.tolist()
+                values[where] = torch.tensor(self.weights[name], device=values.device)
+            parameters[id(original)] = torch.nn.Parameter(values, requires_grad=name in tuned)
         return copy.deepcopy(model, parameters).float().eval()
 
 
@@ -120,9 +149,30 @@ def check_tunable(encoder: Any) -> None:
 
 
 def _tunable(model: Any) -> set[str]:
-    """All weights but the table of tokens: it is the largest, and a batch touches little of it."""
+    """All weights but a transformer's table of tokens, which is large and little used by a batch.
+
+    A static model has an ``EmbeddingBag``, and often nothing else to tune.
+    """
     import torch
 
-    tables = {id(own.weight) for own in model.modules() if isinstance(own, torch.nn.Embedding)}
-    parameters = model.named_parameters()
-    return {name for name, own in parameters if own.is_floating_point() and id(own) not in tables}
+    floats = {name for name, weights in model.named_parameters() if weights.is_floating_point()}
+    return floats - set(_weights_of(model, torch.nn.Embedding))
+
+
+def _weights_of(model: Any, kind: type) -> list[str]:
+    """The names of the weights in the layers of this kind."""
+    found = {id(layer.weight) for layer in model.modules() if isinstance(layer, kind)}  # type: ignore[attr-defined]
+    return [name for name, weights in model.named_parameters() if id(weights) in found]
+
+
+def _changes(base: Any, tuned: dict[str, Any], tables: list[str]) -> dict[str, np.ndarray]:
+    """The tuned weights that differ from the pretrained model's."""
+    changes = {}
+    for name, weights in tuned.items():
+        is_changed = (weights != base.get_parameter(name)).cpu().numpy()
+        if is_changed.any():
+            changes[name] = weights.detach().cpu().numpy()
+            if name in tables:
+                rows = changes[_ROWS.format(name)] = np.flatnonzero(is_changed.any(axis=1))
+                changes[name] = changes[name][rows]
+    return changes

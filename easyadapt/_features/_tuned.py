@@ -24,10 +24,10 @@ class TunedFeatures(Stored):
         """Return the features as a CSR matrix."""
         blocks, texts = [self.features.transform(X, **options)], self.features.read_texts(X)
         encoder = next(iter(self.texts.values())).encoder_
-        blocks += [sparse.csr_matrix(own.vectors(encoder, texts)) for own in self.networks]
+        blocks += [sparse.csr_matrix(net.vectors(encoder, texts)) for net in self.networks]
         return sparse.hstack(blocks, "csr")
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the names of ``features``, then ``"tuned__0"`` and so on."""
-        tuned = [f"tuned__{i}" for i in range(sum(len(own.center) for own in self.networks))]
+        tuned = [f"tuned__{i}" for i in range(sum(len(net.center) for net in self.networks))]
         return np.array([*self.features.get_feature_names_out(), *tuned], dtype=object)

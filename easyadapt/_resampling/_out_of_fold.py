@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.semi_supervised import LabelPropagation, LabelSpreading, SelfTrainingClassifier
 from sklearn.utils.parallel import Parallel, delayed
 
@@ -27,7 +26,7 @@ def run_folds(
 
 def fit_clone(estimator: Any, X: Any, rows: Rows) -> Any:
     """Fit a copy of any estimator to rows that have been read, giving it what it can take."""
-    model = clone(estimator)
+    model = meta.unfitted_copy(estimator)
     for part in filter(meta.reads_domains, meta.parts_of(model, frozen=False)):
         if getattr(part, "scoring", None) == "f1" and getattr(part, "pos_label", "") is None:
             part.pos_label = rows.positive  # or folds might disagree on which class is the rarer

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn import kernel_approximation, preprocessing
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, clone, is_classifier
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, is_classifier
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.frozen import FrozenEstimator
@@ -17,10 +17,9 @@ from sklearn.utils import get_tags
 
 from easyadapt._core import Domain, meta
 from easyadapt._core.meta import final_step, steps_of, takes
-from easyadapt.augmentation._columns import column_settings
 
 _TREE_PARAMETERS = {"max_depth", "n_estimators"}
-_LOSS_PARAMETER = re.compile(r"loss|objective|application|criterion|link|family|scoring|metric")
+_LOSS_PARAMETER = re.compile(r"loss|objective|app|criterion|link|family|scoring|metric")
 #: Losses that read more into ``y`` than its distance from the prediction.
 _RELATIVE_LOSS = re.compile(
     r"poisson|gamma|tweedie|log(?!cosh)|msle|mape|percent|entrop|surviv|rank"
@@ -52,7 +51,7 @@ def split_learner(
     After it, a scaler or imputer would count the zeros of other domains' rows, and steps that
     pick or encode columns would meet the wrong ones.
     """
-    learner = clone(estimator)
+    learner = meta.unfitted_copy(estimator)
     if not isinstance(learner, Pipeline):
         return [], learner
     steps = [step for _, step in learner.steps[:-1]]
@@ -67,7 +66,7 @@ def split_learner(
             at < len(leading)
             and (domain_scale != 1 or not all(map(_keeps_constant, steps_of(step))))
         )
-        or column_settings(final_step(learner))
+        or meta.column_parameters(final_step(learner))
     ]
     first = learner.steps[: max(needed, default=-1) + 1]
     learner.steps = [(name, "passthrough") for name, _ in first] + learner.steps[len(first) :]
@@ -144,7 +143,7 @@ def obstacle_to_copies(learner: BaseEstimator) -> str | None:
     learner = split_learner(learner, 1)[1]
     last = final_step(learner)
     parameters = {name.rpartition("__")[2]: value for name, value in last.get_params().items()}
-    if _TREE_PARAMETERS & parameters.keys():
+    if _TREE_PARAMETERS & parameters.keys() or meta.library_of(last):
         return "it is made of trees, which cannot learn a difference of two linear hypotheses"
     if any(get_tags(step).input_tags.positive_only for step in steps_of(learner)):
         return "it refuses negative features, and the copies are (0, x, -x)"
@@ -168,14 +167,14 @@ def has_offset(learner: BaseEstimator, X: Any) -> bool:
 
 
 def needs_raw_outcome(learner: BaseEstimator) -> bool:
-    """Whether a regressor's loss or settings depend on where ``y`` is zero."""
+    """Whether a regressor's loss or parameters depend on where ``y`` is zero."""
     for part in meta.parts_of(final_step(learner)):
         if isinstance(part, TransformedTargetRegressor) or (
             meta.is_estimator(part) and get_tags(part).target_tags.positive_only
         ):
             return True
-        settings = {name: [value] for name, value in part.get_params(deep=False).items()}
-        for name, values in (settings | meta.searched_values(part)).items():
+        parameters = {name: [value] for name, value in part.get_params(deep=False).items()}
+        for name, values in (parameters | meta.searched_values(part)).items():
             if any(_assumes_raw_outcome(name, value) for value in values):
                 return True
     return False

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
+from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
@@ -29,12 +29,12 @@ from easyadapt._core import (
     weigh_rows,
 )
 from easyadapt.augmentation._columns import (
-    Levels,
+    Categories,
     check_columns_can_be_followed,
-    encode_levels,
-    find_levels,
-    repeat_settings,
-    unscale_levels,
+    encode_categories,
+    find_categories,
+    repeat_parameters,
+    unscale_categories,
 )
 from easyadapt.augmentation._feature_maps import augment
 from easyadapt.augmentation._learners import (
@@ -67,7 +67,8 @@ class AugmentingEstimator(MetaEstimatorMixin, LinearModel, ABC):
     domain_scale: float | dict[Domain, float]
     fit_intercept: bool
     sparse_output: bool | str
-    _levels: Levels = {}  # noqa: RUF012 (replaced, never changed)
+    estimators_: list[Any]
+    _levels: Categories = {}  # noqa: RUF012 (replaced, never changed)
 
     @abstractmethod
     def _count_learners(self, with_copies: bool) -> int:
@@ -114,7 +115,7 @@ class AugmentingEstimator(MetaEstimatorMixin, LinearModel, ABC):
             class_weight = take_class_weight(learner)
             weights = weigh_rows(rows, self.target_weight, self.unlabeled_weight, class_weight)
             check_some_weight(rows, weights)
-            if not self._fit_learners(clone(learner), X, rows, weights):
+            if not self._fit_learners(meta.unfitted_copy(learner), X, rows, weights):
                 warnings.warn(
                     f"The unlabelled rows were left out: {type(meta.final_step(learner)).__name__} "
                     "has an intercept that cannot be switched off, gets centred features or is not "
@@ -132,8 +133,11 @@ class AugmentingEstimator(MetaEstimatorMixin, LinearModel, ABC):
         with_copies = _has_copies(rows, weights)
         self._start(stabilize_sgd(learner) if with_copies else learner, X, rows, with_copies)
         X, outcomes, weights = self._training_set(X, rows, weights)
-        for fitted, outcome in zip(self.estimators_, outcomes, strict=True):
-            meta.fit_model(fitted, X, outcome, sample_weight=weights)
+        fit = meta.fit_model if rows.classes is None else meta.fit_classifier
+        self.estimators_ = [
+            fit(unfitted, X, outcome, sample_weight=weights)
+            for unfitted, outcome in zip(self.estimators_, outcomes, strict=True)
+        ]
         return not (with_copies and has_offset(self.estimators_[0], X))
 
     def _partial_fit(self, *batch: Any) -> None:
@@ -146,7 +150,7 @@ class AugmentingEstimator(MetaEstimatorMixin, LinearModel, ABC):
     ) -> None:
         first = not hasattr(self, "estimators_")
         self._check_parameters()
-        learner = clone(self._learner)
+        learner = meta.unfitted_copy(self._learner)
         class_weight = take_class_weight(learner)
         if class_weight == "balanced":
             raise ValueError(
@@ -188,11 +192,11 @@ class AugmentingEstimator(MetaEstimatorMixin, LinearModel, ABC):
         learner = split_learner(self._learner, self.domain_scale)[1]
         check_columns_can_be_followed(learner)
         X = super()._fit_preprocessor(X, rows)
-        self._levels, self._names = find_levels(learner, X), column_names(X)
+        self._levels, self._names = find_categories(learner, X), column_names(X)
         return X
 
     def _check_features(self, X: Any) -> Any:
-        return encode_levels(X, self._levels, self)
+        return encode_categories(X, self._levels, self)
 
     def _start(self, learner: BaseEstimator, X: Any, rows: Rows, with_copies: bool) -> None:
         """Set up the clones of the learner, and the form of the matrix that they will get."""
@@ -203,14 +207,14 @@ class AugmentingEstimator(MetaEstimatorMixin, LinearModel, ABC):
         check_model_size(n_domains, n_features, n_learners)
         settle_intercept(learner, may_keep=self.fit_intercept and not with_copies)
         width, names = n_features + self.fit_intercept, self._names
-        repeat_settings(learner, names, self._levels, n_features, width, n_domains + 1)
+        repeat_parameters(learner, names, self._levels, n_features, width, n_domains + 1)
         self._is_sparse = sparse.issparse(X) or self.sparse_output
         if self._is_sparse == "auto":
             size = Size.of_training_set(X, rows, 2 * with_copies, self.fit_intercept)
             # scikit-learn's trees read categories from dense matrices only.
             needs_dense = self._levels and meta.find_settings(learner, "categorical_features")
             self._is_sparse = not needs_dense and choose_sparse(learner, X, n_domains, size)
-        self.estimators_ = [clone(learner) for _ in range(n_learners)]
+        self.estimators_ = [meta.unfitted_copy(learner) for _ in range(n_learners)]
 
     def _training_set(
         self, X: Any, rows: Rows, weights: np.ndarray
@@ -242,7 +246,7 @@ class AugmentingEstimator(MetaEstimatorMixin, LinearModel, ABC):
         scales, constant = self.domain_scales_, self._has_constant
         X = augment(X, codes, scales, add_constant=constant, sparse_output=as_sparse, **layout)
         if self._levels:
-            unscale_levels(X, self._levels, scales)
+            unscale_categories(X, self._levels, scales)
         return X
 
     def _ask_learners(self, method: str, X: Any, sample_domain: Any) -> list[np.ndarray]:
@@ -252,13 +256,13 @@ class AugmentingEstimator(MetaEstimatorMixin, LinearModel, ABC):
             as_sparse = sparse.issparse(X) or not np.isnan(X).any()  # forests take only dense NaN
         width = (len(self.domains_) + 1) * X.shape[1]
         step = len(codes) if as_sparse else max(1, _BATCH_ENTRIES // width)
-        answers = []
+        responses = []
         for start in range(0, len(codes), step):
             part = X if step >= len(codes) else X[start : start + step]
             part = part.toarray() if sparse.issparse(part) and not as_sparse else part
             part = self._augment(part, codes[start : start + step], as_sparse)
-            answers.append([getattr(learner, method)(part) for learner in self.estimators_])
-        return [np.concatenate(parts) for parts in zip(*answers, strict=True)]
+            responses.append([meta.call_model(each, method, part) for each in self.estimators_])
+        return [np.concatenate(parts) for parts in zip(*responses, strict=True)]
 
     @property
     def estimator_(self) -> Any:
@@ -276,9 +280,11 @@ class AugmentingEstimator(MetaEstimatorMixin, LinearModel, ABC):
         shared, *specific = np.split(coef, len(self.domains_) + 1, axis=1)
         pairs = zip(self.domain_scales_, specific, strict=True)
         h = np.stack([*(shared + scale * g for scale, g in pairs), shared])
-        own = np.hstack([getattr(learner, "intercept_", 0.0) for learner in self.estimators_])
+        intercepts = np.hstack(
+            [getattr(learner, "intercept_", 0.0) for learner in self.estimators_]
+        )
         h = h if self._has_constant else np.pad(h, ((0, 0), (0, 0), (0, 1)))
-        h[..., -1] += own
+        h[..., -1] += intercepts
         return h
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -18,15 +18,7 @@ class TakesLearners(SelfTuning):
     _former_domain_column: str | None = None
 
     def __sklearn_clone__(self) -> Any:
-        if not (self.estimators and isinstance(self.estimators, list | tuple)):
-            return super().__sklearn_clone__()
-        bare = object.__new__(type(self))
-        bare.__dict__ = vars(self) | {"estimators": None}
-        twin = bare.__sklearn_clone__()
-        twin.estimators = type(self.estimators)(
-            (own[0], meta.unfitted_copy(own[1])) if _is_pair(own) else meta.unfitted_copy(own)
-            for own in self.estimators
-        )
+        twin = super().__sklearn_clone__()
         if self._former_domain_column:
             twin._former_domain_column = self._former_domain_column
         return twin

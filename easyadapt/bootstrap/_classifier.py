@@ -4,7 +4,7 @@ import warnings
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.base import ClassifierMixin, MetaEstimatorMixin
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
@@ -21,7 +21,13 @@ from easyadapt._core import (
     most_confident,
     take_rows,
 )
-from easyadapt._core.meta import call_model, declare_input, is_estimator, takes_domains
+from easyadapt._core.meta import (
+    call_model,
+    declare_input,
+    is_estimator,
+    takes_domains,
+    unfitted_copy,
+)
 from easyadapt.bootstrap._inputs import read_class_shares, read_prior, read_roles, sort_classes
 from easyadapt.bootstrap._learner import class_probabilities, fit_learner, share_convention
 from easyadapt.bootstrap._rules import LEAST_PROBABILITY, RULES, infer_labels
@@ -183,7 +189,7 @@ class CWBPPClassifier(MetaEstimatorMixin, ClassifierMixin, DomainEstimator):
         """
         with self._unfitted_on_failure():
             self._check_parameters()
-            learner = clone(self.estimator)
+            learner = unfitted_copy(self.estimator)
             X, sample_domain = self._split_first_input(X, sample_domain)
             classes = self.classes if classes is None else classes
             if classes is not None:
@@ -235,8 +241,9 @@ class CWBPPClassifier(MetaEstimatorMixin, ClassifierMixin, DomainEstimator):
         for number in range(1, self.n_rounds + 1 if counted.any() else 0):
             probabilities = np.ones_like(prior)  # the priors of gold rows are one-hot
             # A class that the model has not met is left to the prior, at the odds of a guess.
+            met = np.isin(np.arange(len(classes)), taught)
             probabilities[weak] = class_probabilities(
-                model, X_weak, None if domains is None else domains[weak], classes, 1 / len(classes)
+                model, X_weak, None if domains is None else domains[weak], classes, met
             )
             labels, confidence = infer_labels(
                 probabilities,
@@ -333,7 +340,7 @@ class CWBPPClassifier(MetaEstimatorMixin, ClassifierMixin, DomainEstimator):
     def predict_proba(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
         """Return the last model's probabilities, (n_samples, n_classes); 0 if it never met one."""
         X, sample_domain = self._read_features(X, sample_domain)
-        return class_probabilities(self.estimator_, X, sample_domain, self.classes_, 0.0)
+        return class_probabilities(self.estimator_, X, sample_domain, self.classes_)
 
     def predict_log_proba(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
         """Return the logarithm of ``predict_proba``, of shape (n_samples, n_classes)."""
@@ -349,7 +356,7 @@ class CWBPPClassifier(MetaEstimatorMixin, ClassifierMixin, DomainEstimator):
         X, sample_domain = self._read_features(X, sample_domain)
         if len(self.estimator_.classes_) == len(self.classes_):
             return call_model(self.estimator_, "decision_function", X, sample_domain)
-        probabilities = class_probabilities(self.estimator_, X, sample_domain, self.classes_, 0.0)
+        probabilities = class_probabilities(self.estimator_, X, sample_domain, self.classes_)
         return np.log(np.maximum(probabilities, LEAST_PROBABILITY))
 
     def score(
@@ -363,7 +370,7 @@ class CWBPPClassifier(MetaEstimatorMixin, ClassifierMixin, DomainEstimator):
     ) -> float:
         """Return the weighted accuracy of ``predict`` on the rows whose ``y`` is not missing."""
         predicted = self.predict(X, sample_domain=sample_domain, sequence_id=sequence_id)
-        _, marker = share_convention(self, clone(self.estimator))
+        _, marker = share_convention(self, unfitted_copy(self.estimator))
         return self._score_predictions(predicted, y, sample_weight, marker)
 
     def __sklearn_tags__(self) -> Tags:

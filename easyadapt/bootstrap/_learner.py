@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from easyadapt._core import DomainReader, count_rows, list_values, take_rows
-from easyadapt._core.meta import call_model, fit_classifier, parts_of, takes_unlabeled
+from easyadapt._core.meta import call_for_classes, fit_classifier, parts_of, takes_unlabeled
 
 _CONVENTION_DEFAULTS = {"target_domain": None, "unlabeled_label": None, "handle_unknown": "error"}
 
@@ -50,17 +50,14 @@ def fit_learner(
         else:
             X, y, weights = take_rows(X, labeled), y[labeled], weights[labeled]
             domains = None if domains is None else domains[labeled]
-    return fit_classifier(learner, X, y, sample_domain=domains, sample_weight=weights)
+    return fit_classifier(learner, X, y, classes, sample_domain=domains, sample_weight=weights)
 
 
 def class_probabilities(
-    model: Any, X: Any, domains: Any, classes: np.ndarray, unmet: float
+    model: Any, X: Any, domains: Any, classes: np.ndarray, met: np.ndarray | None = None
 ) -> np.ndarray:
-    """One column per class. Each class that the model never met has probability ``unmet``."""
+    """One column per class. Given those that it has ``met``, the others get the odds of a guess."""
     if model is None:
-        return np.full((count_rows(X), len(classes)), unmet)
-    known = call_model(model, "predict_proba", X, domains)
-    probabilities = np.full((len(known), len(classes)), unmet)
-    rest = 1 - unmet * (len(classes) - len(model.classes_))
-    probabilities[:, np.searchsorted(classes, model.classes_)] = rest * known
-    return probabilities
+        return np.full((count_rows(X), len(classes)), 1 / len(classes))
+    probabilities = call_for_classes(model, "predict_proba", X, classes, domains).astype(float)
+    return probabilities if met is None else np.where(met, met.mean() * probabilities, 1 / len(met))

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, TransformerMixin, clone, is_classifier
+from sklearn.base import BaseEstimator, TransformerMixin, is_classifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.validation import check_array
@@ -107,8 +107,9 @@ def _held_out_error(
         pools = [position[~held_out & side] for side in (~in_b, in_b)]
         n_each = min(map(len, pools))
         train = np.concatenate([generator.permutation(pool)[:n_each] for pool in pools])
-        model = clone(estimator).fit(take_rows(X, train), in_b[train].astype(int))
-        wrong[held_out] = model.predict(take_rows(X, held_out)) != in_b[held_out]
+        model = meta.fit_classifier(estimator, take_rows(X, train), in_b[train].astype(int))
+        predicted = meta.call_model(model, "predict", take_rows(X, held_out))
+        wrong[held_out] = predicted != in_b[held_out]
     return float(wrong[~in_b].mean() + wrong[in_b].mean()) / 2
 
 

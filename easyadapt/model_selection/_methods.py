@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.linear_model import Ridge
@@ -56,7 +56,10 @@ def open_up(last: Any) -> tuple[list[Any], Any]:
     """The feature steps inside one of our estimators, and the estimator without them."""
     if not meta.reads_domains(last) or isinstance(last, _FOR_TABLES):
         return [], last
-    steps, last = meta.steps_of(last.preprocessor), clone(last).set_params(preprocessor=None)
+    steps, last = (
+        meta.steps_of(last.preprocessor),
+        meta.unfitted_copy(last).set_params(preprocessor=None),
+    )
     if isinstance(last, _ANY_BASELINE):
         *inner, learner = meta.steps_of(last.estimator)
         return steps + inner, last.set_params(estimator=learner)
@@ -176,7 +179,7 @@ def _own_method(name: str, own: Any, last: Any, rows: Rows) -> Any:
 
 def _standard_method(name: str, last: Any, rows: Rows) -> Any:
     learner, classifies = _plain_learner(last), is_classifier(last)
-    last, learner_name = clone(last), type(meta.final_step(learner)).__name__
+    last, learner_name = meta.unfitted_copy(last), type(meta.final_step(learner)).__name__
     if name == "auto":
         auto = AutoAdaptClassifier if classifies else AutoAdaptRegressor
         return last if isinstance(last, SelfTuning) else auto()
@@ -193,7 +196,7 @@ def _standard_method(name: str, last: Any, rows: Rows) -> Any:
         balanced = dict.fromkeys(meta.find_settings(learner, "class_weight"), "balanced")
         if not balanced:
             return f"{learner_name} has no class_weight"
-        return Pooled(clone(learner).set_params(**balanced))
+        return Pooled(meta.unfitted_copy(learner).set_params(**balanced))
     if name == "weighted" and not meta.takes_weights(learner):
         return f"{learner_name} takes no sample weights"
     if name in _BASELINES:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse, stats
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils import get_tags
 from sklearn.utils.parallel import Parallel, delayed
@@ -256,7 +256,7 @@ def _predict_unseen(
                 f"All rows of the source {rows.domains[rows.codes[source[0]]].item()!r} belong "
                 "with the rows to be tested. Drop it, or leave groups= out."
             )
-        fitted = clone(model).fit(take_rows(X, train), rows.labels_of(train))
+        fitted = meta.unfitted_copy(model).fit(take_rows(X, train), rows.labels_of(train))
         with without_refusals():  # the target may write its cells in another way
             predicted[fold.test] = fitted.predict(take_rows(X, fold.test))
             if len(classes) and (is_tested := np.isin(gold, fold.test)).any():

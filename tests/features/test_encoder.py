@@ -20,7 +20,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.pipeline import make_pipeline
 
 from easyadapt import AutoAdaptClassifier, EnsembleAdaptClassifier, SentenceEncoder, stack_domains
-from easyadapt._features import TextFeatures
+from easyadapt._features import Network, TextFeatures
 from easyadapt._features._encoder import _PROBE
 from easyadapt.datasets import make_shifted_domains
 
@@ -363,3 +363,81 @@ def test_a_folder_without_a_model_and_a_model_with_its_own_code_are_refused(tmp_
             '[{"idx": 0, "name": "0", "path": "", "type": "own.Model"}]'
         )
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("on_disk", [False, True])
+def test_an_object_changed_after_fit_is_asked_once_and_refused_if_it_differs(tmp_path, on_disk):
+    model = Letters("#@")  # blind to the probe
+    encoder = SentenceEncoder(model, cache=tmp_path if on_disk else None)
+    encoder.fit_transform(["none", "##@", "#"])
+    model.api_key = "rotated"
+    assert encoder.transform(["@"]).tolist() == [[0, 1]]
+    n_batches = len(model.batches)
+    encoder.transform(["@@"])
+    assert model.batches[n_batches:] == [["@@"]]
+    model.letters = "@#"
+    with pytest.raises(ValueError, match="now gives other vectors"):
+        encoder.transform(["@"])
+
+
+@real
+@pytest.mark.parametrize("default", ["document", None])
+@pytest.mark.parametrize("prompts", [{"query": "up "}, {"document": "down "}, {}])
+def test_a_prompt_takes_its_route(tiny_encoder, default, prompts):
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.base.modules import Dense, Router
+
+    routes = [[*SentenceTransformer(str(tiny_encoder)), Dense(32, 8)] for _ in range(2)]
+    router = Router.for_query_document(*routes, default_route=default, allow_empty_key=False)
+    network, texts = SentenceTransformer(modules=[router], prompts=prompts), ["w1 w2", "w3"]
+    task = next(iter(prompts), default or "query")
+    expected = getattr(network, f"encode_{task}")(texts)
+    encoder = SentenceEncoder(network)
+    assert_allclose(encoder.fit_transform(texts), expected, atol=1e-5)
+    start = Network.pretrained(encoder, texts)
+    tuned = start.tune(encoder, texts, [np.arange(2)] * 2, lambda vectors, _: vectors, 1e-7)
+    assert {name.split(".")[2] for name in tuned.weights} == {task}
+    assert_allclose(tuned.vectors(encoder, texts), start.vectors(encoder, texts), atol=0.01)
+
+
+@real
+def test_only_the_changed_rows_of_a_static_table_are_kept(tiny_encoder):
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer.modules import StaticEmbedding
+
+    tokenizer = SentenceTransformer(str(tiny_encoder)).tokenizer
+    network = SentenceTransformer(modules=[StaticEmbedding(tokenizer, embedding_dim=8)])
+    texts, batches = ["w1 w2", "w3", "w9"], [np.arange(2)] * 20
+    encoder = SentenceEncoder(network).fit(texts)
+    start = tuned = Network.pretrained(encoder, texts)
+    for _ in range(2):
+        before = tuned.vectors(encoder, texts)
+        tuned = tuned.tune(encoder, texts, batches, lambda vectors, _: vectors, 0.01)
+        assert sorted(rows.shape for rows in tuned.weights.values()) == [(3,), (3, 8)]
+        assert (tuned.vectors(encoder, texts)[:2] ** 2).sum() < (before[:2] ** 2).sum()
+    assert_allclose(tuned.vectors(encoder, texts)[2], start.vectors(encoder, texts)[2])
+
+
+@real
+def test_tuning_ignores_autocast_and_takes_one_thread_at_a_time(tiny_encoder):
+    import torch
+
+    texts, threads = ["w1 w2", "w3 up"], []
+
+    def gradient(vectors, rows):
+        threads.append(threading.get_ident())
+        return vectors
+
+    def tune():
+        encoder = SentenceEncoder(tiny_encoder, device="cpu").fit(texts)
+        start = Network.pretrained(encoder, texts)
+        return start.tune(encoder, texts, [np.arange(2)] * 9, gradient, 1e-3).vectors(
+            encoder, texts
+        )
+
+    expected = tune()
+    with torch.autocast("cpu"):
+        assert_array_equal(tune(), expected)
+    threads.clear()
+    joblib.Parallel(2, backend="threading")([joblib.delayed(tune)()] * 2)
+    assert np.count_nonzero(np.diff(threads)) <= 1

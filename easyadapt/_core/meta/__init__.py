@@ -15,33 +15,42 @@ from easyadapt._core.meta._abilities import (
     takes_unlabeled,
     takes_weights,
 )
+from easyadapt._core.meta._boosters import prepare_rows
 from easyadapt._core.meta._calls import call_for_classes, call_model, fit_model
-from easyadapt._core.meta._logistic import inverse_l2_penalty, logistic_regression
 from easyadapt._core.meta._numbered import fit_classifier
+from easyadapt._core.meta._parameters import (
+    CATEGORIES,
+    INTERACTIONS,
+    PER_COLUMN,
+    column_parameters,
+    configured,
+    find_settings,
+    inverse_l2_penalty,
+    logistic_regression,
+    searched_values,
+    unfitted_copy,
+)
 from easyadapt._core.meta._parts import (
     check_predictor,
-    configured,
     convention_for,
     convention_of,
     domains_for,
     final_step,
-    find_settings,
     fitted_steps,
     is_estimator,
+    library_of,
     only_domain,
     parts_of,
     reads_domains,
-    searched_values,
     steps_of,
     takes,
     takes_domains,
     task_of,
-    unfitted_copy,
 )
 from easyadapt._core.meta._stand_ins import StandIn
 from easyadapt._core.meta._tables import (
-    allow_new_levels,
-    category_setting,
+    allow_new_categories,
+    category_parameter,
     declare_categories,
     names_column,
     reads_columns,

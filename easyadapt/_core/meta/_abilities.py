@@ -16,6 +16,7 @@ from easyadapt._core.meta._parts import (
     fitted_steps,
     is_estimator,
     is_search,
+    library_of,
     members_of,
     parts_of,
     predictors_in,
@@ -80,7 +81,8 @@ def takes_categories(estimator: BaseEstimator) -> bool:
     return all(
         getattr(entrance, "categorical_features", None) is not None  # scikit-learn
         or bool(getattr(entrance, "enable_categorical", False))  # XGBoost
-        or hasattr(entrance, "subsample_for_bin")  # LightGBM
+        or library_of(entrance) == "lightgbm"
+        or (library_of(entrance) == "catboost" and "cat_features" in entrance.get_params())
         for entrance in entrances(estimator)
     )
 
@@ -117,7 +119,7 @@ def needs_labels(transformer: BaseEstimator, *, declared: bool = False) -> bool:
 
 
 def needs_fitting(transformer: BaseEstimator) -> bool:
-    if isinstance(transformer, Pipeline | FeatureUnion):  # they answer for one part alone
+    if isinstance(transformer, Pipeline | FeatureUnion):  # they report on one part alone
         return any(map(needs_fitting, members_of(transformer)))
     if isinstance(transformer, HashingVectorizer | FeatureHasher):
         return False  # scikit-learn 1.6 takes them for unfitted

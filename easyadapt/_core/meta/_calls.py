@@ -1,6 +1,7 @@
 """Fitting and asking any estimator, with metadata routing on or off."""
 
 from contextlib import ExitStack
+from copy import copy
 from functools import partial
 from typing import Any
 
@@ -27,11 +28,14 @@ from easyadapt._core._columns import factorize_domains
 from easyadapt._core._containers import as_array, as_rows, count_rows, take_rows
 from easyadapt._core._labels import read_labels
 from easyadapt._core.meta._abilities import takes_keywords, takes_unlabeled, takes_weights
+from easyadapt._core.meta._boosters import fit_booster, prepare_rows, stops_early
+from easyadapt._core.meta._parameters import column_parameters, searched_values
 from easyadapt._core.meta._parts import (
     convention_of,
     final_step,
     fitted_steps,
     is_search,
+    library_of,
     members_of,
     parts_of,
     predictors_in,
@@ -43,8 +47,8 @@ from easyadapt._core.meta._parts import (
 )
 from easyadapt._core.meta._stand_ins import (
     frozen_steps_taking_domains,
-    with_stand_ins,
-    without_stand_ins,
+    give_stand_ins,
+    remove_stand_ins,
 )
 
 _STACKS = (StackingClassifier, StackingRegressor)
@@ -93,14 +97,18 @@ def fit_model(
         if more and is_search(last) and _splitter_takes(last, "chosen"):
             undo.callback(setattr, last, "cv", last.cv)  # a search passes it only the groups
             last.cv = list(last.cv.split(X, y, sample_domain=sample_domain, **more))
-        if _needs_stand_ins(last, metadata):
+        is_booster = library_of(last) and (stops_early(last) or column_parameters(last))
+        if _needs_stand_ins(last, metadata) or (is_booster and _only_transforms(estimator)):
             for step in steps_of(estimator)[:-1]:
                 if takes_domains(step):
                     fit_model(step, X, y, sample_domain=sample_domain)
                     X = call_model(step, "transform", X, sample_domain)
                 else:  # fit_transform, in which a target encoder hides each row's own label
                     X = make_pipeline(step).fit_transform(X, y)
-            _fit_on_row_numbers(last, as_rows(X), y, metadata)
+            if is_booster:
+                fit_booster(last, X, y, sample_weight)
+            else:
+                _fit_on_row_numbers(last, as_rows(X), y, metadata)
             return estimator
         if sample_domain is not None and takes_domains(estimator) and not reads_domains(estimator):
             undo.enter_context(frozen_steps_taking_domains(estimator, call_model))
@@ -116,17 +124,31 @@ def fit_model(
 
 def call_model(estimator: BaseEstimator, method: str, X: Any, sample_domain: Any = None) -> Any:
     """Call a prediction method or ``transform``; domains go to each part that takes them."""
-    if sample_domain is None or not takes_domains(estimator):
-        return getattr(estimator, method)(X)
     *transformers, last = fitted_steps(estimator)
+    is_booster = library_of(last) and _only_transforms(estimator)
+    if not is_booster and (sample_domain is None or not takes_domains(estimator)):
+        return _as_vector(getattr(estimator, method)(X), method)
     for step in transformers:
         X = call_model(step, "transform", X, sample_domain)
     if reads_domains(last):
         return getattr(last, method)(X, sample_domain=sample_domain)
-    if readers := list(filter(takes_domains, members_of(last))):
-        last = with_stand_ins(last, readers, partial(call_model, sample_domain=sample_domain))
+    if is_booster:
+        X = prepare_rows(last, X)
+    elif readers := list(filter(takes_domains, members_of(last))):
+        last = give_stand_ins(copy(last), readers, partial(call_model, sample_domain=sample_domain))
     with config_context(enable_metadata_routing=False):
-        return getattr(last, method)(X)
+        return _as_vector(getattr(last, method)(X), method)
+
+
+def _as_vector(response: Any, method: str) -> Any:
+    """CatBoost predicts three or more classes as a column."""
+    is_column = isinstance(response, np.ndarray) and response.shape[1:] == (1,)
+    return response[:, 0] if method == "predict" and is_column else response
+
+
+def _only_transforms(estimator: BaseEstimator) -> bool:
+    """Whether its steps can be run one by one, which a resampler's cannot."""
+    return all(hasattr(step, "transform") for step in fitted_steps(estimator)[:-1])
 
 
 def call_for_classes(
@@ -190,14 +212,26 @@ def _is_from_sklearn(estimator: BaseEstimator) -> bool:
 
 
 def _needs_stand_ins(estimator: BaseEstimator, metadata: dict[str, Any]) -> bool:
-    if not isinstance(estimator, _DISPATCHERS) or getattr(estimator, "passthrough", False):
-        return False
-    if _splitter_takes(estimator, "sample_domain"):
+    if getattr(estimator, "passthrough", False) or _splitter_takes(estimator, "sample_domain"):
         return False  # it reads X
+    if not isinstance(estimator, _DISPATCHERS):
+        return is_search(estimator) and _holds_awkward_booster(estimator)
     members = predictors_in(estimator)
+    if _holds_awkward_booster(estimator):
+        return True
     if "sample_domain" in metadata and any(map(takes_domains, members)):
         return True
     return "sample_weight" in metadata and bool(members) and all(map(takes_weights, members))
+
+
+def _holds_awkward_booster(estimator: BaseEstimator) -> bool:
+    """Whether a booster in it needs validation rows, or is a CatBoost that ``clone`` refuses."""
+    is_searched = any("early_stopping" in name for name in searched_values(estimator))
+    for part in filter(library_of, parts_of(estimator, frozen=False)):
+        has_list = any(isinstance(value, list | dict) for value in part.get_params().values())
+        if is_searched or stops_early(part) or (has_list and library_of(part) == "catboost"):
+            return True
+    return False
 
 
 def _needs_routing(estimator: BaseEstimator) -> bool:
@@ -250,8 +284,10 @@ def _fit_on_row_numbers(holder: BaseEstimator, X: Any, y: Any, metadata: dict[st
             rows, y = np.r_[rows, unlabeled], np.r_[np.asarray(y, object), [None] * len(unlabeled)]
         fit_model(member, take_rows(X, rows), y, **{k: v[rows] for k, v in per_row.items()})
 
-    def respond(member: BaseEstimator, method: str, rows: Any) -> Any:
+    def respond(member: BaseEstimator, method: str, rows: Any, *y: Any) -> Any:
         rows, domains = np.ravel(rows).astype(np.intp), per_row.get("sample_domain")
+        if method == "score":
+            return member.score(take_rows(X, rows), *y)
         return call_model(
             member, method, take_rows(X, rows), None if domains is None else domains[rows]
         )
@@ -259,14 +295,17 @@ def _fit_on_row_numbers(holder: BaseEstimator, X: Any, y: Any, metadata: dict[st
     weighs_too = (
         isinstance(holder, (CalibratedClassifierCV, *_STACKS)) and "sample_weight" in per_row
     )
-    own = {"sample_weight": per_row["sample_weight"][numbers[order]]} if weighs_too else {}
-    fitted = with_stand_ins(holder, predictors_in(holder), respond, learn)
-    fitted.fit(numbers[order, None], labels[order], **own)
-    for member in fitted.estimators_ if takes_matrix else ():
-        vars(member).pop("n_features_in_", None)  # a constant label's stub counts columns too
-    holder.__dict__ = vars(without_stand_ins(fitted))
-    if vars(holder).pop("n_features_in_", None):  # it may have counted the column of numbers
-        validate_data(holder, X, skip_check_array=True)
+    given = {"sample_weight": per_row["sample_weight"][numbers[order]]} if weighs_too else {}
+    give_stand_ins(holder, predictors_in(holder), respond, learn)
+    try:
+        holder.fit(numbers[order, None], labels[order], **given)
+    finally:
+        remove_stand_ins(holder)
+    # The holder, and the stub for a label that never varies, have counted the column of numbers.
+    for part in holder, *(holder.estimators_ if takes_matrix else ()):
+        if "n_features_in_" in vars(part) and (part is holder or not hasattr(part, "score")):
+            del part.n_features_in_
+            validate_data(part, X, skip_check_array=True)
 
 
 def _interleave(codes: np.ndarray) -> np.ndarray:

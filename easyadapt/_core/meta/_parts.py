@@ -2,14 +2,11 @@
 
 import inspect
 from collections.abc import Callable, Iterator
-from copy import deepcopy
 from typing import Any
 
-from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import KFold
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import TargetEncoder
 
 from easyadapt._core._checks import list_values
 from easyadapt._core._columns import Domain, factorize_domains
@@ -23,6 +20,13 @@ _FITTED_MEMBERS = ("best_estimator_", "estimators_", "estimator_", "regressor_",
 def is_estimator(thing: object) -> bool:
     """Whether it is an instance that scikit-learn can ask for its tags."""
     return hasattr(thing, "__sklearn_tags__") and not isinstance(thing, type)
+
+
+def library_of(estimator: Any) -> str:
+    """The boosting library that an estimator or its base class is from; else an empty string."""
+    libraries = (kind.__module__.partition(".")[0] for kind in type(estimator).__mro__)
+    found = (name for name in libraries if name in ("catboost", "lightgbm", "xgboost"))
+    return next(found, "") if hasattr(estimator, "fit") else ""
 
 
 def task_of(estimator: BaseEstimator) -> str:
@@ -78,7 +82,7 @@ def members_of(estimator: BaseEstimator) -> list[BaseEstimator]:
     if "calibrated_classifiers_" in state:
         return [pair.estimator for pair in state["calibrated_classifiers_"]]
     parameters = estimator.get_params(deep=False) if hasattr(estimator, "get_params") else {}
-    parameters.pop("source_model", None)  # it is only ever asked, so its settings are its own
+    parameters.pop("source_model", None)  # it only ever predicts, and is never configured
     if reads_domains(estimator):
         parameters.pop("estimators", None)  # EnsembleAdapt gives each whatever it takes
     given = list(_estimators_in(list(parameters.values())))
@@ -92,17 +96,6 @@ def parts_of(estimator: BaseEstimator, *, frozen: bool = True) -> Iterator[BaseE
         yield estimator
         for member in members_of(estimator):
             yield from parts_of(member, frozen=frozen)
-
-
-def searched_values(estimator: BaseEstimator) -> dict[str, list[Any]]:
-    """The values that a search lists for each parameter, by the last part of its name."""
-    state, found = getattr(estimator, "__dict__", {}), {}  # type: ignore[var-annotated]
-    grids = state.get("param_grid") or state.get("param_distributions") or []
-    for grid in grids if isinstance(grids, list | tuple) else [grids]:
-        for key, values in grid.items():
-            listed = values if hasattr(values, "__iter__") else ()
-            found.setdefault(key.rpartition("__")[2], []).extend(listed)
-    return found
 
 
 def _estimators_in(value: Any) -> Iterator[BaseEstimator]:
@@ -139,24 +132,18 @@ def predictors_in(estimator: BaseEstimator) -> list[BaseEstimator]:
     return [member for member in members if hasattr(member, "predict") and member is not fed_scores]
 
 
-def find_settings(estimator: BaseEstimator, name: str) -> dict[str, Any]:
-    """The values of a parameter in an estimator and its unfrozen parts, by ``set_params`` key."""
-    parameters = estimator.get_params()
-    return {key: value for key, value in parameters.items() if key.rpartition("__")[2] == name}
-
-
 def convention_for(estimator: Any, sample_domain: Any = None) -> dict[str, Any]:
-    """The settings of the data convention, which a wrapper may leave to the learner inside it.
+    """The parameters of the data convention, which a wrapper may leave to the learner inside it.
 
     Beside ``sample_domain``, a part's domain column is not sought: earlier steps may put it out.
     """
-    parts, settings = list(filter(reads_domains, parts_of(estimator))), {}
+    parts, found = list(filter(reads_domains, parts_of(estimator))), {}
     for name in "target_domain", "unlabeled_label", "domain_column":
         values = (getattr(part, name, None) for part in parts)
-        settings[name] = next((value for value in values if value is not None), None)
+        found[name] = next((value for value in values if value is not None), None)
     if sample_domain is not None and not reads_domains(estimator):
-        settings["domain_column"] = None
-    return settings
+        found["domain_column"] = None
+    return found
 
 
 def only_domain(sample_domain: Any, n_rows: int) -> Domain:
@@ -176,35 +163,3 @@ def domains_for(estimator: BaseEstimator, X: Any, sample_domain: Any) -> Any:
         return sample_domain
     only_domain(sample_domain, count_rows(as_rows(X)))
     return TARGET
-
-
-def unfitted_copy(estimator: Any) -> Any:
-    try:
-        return clone(estimator, safe=False)
-    except RuntimeError:  # CatBoost copies its lists, such as cat_features, which clone refuses
-        return deepcopy(estimator)
-
-
-def configured(estimator: BaseEstimator, seed: int, target: Any = None) -> BaseEstimator:
-    """A clone with every ``random_state`` that is ``None`` fixed.
-
-    Given a ``target``, its parts are also set up for rows whose domain column is gone.
-    """
-    model = unfitted_copy(estimator)
-    changes: dict[str, Any] = {
-        k: seed for k, own in find_settings(model, "random_state").items() if own is None
-    }
-    for part in parts_of(model, frozen=False):
-        # From scikit-learn 1.9 a target encoder takes its seed through a splitter.
-        is_unseeded = isinstance(part, TargetEncoder) and part.random_state == "deprecated"
-        if is_unseeded and part.shuffle and isinstance(part.cv, int):
-            part.cv = KFold(part.cv, shuffle=True, random_state=seed)
-        if target is not None and getattr(part, "_former_domain_column", "") is None:
-            part._former_domain_column = part.domain_column  # the learners inside it may name it
-    if target is not None:
-        changes |= dict.fromkeys(find_settings(model, "target_domain"), target)
-        changes |= dict.fromkeys(find_settings(model, "domain_column"))
-        for splitter in find_settings(model, "cv").values():
-            if hasattr(splitter, "domain_column"):  # a TargetKFold, which clone has copied
-                splitter.domain_column, splitter.target_domain = None, target
-    return model.set_params(**changes) if changes else model

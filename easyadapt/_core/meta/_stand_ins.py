@@ -5,20 +5,22 @@ held-out rows. So their members are swapped for stand-ins, which know each row's
 """
 
 import copy
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from operator import is_not
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import FeatureUnion, Pipeline
-from sklearn.utils import Tags, get_tags
+from sklearn.utils import Bunch, Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.validation import check_is_fitted
 
+from easyadapt._core.meta._parameters import unfitted_copy
 from easyadapt._core.meta._parts import parts_of, takes_domains
 
 _RESPONSES = ("predict", "predict_proba", "predict_log_proba", "decision_function", "transform")
@@ -36,21 +38,25 @@ class StandIn:
         self._learn(self._member, X, y)
         return self
 
+    def set_params(self, **parameters: Any) -> "StandIn":
+        self._member.set_params(**parameters)
+        return self
+
     def __getattr__(self, name: str) -> Any:
         if name == "_member" or name.startswith("__"):  # asked while unpickling
             raise AttributeError(name)
         attribute = getattr(self._member, name)
-        if name not in _RESPONSES:
+        if name not in _RESPONSES and not (name == "score" and self._learn):
             return attribute
 
-        def respond(X: Any, **arguments: Any) -> np.ndarray:
-            return self._respond(self._member, name, X, **arguments)
+        def respond(X: Any, *y: Any, **arguments: Any) -> np.ndarray:
+            return self._respond(self._member, name, X, *y, **arguments)
 
         respond.__name__ = name  # scikit-learn tells the methods apart by it
         return respond
 
     def __sklearn_clone__(self) -> "StandIn":
-        return StandIn(clone(self._member), self._respond, self._learn)
+        return StandIn(unfitted_copy(self._member), self._respond, self._learn)
 
     def __sklearn_tags__(self) -> Tags:
         return get_tags(self._member)
@@ -88,10 +94,10 @@ def frozen_steps_taking_domains(
         is_frozen = isinstance(step, FrozenEstimator) and hasattr(step, "transform")
         return _FrozenStep(step, respond) if is_frozen and takes_domains(step) else step
 
-    def swap(holders: Iterable[Any], change: Callable[[Any], Any]) -> None:
+    def swap(holders: list[Any], change: Callable[[Any], Any]) -> None:
         for holder in holders:
             if isinstance(holder, Pipeline | FeatureUnion | ColumnTransformer):
-                holder.__dict__ = vars(_copy_with(holder, change))
+                _swap_members(holder, change)
 
     given = [estimator, *estimator.get_params().values()]
     swap(given, replace)
@@ -99,13 +105,11 @@ def frozen_steps_taking_domains(
         yield
     finally:
         swap(given, _restore)
-        swap(parts_of(estimator, frozen=False), _restore)  # the clones that were fitted
+        swap([*parts_of(estimator, frozen=False)], _restore)  # the clones that were fitted
 
 
-def with_stand_ins(
-    holder: BaseEstimator, members: list[Any], respond: Any, learn: Any = None
-) -> Any:
-    """A shallow copy of a meta-estimator in which these members have stand-ins."""
+def give_stand_ins(holder: Any, members: list[Any], respond: Any, learn: Any = None) -> Any:
+    """Put stand-ins in the place of these members of a meta-estimator, and return it."""
 
     def replace(value: Any) -> Any:
         if not any(value is member for member in members):
@@ -114,11 +118,11 @@ def with_stand_ins(
         # A calibrator skips its folds for a frozen member.
         return FrozenEstimator(stand_in) if isinstance(value, FrozenEstimator) else stand_in
 
-    return _copy_with(holder, replace)
+    return _swap_members(holder, replace)
 
 
-def without_stand_ins(holder: BaseEstimator) -> BaseEstimator:
-    return _copy_with(holder, _restore)
+def remove_stand_ins(holder: BaseEstimator) -> None:
+    _swap_members(holder, _restore)
 
 
 def _restore(value: Any) -> Any:
@@ -126,18 +130,20 @@ def _restore(value: Any) -> Any:
     return inner._member if isinstance(inner, StandIn) else value
 
 
-def _copy_with(holder: BaseEstimator, change: Callable[[Any], Any]) -> BaseEstimator:
+def _swap_members(holder: Any, change: Callable[[Any], Any]) -> Any:
+    """Set the attributes that hold a member to be changed. Their containers are copied."""
+
     def visit(value: Any) -> Any:
         if type(value) in (list, tuple):
-            return type(value)(map(visit, value))
-        if isinstance(value, dict):
-            value = copy.copy(value)
-            value.update({key: visit(item) for key, item in value.items()})
-            return value
+            items = type(value)(map(visit, value))
+            return items if any(map(is_not, items, value)) else value
+        if isinstance(value, Bunch):  # named_estimators_
+            return Bunch(**dict(visit([*value.items()])))
         if "calibrators" in getattr(value, "__dict__", ()):  # a member beside its calibration
-            return _copy_with(value, change)
+            return _swap_members(copy.copy(value), change)
         return change(value)
 
-    holder = copy.copy(holder)
-    holder.__dict__ = visit(vars(holder))
+    for name, value in list(vars(holder).items()):
+        if (changed := visit(value)) is not value:
+            setattr(holder, name, changed)
     return holder

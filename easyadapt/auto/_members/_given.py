@@ -59,7 +59,7 @@ class GivenLearner(TableLearner):
             lack = ", which may lack a class" * (self.classes_ is not None)
             form = "an array of numbers; after a FunctionTransformer() it would get your columns"
             if self.form_ in (AS_PASSED, TEXTS):
-                form = "your columns, without the domain column unless a setting names that"
+                form = "your columns, without the domain column unless a parameter names that"
             raise ValueError(
                 f"The learner {self.name!r} in estimators= failed with {type(error).__name__}: "
                 f"{error}\nIt learns from the rows of {rows}{lack}, as {form}. Mend it, or leave "
@@ -68,21 +68,22 @@ class GivenLearner(TableLearner):
 
     def _fit_rows(self, data: Inputs, y: np.ndarray, weights: np.ndarray) -> Any:
         learner = meta.configured(self.learner, self.random_state)
-        meta.allow_new_levels(learner)  # the sources lack some of the target's
+        meta.allow_new_categories(learner)  # the sources lack some of the target's
         self.n_domains_ = int(data.domain.max()) + 1
         # Binning fails on a column without a value, such as one that only other rows have.
         self.columns_ = np.flatnonzero((~np.isnan(data.coded)).sum(axis=0) >= min(10, len(y)))
         given = {"sample_weight": weights if meta.takes_weights(learner) else None}
         X = self._features(data)
         if self.form_ in (CODES, STRICT_CODES):
-            given |= meta.declare_categories(learner, data.is_category[self.columns_])
+            meta.declare_categories(learner, data.is_category[self.columns_])
         if self.classes_ is not None:
-            return meta.fit_classifier(learner, X, self.classes_[y], **given)
+            return meta.fit_classifier(learner, X, self.classes_[y], self.classes_, **given)
         return meta.fit_model(learner, X, y, **given)
 
     def _features(self, data: Inputs) -> Any:
         if self.form_ in (AS_PASSED, TEXTS):
             X = split_column(data.table.passed, -1)[0] if self.drops_domain_ else data.table.passed
+            X = meta.prepare_rows(self.model_, X) if meta.library_of(self.model_) else X
             return X if self.form_ == AS_PASSED else read_texts(X)
         if self.form_ == INDICATORS:
             return np.hstack([data.linear, data.domain[:, None] == np.arange(self.n_domains_)])
@@ -117,8 +118,8 @@ def choose_form(learner: Any) -> str:
     """How a table is best put to a learner."""
     if meta.reads_columns(learner):
         return TEXTS if meta.takes_text(learner) else AS_PASSED
-    if setting := meta.category_setting(learner):
-        return STRICT_CODES if setting == "cat_features" else CODES  # CatBoost takes whole numbers
+    if parameter := meta.category_parameter(learner):
+        return STRICT_CODES if parameter == "cat_features" else CODES  # CatBoost takes integers
     if hasattr(type(meta.final_step(learner)), "feature_importances_"):  # made of trees
         return ORDERED if meta.takes_nan(learner) else FILLED
     return INDICATORS

@@ -6,7 +6,7 @@ import warnings
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -33,12 +33,11 @@ _BATCH_CHARACTERS, _BATCH_CHARACTERS_ON_GPU = 3000, 60_000
 _N_WITNESSES = 4
 
 
-@dataclass
 class _Witnesses:
     """Some vectors of a user's object, and its fingerprint when it last gave them."""
 
-    state: str | None = None
-    vectors: dict[str, np.ndarray] = field(default_factory=dict)
+    def __init__(self, state: str | None, vectors: dict[str, np.ndarray]) -> None:
+        self.state, self.vectors = state, vectors
 
 
 #: They are the user's texts, so they stay in this process and out of any saved model.
@@ -211,7 +210,7 @@ class SentenceEncoder(Stored, TransformerMixin, BaseEstimator):
             return False
         if self._probe is not None and not _is_same(self._probe, store.probe):
             return False
-        witnesses = _WITNESSES.setdefault(self, _Witnesses())
+        witnesses = _WITNESSES.setdefault(self, _Witnesses(None, {}))
         if self._fitted_object is None or witnesses.state == store.manner:
             return True
         expected = dict(witnesses.vectors)

@@ -251,3 +251,23 @@ def test_a_network_that_the_sources_misled_starts_with_less_weight(head, is_disc
     data = _fine_tuning.TunedEncoder(None, list(X), shared, trained, trained, vectors, 0)
     prior = discount_misled_network(cv, Family("network", TunedNetwork(), data)).prior
     assert (prior < 1) == is_discounted
+
+
+@needs_torch
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "float16"])
+def test_on_a_gpu_under_autocast_and_then_on_a_cpu(tiny_encoder, trainings, dtype):
+    import torch
+    from sentence_transformers import SentenceTransformer
+
+    if not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+    network = SentenceTransformer(str(tiny_encoder), device="cuda", model_kwargs={"dtype": dtype})
+    X, y = make_texts(200, 1)
+    with torch.autocast("cuda"):
+        model = fit(network, *make_problem(), n_jobs=2)
+        expected = model.predict_proba(X)
+    assert trainings
+    assert model.score(X, y) > 0.9
+    assert_allclose(model.predict_proba(X), expected, atol=1e-4)
+    on_cpu = SentenceTransformer(str(tiny_encoder), device="cpu", model_kwargs={"dtype": dtype})
+    assert_allclose(model.set_params(encoder=on_cpu).predict_proba(X), expected, atol=0.02)

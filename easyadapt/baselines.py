@@ -91,7 +91,7 @@ class _Baseline(MetaEstimatorMixin, DomainEstimator):
         raise NotImplementedError
 
     def _respond(self, method: str, X: Any) -> np.ndarray:
-        return self._ask(self.estimator_, method, X)
+        return self._call(self.estimator_, method, X)
 
     def _read(self, X: Any, sample_domain: Any) -> Any:
         X, sample_domain = self._read_features(X, sample_domain)
@@ -114,7 +114,7 @@ class _Baseline(MetaEstimatorMixin, DomainEstimator):
         learner = self.estimator if len(np.unique(y)) > 1 else DummyClassifier()
         return fit_classifier(learner, X, y, self.classes_, sample_weight=weights[used])
 
-    def _ask(self, learner: Any, method: str, X: Any) -> np.ndarray:
+    def _call(self, learner: Any, method: str, X: Any) -> np.ndarray:
         return call_for_classes(learner, method, X, getattr(self, "classes_", np.array([])))
 
     def __sklearn_tags__(self) -> Tags:
@@ -255,8 +255,8 @@ class Pred(_Baseline):
 
     def _respond(self, method: str, X: Any) -> np.ndarray:
         if self.target_estimator_ is None:
-            return self._ask(self.source_estimator_, method, X)
-        return self._ask(self.target_estimator_, method, self._with_prediction(X))
+            return self._call(self.source_estimator_, method, X)
+        return self._call(self.target_estimator_, method, self._with_prediction(X))
 
     def _check_features(self, X: Any) -> Any:
         return check_numeric(X, self, allow_nan=True)
@@ -339,13 +339,13 @@ class LinInt(_Baseline):
     def _respond(self, method: str, X: Any) -> np.ndarray:
         source, target = self.source_estimator_, self.target_estimator_
         if source is None or target is None:
-            return self._ask(target if source is None else source, method, X)
+            return self._call(target if source is None else source, method, X)
         if method == "predict" and is_classifier(self):
             has_proba = hasattr(self.estimator, "predict_proba")
             scores = self._respond("predict_proba" if has_proba else "decision_function", X)
             return pick_classes(scores, self.classes_)
         share = self.target_share
-        return (1 - share) * self._ask(source, method, X) + share * self._ask(target, method, X)
+        return (1 - share) * self._call(source, method, X) + share * self._call(target, method, X)
 
 
 def _required(learner: Any, rows: Rows, role: str) -> Any:

@@ -55,7 +55,6 @@ from easyadapt._core._domains import (
     find_domains,
     read_domain_scales,
 )
-from easyadapt._core._feature_maps import Layout, labeled_map, lay_out, unlabeled_map
 from easyadapt._core._labels import (
     as_label_column,
     check_comparable,
@@ -81,11 +80,15 @@ from easyadapt._core._memory import (
 )
 from easyadapt._core._names import fold_text, is_gap_word, same_names, verbatim
 from easyadapt._core._objective import (
+    Layout,
     check_shared_parameters,
     check_some_weight,
     class_totals,
+    labeled_map,
+    lay_out,
     mean_outcome,
     normalize_one_vs_rest,
+    unlabeled_map,
     weigh_classes,
     weigh_rows,
 )

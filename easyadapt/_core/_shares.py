@@ -1,4 +1,4 @@
-"""Choosing labels from scores: holding them to class shares, and keeping the surest."""
+"""Choosing labels from scores: holding them to class proportions, and keeping the surest."""
 
 import numpy as np
 
@@ -47,9 +47,11 @@ def _cut_at_quota(prices: np.ndarray, quota: float, weights: np.ndarray) -> floa
     movable = np.isfinite(prices)
     if not movable.any():
         return 0.0
-    levels, level_of = np.unique(prices[movable], return_inverse=True)
-    joined = np.r_[0.0, np.bincount(level_of, weights[movable]).cumsum()]
-    cuts = np.r_[min(levels[0] - 1, 0), (levels[:-1] + levels[1:]) / 2, max(levels[-1] + 1, 0)]
+    distinct, position = np.unique(prices[movable], return_inverse=True)
+    joined = np.r_[0.0, np.bincount(position, weights[movable]).cumsum()]
+    cuts = np.r_[
+        min(distinct[0] - 1, 0), (distinct[:-1] + distinct[1:]) / 2, max(distinct[-1] + 1, 0)
+    ]
     return float(cuts[np.abs(joined - quota).argmin()])
 
 
@@ -57,9 +59,9 @@ def _anneal(scores: np.ndarray, quotas: np.ndarray, weights: np.ndarray) -> np.n
     """Match the shares of a softmax by Sinkhorn's scaling, and cool it towards the argmax."""
     by_class = np.ascontiguousarray((scores - scores.max(axis=1, keepdims=True)).T, np.float32)
     sample = -by_class[:, :: max(1, len(weights) // 100)]
-    gaps = sample[(sample > 0) & (sample < np.inf)]
-    # Cool from a typical gap between a row's scores to well below a narrow one.
-    narrow, temperature = np.quantile(gaps, [0.2 / len(quotas), 0.5]) if len(gaps) else (1, 1)
+    margins = sample[(sample > 0) & (sample < np.inf)]
+    # Cool from a typical margin between a row's scores to well below a narrow one.
+    narrow, temperature = np.quantile(margins, [0.2 / len(quotas), 0.5]) if len(margins) else (1, 1)
     n_temperatures = np.ceil(np.log(narrow / 20 / temperature) / np.log(_COOLING))
     offsets = np.zeros(len(quotas))
     mass, wanted = weights.astype(np.float32), np.maximum(quotas, 0.01).astype(np.float32)

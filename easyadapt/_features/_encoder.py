@@ -25,7 +25,7 @@ from easyadapt._stored import Stored
 _PROBE = "Order 66 arrived late; the café was lovely!"
 #: How far bfloat16's rounding may move a vector, relative to its length; 1% is usual.
 _BFLOAT16_ERROR = 0.04
-#: No model reads further than this, and its tokeniser would be slow to find out.
+#: No network reads further than this, and its tokeniser would be slow to find out.
 _MOST_CHARACTERS = 50_000
 #: Texts of like length are encoded together, about this many characters at a time.
 _BATCH_CHARACTERS, _BATCH_CHARACTERS_ON_GPU = 3000, 60_000
@@ -123,7 +123,7 @@ class SentenceEncoder(Stored, TransformerMixin, BaseEstimator):
                 raise ValueError(f"{name} must be a string or None; got {value!r}.")
         if not isinstance(self.cache, str | Path | None):
             raise ValueError(f"cache must be a folder or None; got {self.cache!r}.")
-        model, first = self._load(), [read_texts(X)[0][:_MOST_CHARACTERS]]
+        model, first = self._load(), read_texts(X)[:1]
         self.prompt_ = _default_prompt(model, self.model) if self.prompt is None else self.prompt
         self._task = _route(model, self.prompt_)
         self._probe, self._max_tokens = None, _max_tokens(model)
@@ -145,7 +145,7 @@ class SentenceEncoder(Stored, TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> np.ndarray:
         """Return a vector for each text, of shape (n_samples, ``n_features_out_``)."""
         check_is_fitted(self, "n_features_out_")
-        model, texts = self._load(), [text[:_MOST_CHARACTERS] for text in read_texts(X)]
+        model, texts = self._load(), read_texts(X)
         with self._open_store(model) as store:
             if not self._is_as_fitted(model, store, texts):
                 raise ValueError(

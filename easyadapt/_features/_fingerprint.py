@@ -11,7 +11,7 @@ import numpy as np
 
 #: Of a longer container or array, so many evenly spaced entries are read.
 _MOST_ITEMS, _MOST_NUMBERS = 10_000, 1_000_000
-#: Settings lie near the top of an object, so the reading goes level by level and stops here.
+#: Parameters lie near the top of an object, so the reading goes breadth first and stops here.
 _MOST_VALUES = 200_000
 
 

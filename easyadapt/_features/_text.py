@@ -155,10 +155,10 @@ class TextFeatures(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_key
     def _split(self, text: str) -> _Text:
         """A text that has no lines of its own keeps them all."""
         lines = _lines(text) if self.template_lines_ else []
-        own = [line for line in lines if line not in self.template_lines_]
-        if len(own) in (0, len(lines)):
+        written = [line for line in lines if line not in self.template_lines_]
+        if len(written) in (0, len(lines)):
             return text, []
-        return "\n".join(own), [line for line in lines if line in self.template_lines_]
+        return "\n".join(written), [line for line in lines if line in self.template_lines_]
 
     def _weigh(self, name: str, counts: Any, texts: list[_Text]) -> Any:
         """Rows are scaled by the length of their text, which is blind to the vocabulary.

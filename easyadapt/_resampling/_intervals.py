@@ -1,4 +1,4 @@
-"""Prediction intervals, from how far the held-out predictions missed."""
+"""Conformal prediction intervals, from how far the held-out predictions missed."""
 
 from dataclasses import dataclass, replace
 
@@ -26,6 +26,7 @@ class Residuals:
     smallest_scale: float = 1.0
     lower_side: float = 1.0  # its length, beside the upper one's
     limits: tuple[float, float] = (-np.inf, np.inf)
+    are_guessed: tuple[bool, bool] = (False, False)  # the limits that no held-out label reached
 
     @classmethod
     def measure(
@@ -39,7 +40,8 @@ class Residuals:
         trend = _trend(predicted - center, np.abs(errors), weights)
         # The line is not followed down beyond what was seen, where it would reach zero.
         smallest = max(1 + float(np.min(trend * (predicted - center))), _NARROWEST)
-        shape = cls(np.zeros(0), np.zeros(0), center, trend, smallest, limits=limits)
+        are_guessed = bool(y.min() > limits[0]), bool(y.max() < limits[1])
+        shape = cls(np.zeros(0), np.zeros(0), center, trend, smallest, 1.0, limits, are_guessed)
         errors = errors / shape._scale(predicted)
         lower_side = _lower_side(errors, weights)
         sizes = np.maximum(errors, -errors / lower_side)
@@ -60,9 +62,12 @@ class Residuals:
 
     def interval(self, predicted: np.ndarray, coverage: float) -> np.ndarray:
         """The lower and upper end for each prediction."""
-        predicted, size = np.clip(predicted, *self.limits), self._size_for(coverage)
-        reach = np.outer(self._scale(predicted), [-size * self.lower_side, size])
-        return np.clip(predicted[:, None] + reach, *self.limits)
+        within, size = np.clip(predicted, *self.limits), self._size_for(coverage)
+        reach = np.outer(self._scale(within), [-size * self.lower_side, size])
+        ends, free = np.clip(within[:, None] + reach, *self.limits), predicted[:, None] + reach
+        # A guessed limit gives way where the model puts a row's whole interval beyond it.
+        is_beyond = np.c_[free[:, 1] < self.limits[0], free[:, 0] > self.limits[1]]
+        return np.where(is_beyond & self.are_guessed, free, ends)
 
     def _scale(self, predicted: np.ndarray) -> np.ndarray:
         return np.maximum(1 + self.trend * (predicted - self.center), self.smallest_scale)

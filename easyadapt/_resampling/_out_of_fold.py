@@ -1,4 +1,4 @@
-"""Fitting the user's estimator in folds, and collecting what it says of the held-out rows."""
+"""Fitting the user's estimator in folds, and collecting its predictions for the held-out rows."""
 
 import warnings
 from collections.abc import Callable, Iterable, Sequence
@@ -69,25 +69,27 @@ def predict_out_of_fold(
     methods: Sequence[str],
     n_jobs: int | None = None,
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """The tested positions in increasing order, and each method's answers for them."""
+    """The tested positions in increasing order, and each method's responses for them."""
     jobs = (partial(_fit_and_respond, estimator, X, rows, fold, methods) for fold in folds)
-    answers, tested = run_folds(jobs, n_jobs), np.concatenate([fold.test for fold in folds])
+    responses, tested = run_folds(jobs, n_jobs), np.concatenate([fold.test for fold in folds])
     order = np.argsort(tested)
-    return tested[order], {m: np.concatenate([own[m] for own in answers])[order] for m in methods}
+    return tested[order], {
+        m: np.concatenate([fold[m] for fold in responses])[order] for m in methods
+    }
 
 
 def _fit_and_respond(
     estimator: Any, X: Any, rows: Rows, fold: Fold, methods: Sequence[str]
 ) -> dict[str, np.ndarray]:
     model = fit_clone(estimator, take_rows(X, fold.train), rows.subset(fold.train))
-    classes, answers = None if rows.is_multilabel else rows.classes, {}
+    classes, responses = None if rows.is_multilabel else rows.classes, {}
     X_test, domains = take_rows(X, fold.test), rows.sample_domain[fold.test]
     for method in methods:
         check_responds(model, [method])  # a stack has its methods only once it is fitted
-        answers[method] = respond(model, method, X_test, classes, domains)
+        responses[method] = respond(model, method, X_test, classes, domains)
         if method == "predict" and classes is not None:
-            answers[method] = answers[method].astype(classes.dtype)
-    return answers
+            responses[method] = responses[method].astype(classes.dtype)
+    return responses
 
 
 def check_responds(model: Any, methods: Sequence[str]) -> None:
@@ -100,7 +102,7 @@ def check_responds(model: Any, methods: Sequence[str]) -> None:
 
 
 def respond(model: Any, method: str, X: Any, classes: Any, sample_domain: Any) -> np.ndarray:
-    """The answer for held-out rows, with a column for each of ``classes`` if they are given."""
+    """The response for held-out rows, with a column for each of ``classes`` if they are given."""
     with without_refusals():
         if classes is None:
             response = meta.call_model(model, method, X, sample_domain)

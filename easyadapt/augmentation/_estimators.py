@@ -144,18 +144,18 @@ class EasyAdaptClassifier(ClassifierMixin, AugmentingEstimator):
         if len(getattr(self, "estimators_", [])) > 1:
             scores = self.decision_function(X, sample_domain=sample_domain)
             return self.classes_[scores.argmax(axis=1)]
-        return self._ask_learners("predict", X, sample_domain)[0]
+        return self._call_learners("predict", X, sample_domain)[0]
 
     @available_if(learner_has("decision_function"))
     def decision_function(self, X: Any, *, sample_domain: ArrayLike | None = None) -> np.ndarray:
         """Return scores of shape (n_samples, n_classes), or (n_samples,) for two classes."""
-        scores = self._ask_learners("decision_function", X, sample_domain)
+        scores = self._call_learners("decision_function", X, sample_domain)
         return scores[0] if len(scores) == 1 else np.column_stack(scores)
 
     @available_if(learner_has("predict_proba"))
     def predict_proba(self, X: Any, *, sample_domain: ArrayLike | None = None) -> np.ndarray:
         """Return probabilities of shape (n_samples, n_classes), whose rows sum to 1."""
-        probas = self._ask_learners("predict_proba", X, sample_domain)
+        probas = self._call_learners("predict_proba", X, sample_domain)
         if len(probas) == 1:
             return probas[0]
         each = np.column_stack([proba[:, 1] for proba in probas])
@@ -273,7 +273,7 @@ class EasyAdaptRegressor(RegressorMixin, AugmentingEstimator):
 
     def predict(self, X: Any, *, sample_domain: ArrayLike | None = None) -> np.ndarray:
         """Return the outcome of each row, of shape (n_samples,)."""
-        return self._ask_learners("predict", X, sample_domain)[0] + self.y_offset_
+        return self._call_learners("predict", X, sample_domain)[0] + self.y_offset_
 
     def _count_learners(self, with_copies: bool) -> int:
         self.y_offset_ = 0.0

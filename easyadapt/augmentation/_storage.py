@@ -16,8 +16,8 @@ from easyadapt._core import MAX_ARRAY_BYTES, Rows, check_memory, memory_left, me
 
 #: From here on, at most a fifth of a dense augmented matrix is non-zero.
 _MANY_DOMAINS = 9
-#: They run the same algorithm on a sparse matrix, and read its gaps as zeros. (Rounding may break
-#: a regression tree's ties otherwise, as another seed would.)
+#: They run the same algorithm on a sparse matrix, and read its empty entries as zeros. (Rounding
+#: may break a regression tree's ties otherwise, as another seed would.)
 _INDIFFERENT = (
     *(Pipeline, CalibratedClassifierCV, OneVsRestClassifier),
     *(FixedThresholdClassifier, TunedThresholdClassifierCV),

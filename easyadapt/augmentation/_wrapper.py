@@ -36,7 +36,6 @@ from easyadapt.augmentation._columns import (
     repeat_parameters,
     unscale_categories,
 )
-from easyadapt.augmentation._feature_maps import augment
 from easyadapt.augmentation._learners import (
     has_offset,
     obstacle_to_copies,
@@ -46,6 +45,7 @@ from easyadapt.augmentation._learners import (
     take_class_weight,
 )
 from easyadapt.augmentation._storage import Size, check_room, choose_sparse, ignores_storage
+from easyadapt.augmentation._transformers import augment
 
 #: Rows to predict are augmented about this many entries at a time.
 _BATCH_ENTRIES = 2**23
@@ -212,7 +212,7 @@ class AugmentingEstimator(MetaEstimatorMixin, LinearModel, ABC):
         if self._is_sparse == "auto":
             size = Size.of_training_set(X, rows, 2 * with_copies, self.fit_intercept)
             # scikit-learn's trees read categories from dense matrices only.
-            needs_dense = self._levels and meta.find_settings(learner, "categorical_features")
+            needs_dense = self._levels and meta.find_parameters(learner, "categorical_features")
             self._is_sparse = not needs_dense and choose_sparse(learner, X, n_domains, size)
         self.estimators_ = [meta.unfitted_copy(learner) for _ in range(n_learners)]
 
@@ -249,7 +249,7 @@ class AugmentingEstimator(MetaEstimatorMixin, LinearModel, ABC):
             unscale_categories(X, self._levels, scales)
         return X
 
-    def _ask_learners(self, method: str, X: Any, sample_domain: Any) -> list[np.ndarray]:
+    def _call_learners(self, method: str, X: Any, sample_domain: Any) -> list[np.ndarray]:
         X, codes = self._read_new_rows(X, sample_domain)
         as_sparse = bool(self._is_sparse)
         if as_sparse != sparse.issparse(X) and ignores_storage(self.estimators_[0]):

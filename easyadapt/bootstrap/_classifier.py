@@ -29,8 +29,14 @@ from easyadapt._core.meta import (
     unfitted_copy,
 )
 from easyadapt.bootstrap._inputs import read_class_shares, read_prior, read_roles, sort_classes
-from easyadapt.bootstrap._learner import class_probabilities, fit_learner, share_convention
-from easyadapt.bootstrap._rules import LEAST_PROBABILITY, RULES, infer_labels
+from easyadapt.bootstrap._learner import (
+    LEAST_PROBABILITY,
+    RULES,
+    class_probabilities,
+    fit_learner,
+    infer_labels,
+    share_convention,
+)
 from easyadapt.bootstrap._sequences import BioChain, Sentences, are_bio_tags, resemble_bio_tags
 
 

@@ -1,4 +1,4 @@
-"""Reading gold and weak rows, classes, tables with one column per class, and class shares."""
+"""Reading gold and weak rows, classes, tables with one column per class, and class proportions."""
 
 from collections.abc import Mapping
 from typing import Any

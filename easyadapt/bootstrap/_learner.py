@@ -1,13 +1,17 @@
-"""Lines 1 and 7 of Algorithm 1: fitting and querying the wrapped learner."""
+"""The steps of Algorithm 1: fitting and querying the learner, and inferring the weak labels."""
 
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
-from easyadapt._core import DomainReader, count_rows, list_values, take_rows
+from easyadapt._core import DomainReader, count_rows, list_values, match_class_shares, take_rows
 from easyadapt._core.meta import call_for_classes, fit_classifier, parts_of, takes_unlabeled
+from easyadapt.bootstrap._sequences import BioChain
 
 _CONVENTION_DEFAULTS = {"target_domain": None, "unlabeled_label": None, "handle_unknown": "error"}
+#: Only the prior may forbid a label: a model's zero is raised to this.
+LEAST_PROBABILITY = np.finfo(np.float64).eps
 
 
 def share_convention(wrapper: Any, learner: Any) -> tuple[Any, Any]:
@@ -16,7 +20,7 @@ def share_convention(wrapper: Any, learner: Any) -> tuple[Any, Any]:
     The learner's easyadapt parts are changed to agree, so that nothing has to be set twice.
     """
     parts = [p for p in parts_of(learner, frozen=False) if isinstance(p, DomainReader)]
-    settings = {}
+    agreed = {}
     for name, default in _CONVENTION_DEFAULTS.items():
         given = [getattr(part, name) for part in (wrapper, *parts)]
         given = [value for value in given if value is not None and value != default]
@@ -25,10 +29,10 @@ def share_convention(wrapper: Any, learner: Any) -> tuple[Any, Any]:
                 f"The wrapper and its estimator disagree on {name} ({list_values(given)}). Set it "
                 "on the wrapper only."
             )
-        settings[name] = given[0] if given else default
+        agreed[name] = given[0] if given else default
     for part in parts:
-        part.set_params(**{k: v for k, v in settings.items() if k in part.get_params(deep=False)})
-    return settings["target_domain"], settings["unlabeled_label"]
+        part.set_params(**{k: v for k, v in agreed.items() if k in part.get_params(deep=False)})
+    return agreed["target_domain"], agreed["unlabeled_label"]
 
 
 def fit_learner(
@@ -61,3 +65,45 @@ def class_probabilities(
         return np.full((count_rows(X), len(classes)), 1 / len(classes))
     probabilities = call_for_classes(model, "predict_proba", X, classes, domains).astype(float)
     return probabilities if met is None else np.where(met, met.mean() * probabilities, 1 / len(met))
+
+
+def infer_labels(
+    probabilities: np.ndarray,
+    prior: np.ndarray,
+    *,
+    rule: str,
+    shares: np.ndarray | None,
+    weights: np.ndarray,
+    chain: BioChain | None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's class column and its confidence. ``weights`` count towards the shares."""
+    evidence = RULES[rule](np.maximum(probabilities, LEAST_PROBABILITY), prior)
+    with np.errstate(divide="ignore"):
+        log_scores = np.log(evidence)
+    if shares is not None:
+        log_scores += match_class_shares(log_scores, shares, weights)
+    if chain is None:
+        labels = log_scores.argmax(axis=1)
+    else:
+        labels, log_scores = chain.viterbi(log_scores), chain.log_marginals(log_scores)
+    chosen = np.arange(len(labels)), labels
+    confidence = (softmax(log_scores, axis=1) if rule == "product" else evidence)[chosen]
+    # A tie is broken by the order of the classes, which is nothing to learn from.
+    tied = (log_scores == log_scores[chosen][:, None]).sum(axis=1) > 1
+    return labels, np.where(tied, 0.0, confidence)
+
+
+def _product(p: np.ndarray, q: np.ndarray) -> np.ndarray:
+    """p·q, which is Bayes' rule once normalised."""
+    return p * q
+
+
+def _sum(p: np.ndarray, q: np.ndarray) -> np.ndarray:
+    """The authors' scores: p + q for a graded prior, p under a mask, 1 for a known label."""
+    allowed = q > 0
+    is_mask = (~allowed | np.isclose(q, q.max(axis=1, keepdims=True))).all(axis=1, keepdims=True)
+    is_known = allowed.sum(axis=1, keepdims=True) == 1
+    return allowed * np.where(is_known, 1.0, np.where(is_mask, p, p + q))
+
+
+RULES = {"product": _product, "sum": _sum}

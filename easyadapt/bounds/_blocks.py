@@ -86,17 +86,17 @@ class KernelBlocks:
 def kernel_blocks(
     kernel: Kernel, source: Matrix, target: Matrix, unlabeled: Matrix
 ) -> KernelBlocks:
-    own = [Block(kernel, X, X) for X in (source, target)]
+    diagonal = [Block(kernel, X, X) for X in (source, target)]
     others = (source, target, unlabeled) if unlabeled.shape[0] else ()
-    return KernelBlocks(*own, *(Block(kernel, X, unlabeled) for X in others))
+    return KernelBlocks(*diagonal, *(Block(kernel, X, unlabeled) for X in others))
 
 
 def linear_blocks(source: Matrix, target: Matrix, unlabeled: Matrix) -> KernelBlocks:
-    own = [LinearBlock(X, X) for X in (X[:, _used_columns(X)] for X in (source, target))]
+    diagonal = [LinearBlock(X, X) for X in (X[:, _used_columns(X)] for X in (source, target))]
     # A feature that no unlabelled row has adds nothing to D, E or F.
     columns = _used_columns(unlabeled)
     others = [X[:, columns] for X in (source, target, unlabeled) if unlabeled.shape[0]]
-    return KernelBlocks(*own, *(LinearBlock(X, others[-1]) for X in others))
+    return KernelBlocks(*diagonal, *(LinearBlock(X, others[-1]) for X in others))
 
 
 def stored_kernel(matrix: Matrix) -> Kernel:

@@ -22,9 +22,8 @@ from easyadapt._core import (
     split_domain_column,
 )
 from easyadapt.bounds._kernels import read_blocks, read_kernel
-from easyadapt.bounds._penalty import Penalty
 from easyadapt.bounds._records import Complexity
-from easyadapt.bounds._traces import Settings, complexity_of_blocks
+from easyadapt.bounds._traces import Options, Penalty, complexity_of_blocks
 
 
 def rademacher_complexity(
@@ -113,14 +112,14 @@ def rademacher_complexity(
     (37.804, 10.196, 4.099)
     """
     penalty = Penalty(lambda_source, lambda_target, lambda_diff, lambda_unlabeled)
-    settings = Settings(method, n_probes, n_draws, make_rng(random_state))
+    options = Options(method, n_probes, n_draws, make_rng(random_state))
     X, sample_domain = split_domain_column(as_rows(X), domain_column, sample_domain)
     if sample_domain is None:
         raise ValueError("Say which rows are source rows: pass sample_domain or domain_column.")
     rows = _read_roles(count_rows(X), y, sample_domain, target_domain, unlabeled_label)
     groups = split_rows(rows, choose_source(rows, source_domain))
     blocks = read_kernel(check_numeric(X), kernel, kernel_params, groups)
-    return complexity_of_blocks(blocks, penalty, settings)
+    return complexity_of_blocks(blocks, penalty, options)
 
 
 def rademacher_complexity_from_blocks(
@@ -170,8 +169,8 @@ def rademacher_complexity_from_blocks(
     (13.333, 2.667)
     """
     penalty = Penalty(lambda_source, lambda_target, lambda_diff, lambda_unlabeled)
-    settings = Settings(method, n_probes, n_draws, make_rng(random_state))
-    return complexity_of_blocks(read_blocks(A=A, B=B, D=D, E=E, F=F), penalty, settings)
+    options = Options(method, n_probes, n_draws, make_rng(random_state))
+    return complexity_of_blocks(read_blocks(A=A, B=B, D=D, E=E, F=F), penalty, options)
 
 
 def choose_source(rows: Rows, source_domain: Domain | None) -> int:

@@ -104,9 +104,9 @@ def _held_out_error(
         fold = with_copies
     wrong = np.empty(len(position), dtype=bool)
     for held_out in (fold == k for k in np.unique(fold)):
-        pools = [position[~held_out & side] for side in (~in_b, in_b)]
-        n_each = min(map(len, pools))
-        train = np.concatenate([generator.permutation(pool)[:n_each] for pool in pools])
+        samples = [position[~held_out & side] for side in (~in_b, in_b)]
+        n_each = min(map(len, samples))
+        train = np.concatenate([generator.permutation(rows)[:n_each] for rows in samples])
         model = meta.fit_classifier(estimator, take_rows(X, train), in_b[train].astype(int))
         predicted = meta.call_model(model, "predict", take_rows(X, held_out))
         wrong[held_out] = predicted != in_b[held_out]

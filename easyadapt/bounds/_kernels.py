@@ -117,30 +117,30 @@ def _check_stored(what: str, matrix: Any) -> None:
     _check_definite(what, block.take(rows, rows))
 
 
-def _check_joint(matrices: dict[str, Any], own: str, cross: str) -> None:
-    expected = (matrices[own].shape[0], matrices["F"].shape[0])
+def _check_joint(matrices: dict[str, Any], square: str, cross: str) -> None:
+    expected = (matrices[square].shape[0], matrices["F"].shape[0])
     if matrices[cross].shape != expected:
         raise ValueError(
-            f"Block {cross} must have the rows of {own} and the columns of F, that is shape "
+            f"Block {cross} must have the rows of {square} and the columns of F, that is shape "
             f"{expected}; got {matrices[cross].shape}."
         )
     rows, columns = (_spread(n, _MAX_CHECKED_ROWS // 2) for n in expected)
-    top_left = stored_block(matrices[own]).take(rows, rows)
+    top_left = stored_block(matrices[square]).take(rows, rows)
     corner = stored_block(matrices[cross]).take(rows, columns)
     bottom_right = stored_block(matrices["F"]).take(columns, columns)
     _check_definite(
-        f"The matrix [[{own}, {cross}], [{cross}.T, F]]",
+        f"The matrix [[{square}, {cross}], [{cross}.T, F]]",
         np.block([[top_left, corner], [corner.T, bottom_right]]),
     )
 
 
 def _check_symmetric(what: str, block: Block, largest_entry: float) -> None:
     for rows, chunk in block.chunks():
-        gap = np.abs(chunk - block.take(slice(None), rows).T).max()
-        if gap > 10 * _ROUNDING * largest_entry:
+        asymmetry = np.abs(chunk - block.take(slice(None), rows).T).max()
+        if asymmetry > 10 * _ROUNDING * largest_entry:
             raise ValueError(
-                f"{what} is not symmetric: mirrored entries differ by {gap:.3g}. Its rows and "
-                "columns must be the same samples in the same order."
+                f"{what} is not symmetric: mirrored entries differ by {asymmetry:.3g}. Its rows "
+                "and columns must be the same samples in the same order."
             )
 
 

@@ -1,6 +1,6 @@
-"""Theorems 4.4 and 4.5, from kernel blocks that have been checked."""
+"""The hypothesis classes of Eq. 4.3, and their complexity by Theorems 4.4 and 4.5."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,6 @@ from sklearn.utils import gen_batches
 from easyadapt._core import check_number, check_option
 from easyadapt.bounds._blocks import CHUNK_ENTRIES, Block, KernelBlocks
 from easyadapt.bounds._kernels import not_definite
-from easyadapt.bounds._penalty import Penalty
 from easyadapt.bounds._records import ClassComplexity, Complexity
 from easyadapt.bounds._systems import IterativeSystem, System, choose_system, column_dots
 
@@ -20,7 +19,65 @@ _TRACE_SLACK = 1e-3
 
 
 @dataclass(frozen=True)
-class Settings:
+class Penalty:
+    """λ₁‖h_s‖² + λ₂‖h_t‖² + λ‖h_s − h_t‖² + λ_u Σ (h_s(x) − h_t(x))², seen from the target."""
+
+    lambda_source: float
+    lambda_target: float
+    lambda_diff: float
+    lambda_unlabeled: float
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            check_number(name, value, at_least=0)
+        if self.determinant == 0:
+            raise ValueError(
+                "At least two of lambda_source, lambda_target and lambda_diff must be positive; "
+                "otherwise a hypothesis class is unbounded and its complexity infinite."
+            )
+
+    def of(self, h_source: np.ndarray, h_target: np.ndarray, unlabeled: Any) -> float:
+        """The left-hand side of Eq. 4.3: at most 1 for the linear hypotheses in the class."""
+        difference = h_source - h_target
+        return float(
+            self.lambda_source * h_source @ h_source
+            + self.lambda_target * h_target @ h_target
+            + self.lambda_diff * difference @ difference
+            + self.lambda_unlabeled * np.square(unlabeled @ difference).sum()
+        )
+
+    def mirrored(self) -> "Penalty":
+        """The same penalty seen from the source: λ₁ and λ₂ change places."""
+        return replace(self, lambda_source=self.lambda_target, lambda_target=self.lambda_source)
+
+    @property
+    def determinant(self) -> float:
+        """Δ = λλ₁ + λλ₂ + λ₁λ₂."""
+        return self.lambda_diff * self.norm_weight + self.lambda_source * self.lambda_target
+
+    @property
+    def norm_weight(self) -> float:
+        """λ₁ + λ₂. However many unlabelled rows there are, C² stays above tr B / (λ₁ + λ₂)."""
+        return self.lambda_source + self.lambda_target
+
+    @property
+    def k(self) -> float:
+        """The k of Theorem 4.5."""
+        return self.lambda_unlabeled * self.norm_weight / self.determinant
+
+    @property
+    def labeled_factor(self) -> float:
+        """What multiplies tr B in Theorems 4.4 and 4.5."""
+        return (self.lambda_source + self.lambda_diff) / self.determinant
+
+    @property
+    def unlabeled_factor(self) -> float:
+        """What multiplies tr(E (I + kF)⁻¹ E′) in Theorem 4.5."""
+        return self.lambda_unlabeled * (self.lambda_source / self.determinant) ** 2
+
+
+@dataclass(frozen=True)
+class Options:
     """How to compute; see `rademacher_complexity`."""
 
     method: str
@@ -35,13 +92,13 @@ class Settings:
             check_number("n_draws", self.n_draws, at_least=2, integer=True)
 
 
-def complexity_of_blocks(blocks: KernelBlocks, penalty: Penalty, settings: Settings) -> Complexity:
+def complexity_of_blocks(blocks: KernelBlocks, penalty: Penalty, options: Options) -> Complexity:
     system = None
     if blocks.F is not None and penalty.k > 0:
-        system = choose_system(blocks.F, penalty.k, settings.method, settings.generator)
+        system = choose_system(blocks.F, penalty.k, options.method, options.generator)
     return Complexity(
-        source=_HypothesisClass(blocks.A, blocks.D, system, penalty.mirrored(), settings).measure(),
-        target=_HypothesisClass(blocks.B, blocks.E, system, penalty, settings).measure(),
+        source=_HypothesisClass(blocks.A, blocks.D, system, penalty.mirrored(), options).measure(),
+        target=_HypothesisClass(blocks.B, blocks.E, system, penalty, options).measure(),
         n_unlabeled=0 if blocks.F is None else blocks.F.shape[0],
         solver="none" if system is None else system.name,
     )
@@ -51,9 +108,9 @@ class _HypothesisClass:
     """The target class. Given A, D and the mirrored penalty, it is the source class."""
 
     def __init__(
-        self, B: Block, E: Block | None, system: System | None, penalty: Penalty, settings: Settings
+        self, B: Block, E: Block | None, system: System | None, penalty: Penalty, options: Options
     ) -> None:
-        self.B, self.E, self.system, self.penalty, self.settings = B, E, system, penalty, settings
+        self.B, self.E, self.system, self.penalty, self.options = B, E, system, penalty, options
         diagonal = B.diagonal()
         if diagonal.min() < -_TRACE_SLACK * diagonal.max():
             raise not_definite("The kernel, which has k(x, x) < 0,")
@@ -89,7 +146,7 @@ class _HypothesisClass:
             return 0.0, 0.0
         k = self.penalty.k
         if isinstance(self.system, IterativeSystem):
-            labeled, unlabeled = self._random_forms(self.settings.n_probes)
+            labeled, unlabeled = self._random_forms(self.options.n_probes)
             self._check_definite(labeled.mean(), unlabeled.mean())
             trace, error = _controlled_mean(unlabeled, labeled - self.labeled_trace, 1 / k)
         else:
@@ -107,7 +164,7 @@ class _HypothesisClass:
         The supremum s has E s² = C², so E s = C − E (s − C)² / 2C. Averaging that shortfall is far
         less noisy than averaging s, whose noise would often carry it past the upper bound.
         """
-        n_draws, scale, C = self.settings.n_draws, 2 / self.B.shape[0], np.sqrt(c_squared)
+        n_draws, scale, C = self.options.n_draws, 2 / self.B.shape[0], np.sqrt(c_squared)
         if n_draws is None:
             return None, None
         if C == 0:
@@ -123,7 +180,7 @@ class _HypothesisClass:
         longest = max(block.longest_side for block in (self.B, self.E) if block is not None)
         for batch in gen_batches(n_draws, max(1, CHUNK_ENTRIES // longest)):
             shape = self.B.shape[0], batch.stop - batch.start
-            signs = self.settings.generator.choice([-1.0, 1.0], size=shape)
+            signs = self.options.generator.choice([-1.0, 1.0], size=shape)
             labeled[batch] = column_dots(signs, self.B.transposed_times(signs))
             if self.system is not None and self.E is not None:
                 unlabeled[batch] = self.system.quadratic_forms(self.E, signs, self._tolerance())

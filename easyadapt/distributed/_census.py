@@ -23,9 +23,14 @@ from easyadapt._core import (
     read_labels,
     read_rows,
 )
-from easyadapt.distributed._collections import measure, regroup, split_rows, split_values
+from easyadapt.distributed._collections import (
+    check_order,
+    measure,
+    regroup,
+    split_rows,
+    split_values,
+)
 from easyadapt.distributed._graphs import keep, merge_in_tree, share, task
-from easyadapt.distributed._order import check_order
 from easyadapt.linear import CoRegularizedClassifier, CoRegularizedRegressor
 
 NativeModel = CoRegularizedClassifier | CoRegularizedRegressor
@@ -82,8 +87,8 @@ def read_blocks(
     if not any(sizes):
         read_rows(0, y, sample_domain, task=meta.task_of(estimator))  # raises
     columns = [
-        regroup(blocks, own, sizes, name) if blocks else [arguments[name]] * len(sizes)
-        for name, blocks, own in zip(arguments, others, other_sizes, strict=True)
+        regroup(blocks, old_sizes, sizes, name) if blocks else [arguments[name]] * len(sizes)
+        for name, blocks, old_sizes in zip(arguments, others, other_sizes, strict=True)
     ]
     reader = share(clone(estimator))
     blocks = keep(

@@ -1,5 +1,7 @@
 """From Dask arrays, frames and series to blocks of whole rows that line up."""
 
+import re
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any
 
@@ -12,6 +14,8 @@ from scipy import sparse
 
 from easyadapt._core import as_array, as_label_column, as_rows, check_length, count_rows
 from easyadapt.distributed._graphs import share, task
+
+_UNORDERED_SHUFFLE = re.compile(r"diskshuffle|p2pshuffle|shuffle[-_](collect|p2p)|hash-?join")
 
 
 def split_rows(X: Any) -> list[Delayed]:
@@ -110,3 +114,27 @@ def _join_values(*pieces: np.ndarray) -> np.ndarray:
     # NumPy would turn a piece of NaN beside a piece of strings into the label "nan".
     alike = len({piece.dtype.kind for piece in pieces}) == 1
     return np.concatenate(pieces or [[]], dtype=None if alike else object)
+
+
+def check_order(arguments: dict[str, list[Delayed]], *, together: bool) -> None:
+    """Refuse shuffled rows, unless all are computed ``together`` and share their shuffles.
+
+    Rows are matched by position, but a merge, a sort or a removal of duplicates leaves them in
+    the order of their arrival, which may differ each time. Only the columns of one frame are sure
+    to stay together.
+    """
+    shuffles = {name: _shuffles(blocks) for name, blocks in arguments.items() if blocks}
+    shared = set.intersection(*shuffles.values()) if together else set()
+    if apart := [name for name, steps in shuffles.items() if steps - shared]:
+        others = "the other arguments" if together else "its predictions"
+        raise ValueError(
+            f"{apart[0]} cannot be matched to {others} after a merge, sort or shuffle, whose "
+            "order of rows can change each time Dask computes it. Call table = table.persist() "
+            "after that step, and take all columns from the result."
+        )
+
+
+def _shuffles(blocks: list[Delayed]) -> set[str]:
+    """The names of the unordered shuffles in a collection's graph, which all its blocks share."""
+    keys: Iterable = blocks[0].dask
+    return set(filter(_UNORDERED_SHUFFLE.match, {str(k[0]) for k in keys if isinstance(k, tuple)}))

@@ -68,11 +68,11 @@ def fit(
         estimator._prepare(groups, estimator._weigh(groups, class_weight), census.n_features)
         start_weights = estimator._start_weights(census.n_features)
         with sending_models():
-            settings = share(
+            make_shard = share(
                 partial(_make_shard, _without_weights(estimator), groups, class_weight)
             )
             # Rebinding the name lets the workers forget the blocks as they were first read.
-            blocks = keep(settings(block, pure=False) for block in blocks)
+            blocks = keep(make_shard(block, pure=False) for block in blocks)
             fitted = fit_remote(
                 partial(BlockwiseDataTerm, blocks),
                 estimator._n_outputs,

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from easyadapt._core import check_option, count_rows, meta
 from easyadapt.distributed._collections import (
+    check_order,
     declared_sizes,
     measure,
     regroup,
@@ -17,7 +18,6 @@ from easyadapt.distributed._collections import (
     split_values,
 )
 from easyadapt.distributed._graphs import share, task
-from easyadapt.distributed._order import check_order
 
 _METHODS = ("predict", "decision_function", "predict_proba", "predict_log_proba")
 

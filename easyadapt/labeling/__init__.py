@@ -2,8 +2,7 @@
 
 from easyadapt.labeling._display import FlagThresholdDisplay, ReviewThresholdDisplay
 from easyadapt.labeling._flag import FlagThreshold, flag_threshold
-from easyadapt.labeling._record import ReviewThreshold
-from easyadapt.labeling._review import review_threshold
+from easyadapt.labeling._record import ReviewThreshold, review_threshold
 from easyadapt.labeling._suggest import suggest_labels
 
 __all__ = [

@@ -31,7 +31,7 @@ def pick_batch(
     n: int,
     appeal: np.ndarray,
     weights: np.ndarray,
-    own_weights: np.ndarray,
+    self_weights: np.ndarray,
     groups: np.ndarray,
     n_labels: np.ndarray,
 ) -> np.ndarray:
@@ -40,7 +40,7 @@ def pick_batch(
     The unknown scores are a Gaussian process with this kernel. A label for row i lowers the
     variance of row j by cov(i, j)² / (var(i) + noise), whatever the label turns out to be. Summed
     with ``weights``, that is small for a row that is like no other, or like one already picked.
-    A row counts for itself by ``own_weights``, and its ``appeal`` is added to the sum's logarithm.
+    A row counts for itself by ``self_weights``, and its ``appeal`` is added to the sum's logarithm.
 
     The near copies of a pick are marked down further. The process would average out the
     noise by asking again, but a person gives nearly the same row the same label.
@@ -54,7 +54,7 @@ def pick_batch(
     factors, picks = np.zeros((n, len(kernel)), dtype=np.float32), np.zeros(n, dtype=np.intp)
     novelty = np.ones(len(kernel))
     for turn in range(n):
-        gains = (totals - (weights - own_weights) * variances**2) / (variances + _NOISE)
+        gains = (totals - (weights - self_weights) * variances**2) / (variances + _NOISE)
         merits = appeal + np.log(np.maximum(gains, least_gain) * novelty**2)
         counts = n_labels[groups]
         pick = picks[turn] = np.argmax(
@@ -92,7 +92,7 @@ def _closeness(X: np.ndarray) -> np.ndarray:
     """A Gaussian kernel on standardised columns."""
     X = X - X.min(axis=0)
     X /= np.where(X.any(axis=0), X.max(axis=0), 1)
-    # An indicator stays 0 or 1, or a rare level would make its rows look like outliers.
+    # An indicator stays 0 or 1, or a rare category would make its rows look like outliers.
     X /= np.where(((X == 0) | (X == 1)).all(axis=0), 1, X.std(axis=0))
     # Between normal rows, square distances follow a chi-squared law.
     reach = 2 * chi2.ppf(_NEIGHBOURHOOD, max(X.var(axis=0).sum(), 1))

@@ -3,8 +3,7 @@
 from typing import Any
 
 from easyadapt.labeling._flag import FlagThreshold, flag_threshold
-from easyadapt.labeling._record import ReviewThreshold, show_threshold
-from easyadapt.labeling._review import review_threshold
+from easyadapt.labeling._record import ReviewThreshold, review_threshold, show_threshold
 
 
 class ReviewThresholdDisplay:
@@ -89,7 +88,7 @@ class ReviewThresholdDisplay:
 
 
 class FlagThresholdDisplay:
-    """The held-out precision against the recall, with the promise and the threshold that keeps it.
+    """The held-out precision against the recall, with the guarantee and its threshold.
 
     Parameters
     ----------

@@ -25,17 +25,19 @@ class Evidence:
     n_rows: np.ndarray  # how many independent rows they are worth
 
     @classmethod
-    def collect(cls, sureness: np.ndarray, is_right: np.ndarray, related: np.ndarray) -> "Evidence":
+    def collect(
+        cls, top_proba: np.ndarray, is_right: np.ndarray, related: np.ndarray
+    ) -> "Evidence":
         """Rows with the same entry in ``related`` all count in a rate, but are less evidence."""
-        order = np.argsort(-sureness, kind="stable")
-        sureness, related, counts = sureness[order], related[order], np.arange(1, len(order) + 1)
+        order = np.argsort(-top_proba, kind="stable")
+        top_proba, related, counts = top_proba[order], related[order], np.arange(1, len(order) + 1)
         by_group = np.argsort(related, kind="stable")
         n_earlier = np.empty_like(counts)
         n_earlier[by_group] = counts - 1 - np.searchsorted(related[by_group], related[by_group])
         effective = counts**2 // np.cumsum(2 * n_earlier + 1)  # Kish's effective sample size
-        ends = np.flatnonzero(np.diff(sureness, append=-np.inf))  # no threshold splits a tie
+        ends = np.flatnonzero(np.diff(top_proba, append=-np.inf))  # no threshold splits a tie
         error_rates = np.cumsum(~is_right[order]) / counts
-        return cls(sureness[ends], counts[ends] / len(order), error_rates[ends], effective[ends])
+        return cls(top_proba[ends], counts[ends] / len(order), error_rates[ends], effective[ends])
 
     @property
     def n_wrong(self) -> np.ndarray:
@@ -58,8 +60,9 @@ def certify(
 ) -> int | None:
     """The last threshold to pass in a sequence of exact binomial tests, or ``None``.
 
-    The sequence depends on the probabilities alone, and ends at the first failure. A wrong promise
-    thus needs the first threshold that lacks the accuracy to pass, and one test's risk covers all.
+    The sequence depends on the probabilities alone, and ends at the first failure. A wrong
+    guarantee thus needs the first threshold that lacks the accuracy to pass, and one test's risk
+    covers all.
     """
     allowed = allowed_mistakes(evidence.n_rows, accuracy, confidence)
     # A test that allows no more mistakes than the one before could only end the sequence early.

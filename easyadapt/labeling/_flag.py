@@ -1,4 +1,4 @@
-"""Which rows to flag in a hunt for one class, with a promise of recall or of precision."""
+"""Which rows to flag in a hunt for one class, with a guarantee of recall or of precision."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -42,7 +42,7 @@ def flag_threshold(
     Clones of the model predict the labelled target rows in five folds. Exact binomial tests then
     go through the thresholds in a fixed order, and stop at the first that fails.
 
-    The promise is for the model fitted on all rows, on new target rows. It holds with about the
+    The guarantee is for the model fitted on all rows, on new target rows. It holds with about the
     probability ``confidence``, if the target's labelled rows are a random sample.
 
     Parameters
@@ -61,7 +61,7 @@ def flag_threshold(
     Returns
     -------
     FlagThreshold
-        If the labels cannot show the promise, its threshold is 0 for a recall, so that every row
+        If the labels cannot show the guarantee, its threshold is 0 for a recall, so that every row
         is flagged, and infinite for a precision.
 
     Examples
@@ -76,26 +76,26 @@ def flag_threshold(
     Flag the rows whose probability of 1 is at least ...
     """
     if (recall is None) == (precision is None):
-        raise ValueError("Give either recall or precision: one threshold can promise only one.")
-    promised, level = ("precision", precision) if recall is None else ("recall", recall)
-    check_number(promised, level, above=0, below=1)
+        raise ValueError("Give either recall or precision: one threshold can guarantee only one.")
+    promised, wanted = ("precision", precision) if recall is None else ("recall", recall)
+    check_number(promised, wanted, above=0, below=1)
     check_number("confidence", confidence, above=0, below=1)
     per_row = {"chosen": chosen, "groups": groups, "times": times}
     rows = read_for("flag_threshold", model, X, y, sample_domain, **per_row)
     column = find_class("pos_label", pos_label, np.asarray(rows.classes))
-    return make_flags(HeldOut.predict(model, X, rows, n_jobs), column, promised, level, confidence)  # type: ignore[arg-type]
+    return make_flags(HeldOut.predict(model, X, rows, n_jobs), column, promised, wanted, confidence)  # type: ignore[arg-type]
 
 
 def make_flags(
-    held_out: HeldOut, column: int, promised: str, level: float, confidence: float
+    held_out: HeldOut, column: int, promised: str, wanted: float, confidence: float
 ) -> "FlagThreshold":
     label, scores = np.asarray(held_out.rows.classes).tolist()[column], held_out.proba[:, column]
     is_positive = held_out.y[:, column] > 0 if held_out.y.ndim == 2 else held_out.y == label
     evidence = Evidence.collect(scores, is_positive, held_out.related)
     if promised == "recall":
-        threshold, n_needed = _for_recall(scores, is_positive, held_out.related, level, confidence)
+        threshold, n_needed = _for_recall(scores, is_positive, held_out.related, wanted, confidence)
     else:
-        threshold, n_needed = _for_precision(scores, evidence, level, confidence)
+        threshold, n_needed = _for_precision(scores, evidence, wanted, confidence)
     precisions = 1 - evidence.error_rates
     recalls = precisions * evidence.coverages * len(scores) / max(is_positive.sum(), 1)
     is_flagged = scores >= threshold
@@ -103,7 +103,7 @@ def make_flags(
     measures = {
         "recall": float(found / is_positive.sum()) if is_positive.any() else np.nan,
         "precision": float(found / is_flagged.sum()) if is_flagged.any() else np.nan,
-        promised: float(level),
+        promised: float(wanted),
     }
     return FlagThreshold(
         label,
@@ -167,12 +167,12 @@ class FlagThreshold(Report):
         About what share of the target's rows reach the threshold.
     promised : {"recall", "precision"}
     recall, precision : float
-        The promised one as it was asked for, and the other as the held-out rows show it.
+        The guaranteed one as it was asked for, and the other as the held-out rows show it.
     confidence : float
     n_labels, n_positives : int
         How many held-out target rows it rests on, and how many of them are of the class.
     n_labels_needed : int or None
-        If they cannot show the promise, roughly how many random labels it would take in all.
+        If they cannot show the guarantee, roughly how many random labels it would take in all.
         ``None`` if they can, or if even the likeliest rows seem to fall short of the precision.
     """
 
@@ -195,16 +195,16 @@ class FlagThreshold(Report):
 
     def _title(self) -> str:
         label, sure = repr(self.pos_label), f"with {percent(self.confidence)} confidence"
-        promise = f"at least {percent(self.precision)} of the flagged rows are {label}"
+        guarantee = f"at least {percent(self.precision)} of the flagged rows are {label}"
         if self.promised == "recall":
-            promise = f"at least {percent(self.recall)} of the {label} rows are flagged"
+            guarantee = f"at least {percent(self.recall)} of the {label} rows are flagged"
         if self.n_labels_needed or self.threshold == np.inf:
             which = "every" if self.threshold == 0 else "no"
-            return f"Flag {which} row: no other threshold can show that {promise}, {sure}."
+            return f"Flag {which} row: no other threshold can show that {guarantee}, {sure}."
         shown = show_threshold(self.threshold, np.floor if self.promised == "recall" else np.ceil)
         return (
             f"Flag the rows whose probability of {label} is at least {shown}, about "
-            f"{self.share_flagged:.1%} of all. Then {promise}, {sure}."
+            f"{self.share_flagged:.1%} of all. Then {guarantee}, {sure}."
         )
 
     def _cells(self) -> list[list[str]]:
@@ -236,7 +236,7 @@ class FlagThreshold(Report):
             )
         else:
             notes.append(
-                f"The {other} is then about {getattr(self, other):.0%}, which is no promise."
+                f"The {other} is then about {getattr(self, other):.0%}, which is no guarantee."
             )
         return [
             *notes,

@@ -46,12 +46,12 @@ class HeldOut:
             return cls(rows, rows.y[:0], rows.y[:0], np.zeros((0, rows.n_classes)), tested[:0])
         folds = make_folds(rows, tested, _N_FOLDS, np.random.default_rng(0))
         model, methods = meta.configured(model, seed=0), ["predict", "predict_proba"]
-        tested, answers = predict_out_of_fold(model, as_rows(X), rows, folds, methods, n_jobs)
+        tested, responses = predict_out_of_fold(model, as_rows(X), rows, folds, methods, n_jobs)
         return cls(
             rows,
             rows.labels_of(tested),
-            answers["predict"],
-            answers["predict_proba"],
+            responses["predict"],
+            responses["predict_proba"],
             rows.clusters[tested],
         )
 

@@ -1,16 +1,79 @@
-"""Which predictions are safe to act on, in numbers and in words."""
+"""Selective classification: which predictions are safe to act on, judged on held-out rows."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from easyadapt._core import Report, as_floats, list_values
+from easyadapt._core import Report, as_floats, check_number, list_values
 from easyadapt.labeling._evidence import Evidence, certify, estimate_labels_needed, fewest_labels
-from easyadapt.labeling._held_out import HeldOut
+from easyadapt.labeling._held_out import HeldOut, read_for
 
 _SHARES_SHOWN = (0.25, 0.5, 0.75, 1.0)
 _MOST_CLASSES_SHOWN = 10
+
+
+def review_threshold(
+    model: Any,
+    X: Any,
+    y: Any,
+    sample_domain: Any = None,
+    *,
+    accuracy: float = 0.95,
+    confidence: float = 0.9,
+    chosen: Any = None,
+    groups: Any = None,
+    times: Any = None,
+    n_jobs: int | None = None,
+) -> "ReviewThreshold":
+    """Find the probability above which predictions are accurate enough to act on unreviewed.
+
+    Clones of the model predict the labelled target rows in five folds. Exact binomial tests then
+    go from the surest predictions to ever more of them, and stop at the first that fails.
+
+    The guarantee is for the model fitted on all rows: among new target rows whose top probability
+    reaches the threshold, ``predict`` is right at least ``accuracy`` of the time. It holds with
+    about the probability ``confidence``, if the target's labelled rows are a random sample.
+
+    Parameters
+    ----------
+    model : classifier with ``predict_proba``
+        One of this library's, also in a Pipeline or a search. It need not be fitted, and is left
+        as it is.
+    X, y, sample_domain
+        The stacked training set. ``sample_domain`` is not needed with ``domain_column``.
+    accuracy : float, default=0.95
+        How often the predictions that you act on must be right.
+    confidence : float, default=0.9
+        How sure of that you want to be.
+    chosen : array-like of bool of shape (n_samples,), default=None
+        The rows whose labels a model asked for. They train, but are no evidence.
+    groups, times : array-like of shape (n_samples,), default=None
+        See :ref:`related-rows`. The guarantee is then for new groups, or for later rows.
+    n_jobs : int, default=None
+        Number of folds fitted in parallel.
+
+    Returns
+    -------
+    ReviewThreshold
+        If the labels cannot show the accuracy, its threshold is infinite and its coverage 0.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from easyadapt import EasyAdaptClassifier
+    >>> from easyadapt.datasets import make_shifted_domains
+    >>> from easyadapt.labeling import review_threshold
+    >>> X, y, sample_domain = make_shifted_domains(n_target=300, random_state=0)
+    >>> model = EasyAdaptClassifier(LogisticRegression())
+    >>> review_threshold(model, X, y, sample_domain, accuracy=0.8)
+    Act on ...
+    """
+    check_number("accuracy", accuracy, above=0, below=1)
+    check_number("confidence", confidence, above=0, below=1)
+    per_row = {"chosen": chosen, "groups": groups, "times": times}
+    rows = read_for("review_threshold", model, X, y, sample_domain, **per_row)
+    return make_record(HeldOut.predict(model, X, rows, n_jobs), accuracy, confidence)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -25,7 +88,7 @@ class ReviewThreshold(Report):
     coverage : float
         About what share of the target's rows reach the threshold.
     accuracy, confidence : float
-        The promise that was asked for.
+        The guarantee that was asked for.
     overall_accuracy : float
         The held-out accuracy on all rows; NaN if there was none to hold out.
     overall_interval : tuple of float
@@ -68,26 +131,28 @@ class ReviewThreshold(Report):
     def _title(self) -> str:
         dismissed = self.dismissed_classes
         if not dismissed or self._class_counts is None:
-            return self._promise()
+            return self._guarantee()
         n_rows, n_found = np.sum([self._class_counts[label] for label in dismissed], axis=0)
         return (
-            f"{self._promise()} But that dismisses the class{'es' * (len(dismissed) > 1)} "
+            f"{self._guarantee()} But that dismisses the class{'es' * (len(dismissed) > 1)} "
             f"{list_values(dismissed, 5)}: of {n_rows:,} such rows among them, "
             f"{n_rows - n_found:,} would be taken for something else, unreviewed. If they matter, "
             "use flag_threshold."
         )
 
-    def _promise(self) -> str:
-        promise = f"right at least {percent(self.accuracy)} of the time"
+    def _guarantee(self) -> str:
+        guarantee = f"right at least {percent(self.accuracy)} of the time"
         sure = f"with {percent(self.confidence)} confidence"
         if self.coverage == 0:
-            return f"Send every prediction to a person: none can be shown to be {promise}, {sure}."
+            return (
+                f"Send every prediction to a person: none can be shown to be {guarantee}, {sure}."
+            )
         if self.coverage == 1:
-            return f"Act on all predictions. They are {promise}, {sure}."
+            return f"Act on all predictions. They are {guarantee}, {sure}."
         return (
             f"Act on the predictions whose top probability is at least "
             f"{show_threshold(self.threshold)}, about {self.coverage:.0%} of the rows, and send "
-            f"the rest to a person. Those that you act on are {promise}, {sure}."
+            f"the rest to a person. Those that you act on are {guarantee}, {sure}."
         )
 
     def _cells(self) -> list[list[str]]:
@@ -164,9 +229,9 @@ class ReviewThreshold(Report):
 def make_record(held_out: HeldOut, accuracy: float, confidence: float) -> ReviewThreshold:
     # It is predict that is acted on, and with class offsets it is not the most probable class.
     rows, is_right = held_out.rows, held_out.predicted == held_out.y
-    sureness = top_probability(held_out.proba, rows.is_multilabel)
+    top_proba = top_probability(held_out.proba, rows.is_multilabel)
     evidence = Evidence.collect(
-        sureness, is_right.all(axis=1) if rows.is_multilabel else is_right, held_out.related
+        top_proba, is_right.all(axis=1) if rows.is_multilabel else is_right, held_out.related
     )
     last, has_rows = certify(evidence, accuracy, confidence), len(evidence.n_rows) > 0
     threshold, coverage, n_needed = np.inf, 0.0, None
@@ -187,7 +252,7 @@ def make_record(held_out: HeldOut, accuracy: float, confidence: float) -> Review
         evidence,
         held_out.n_chosen,
         rows.is_multilabel,
-        _count_classes(held_out, sureness >= threshold),
+        _count_classes(held_out, top_proba >= threshold),
     )
 
 

@@ -1,4 +1,4 @@
-"""Which rows to label next: shortlist by the model's uncertainty, then seek diversity."""
+"""Active learning: shortlist rows by the model's uncertainty, then seek diversity."""
 
 from typing import Any
 
@@ -18,18 +18,18 @@ from easyadapt._core import (
 )
 from easyadapt._resampling import find_equal_rows
 from easyadapt.labeling._batch import pick_batch, similarities
-from easyadapt.labeling._uncertainty import features_and_disagreement, score_gaps
+from easyadapt.labeling._uncertainty import features_and_disagreement, score_margins
 
 #: So many rows are compared with each other, and at least so many for each that is picked.
 _SHORTLIST, _ROWS_PER_PICK = 1200, 4
-#: The row with the median gap between its best scores has an uncertainty of exp(-4).
-_SURENESS_OF_THE_MEDIAN = 4.0
+#: The row with the median margin between its best scores has an uncertainty of exp(-4).
+_CERTAINTY_OF_THE_MEDIAN = 4.0
 #: Powers of the uncertainty: in how much a row is worth knowing, and in how much its label tells.
 _POWER_IN_WEIGHT, _POWER_IN_APPEAL = 0.5, 2.0
 #: How much more a fully disputed row appeals, as a logarithm. For numbers it is the only sign.
 _DISAGREEMENT_ON_CLASS, _DISAGREEMENT_ON_NUMBER = 0.5, 4.0
 #: What a row's label is worth to the row itself, beside 1 for another that is just like it.
-_OWN_SHARE = 0.1
+_SELF_WEIGHT = 0.1
 
 
 def suggest_labels(
@@ -45,7 +45,7 @@ def suggest_labels(
 
     It prefers rows that the model is unsure of, that its hypotheses for the sources or its
     members disagree on, that are typical of ``X``, and that are unlike the others in the batch. It
-    never returns two equal rows, and always gives the same answer to the same question.
+    never returns two equal rows, and always gives the same rows for the same input.
 
     The rows are no random sample. When you refit, mark them in ``chosen=``.
 
@@ -87,87 +87,97 @@ def suggest_labels(
     check_number("n", n, at_least=0, integer=True)
     X = as_rows(X)
     known = _read_labeled(labeled, count_rows(X))
-    pool = np.delete(np.arange(count_rows(X)), known) if len(known) else np.arange(count_rows(X))
+    candidates = (
+        np.delete(np.arange(count_rows(X)), known) if len(known) else np.arange(count_rows(X))
+    )
     if np.ndim(sample_domain):
         sample_domain = as_array(sample_domain)
         check_length("sample_domain", len(sample_domain), count_rows(X))
     groups = read_groups(groups, count_rows(X))
     groups = np.arange(count_rows(X)) if groups is None else groups
     n_labels = np.bincount(groups[known], minlength=count_rows(X))
-    _check_enough(n, len(pool), "unlabelled rows" if len(known) else "rows")
+    _check_enough(n, len(candidates), "unlabelled rows" if len(known) else "rows")
     if n == 0:
-        return pool[:0]
+        return candidates[:0]
 
     def part(rows: np.ndarray) -> tuple[Any, Any]:
         return take_rows(X, rows), sample_domain[rows] if np.ndim(sample_domain) else sample_domain
 
-    gaps = None
+    margins = None
     if is_classifier(model):
-        gaps = score_gaps(model, *(part(pool) if len(known) else (X, sample_domain)))
-    listed, weights, own_weights = _shortlist(X, pool, known, gaps, int(n))
-    sureness = np.zeros(len(listed)) if gaps is None else _sureness(gaps, listed)
-    stakes = np.exp(-np.minimum(_POWER_IN_WEIGHT * sureness, 15)) * [weights, own_weights]
+        margins = score_margins(model, *(part(candidates) if len(known) else (X, sample_domain)))
+    listed, weights, self_weights = _shortlist(X, candidates, known, margins, int(n))
+    certainty = np.zeros(len(listed)) if margins is None else _certainty(margins, listed)
+    stakes = np.exp(-np.minimum(_POWER_IN_WEIGHT * certainty, 15)) * [weights, self_weights]
 
     # A long list is dealt into alike parts, so that the work grows no faster than n.
     n_parts = -(-len(listed) // _SHORTLIST)
-    order, picks = np.argsort(sureness, kind="stable"), np.zeros(n, dtype=np.intp)
+    order, picks = np.argsort(certainty, kind="stable"), np.zeros(n, dtype=np.intp)
     for number in range(min(n_parts, n)):
-        own, turns = order[number::n_parts], picks[number::n_parts]
-        features, disagreement = features_and_disagreement(model, *part(pool[listed[own]]))
+        piece, turns = order[number::n_parts], picks[number::n_parts]
+        features, disagreement = features_and_disagreement(model, *part(candidates[listed[piece]]))
         appeal = disagreement * (
-            _DISAGREEMENT_ON_NUMBER if gaps is None else _DISAGREEMENT_ON_CLASS
+            _DISAGREEMENT_ON_NUMBER if margins is None else _DISAGREEMENT_ON_CLASS
         )
-        appeal -= _POWER_IN_APPEAL * sureness[own]
-        kernel, group_of = similarities(features), groups[pool[listed[own]]]
-        of_others, of_itself = stakes[:, own]
-        turns[:] = own[
+        appeal -= _POWER_IN_APPEAL * certainty[piece]
+        kernel, group_of = similarities(features), groups[candidates[listed[piece]]]
+        of_others, of_itself = stakes[:, piece]
+        turns[:] = piece[
             pick_batch(kernel, len(turns), appeal, of_others, of_itself, group_of, n_labels)
         ]
-    return pool[listed[picks]]
+    return candidates[listed[picks]]
 
 
 def _shortlist(
-    X: Any, pool: np.ndarray, known: np.ndarray, gaps: np.ndarray | None, n: int
+    X: Any, candidates: np.ndarray, known: np.ndarray, margins: np.ndarray | None, n: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """At least ``n`` distinct rows, as positions in ``pool``.
+    """At least ``n`` distinct rows, as positions in ``candidates``.
 
-    Also return how many of the pool's rows each stands for, and how many of those are itself.
+    Also return how many of the candidates each stands for, and how many of those are itself.
     """
     size = max(_SHORTLIST, _ROWS_PER_PICK * n)
     while True:
-        listed, stands_for = _draw(len(pool), gaps, size)
-        first = find_equal_rows(take_rows(X, np.r_[known, pool[listed]]))[len(known) :] - len(known)
+        listed, stands_for = _draw(len(candidates), margins, size)
+        first = find_equal_rows(take_rows(X, np.r_[known, candidates[listed]]))[len(known) :] - len(
+            known
+        )
         distinct, copy_of = np.unique(first[first >= 0], return_inverse=True)
-        if len(distinct) >= n or size >= len(pool):
+        if len(distinct) >= n or size >= len(candidates):
             besides = " without a labelled copy" if len(known) else ""
             _check_enough(n, len(distinct), f"distinct rows{besides}")
             n_met = np.bincount(copy_of)
             each = np.bincount(copy_of, stands_for[first >= 0]) / n_met
             copies = each * np.log(n_met)  # in full, they would draw the whole batch near them
-            return listed[distinct], each + copies, _OWN_SHARE + copies
+            return listed[distinct], each + copies, _SELF_WEIGHT + copies
         size *= 8
 
 
-def _draw(n_rows: int, gaps: np.ndarray | None, size: int) -> tuple[np.ndarray, np.ndarray]:
+def _draw(n_rows: int, margins: np.ndarray | None, size: int) -> tuple[np.ndarray, np.ndarray]:
     """The least sure rows, which stand for themselves, and a sample that stands for the rest."""
     if n_rows <= size:
         return np.arange(n_rows), np.ones(n_rows)
     drawn = np.random.default_rng(0).choice(n_rows, min(n_rows, 16 * size), replace=False)
     unsure = drawn[:0]
-    if gaps is not None:
-        # The copies of a few rows may have all the smallest gaps, so take some of other sizes too.
-        varied = drawn[np.unique(gaps[drawn], return_index=True)[1][: size // 3]]
-        unsure = np.union1d(np.argpartition(gaps, size // 3)[: size // 3], varied)
+    if margins is not None:
+        # The copies of a few rows may have all the smallest margins, so take other sizes too.
+        varied = drawn[np.unique(margins[drawn], return_index=True)[1][: size // 3]]
+        unsure = np.union1d(np.argpartition(margins, size // 3)[: size // 3], varied)
     sample = drawn[~np.isin(drawn, unsure)][: size - len(unsure)]
     counts = np.r_[np.ones(len(unsure)), np.full(len(sample), (n_rows - len(unsure)) / len(sample))]
     return np.r_[unsure, sample], counts
 
 
-def _sureness(gaps: np.ndarray, listed: np.ndarray) -> np.ndarray:
+def _certainty(margins: np.ndarray, listed: np.ndarray) -> np.ndarray:
     """The negative logarithm of the listed rows' uncertainty, beside the least sure one's."""
     # Each size counts once, or the copies of one row could set the scale.
-    sizes = np.unique(np.random.default_rng(0).choice(gaps, 5000) if len(gaps) > 5000 else gaps)
-    return (gaps[listed] - gaps[listed].min()) * _SURENESS_OF_THE_MEDIAN / (np.median(sizes) or 1)
+    sizes = np.unique(
+        np.random.default_rng(0).choice(margins, 5000) if len(margins) > 5000 else margins
+    )
+    return (
+        (margins[listed] - margins[listed].min())
+        * _CERTAINTY_OF_THE_MEDIAN
+        / (np.median(sizes) or 1)
+    )
 
 
 def _read_labeled(labeled: Any, n_rows: int) -> np.ndarray:

@@ -13,7 +13,7 @@ _LEAST_PROBABILITY = 1e-12
 _MOST_SOURCES_ASKED = 4
 
 
-def score_gaps(model: Any, X: Any, sample_domain: Any) -> np.ndarray:
+def score_margins(model: Any, X: Any, sample_domain: Any) -> np.ndarray:
     """How far each row's scores are from giving another prediction."""
     scores = _scores(model, X, sample_domain)
     if scores.shape[1] == 1:
@@ -92,4 +92,4 @@ def _has_several_labels(model: Any) -> bool:
 
 def _scores_pairs(model: Any) -> bool:
     """A support vector machine can be set to score pairs of classes, not classes."""
-    return "ovo" in meta.find_settings(model, "decision_function_shape").values()
+    return "ovo" in meta.find_parameters(model, "decision_function_shape").values()

@@ -137,7 +137,7 @@ class CoRegularizedClassifier(ClassifierMixin, CoRegularizedModel):
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X, sample_domain=sample_domain))
 
-    def _loss_settings(self) -> tuple[float, dict[str, Any]]:
+    def _loss_parameters(self) -> tuple[float, dict[str, Any]]:
         check_option("loss", self.loss, ("squared_hinge", "hinge", "log_loss"))
         check_option("agreement", self.agreement, ("copies", "squared"))
         check_number("C", self.C, above=0)
@@ -214,6 +214,6 @@ class CoRegularizedRegressor(RegressorMixin, CoRegularizedModel):
         self.unlabeled_label = unlabeled_label
         self.handle_unknown = handle_unknown
 
-    def _loss_settings(self) -> tuple[float, dict[str, Any]]:
+    def _loss_parameters(self) -> tuple[float, dict[str, Any]]:
         check_number("alpha", self.alpha, above=0)
         return 1 / (2 * self.alpha), {"loss": "squared", "agreement": "squared"}

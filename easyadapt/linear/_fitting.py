@@ -42,7 +42,7 @@ class CoRegularizedModel(LinearModel):
     random_state: Any
     _duals: Any = None  # plain arrays, so that loading a model does not import the solver
 
-    def _loss_settings(self) -> tuple[float, dict[str, Any]]:
+    def _loss_parameters(self) -> tuple[float, dict[str, Any]]:
         """Check the parameters of the loss; return C and the keywords of ``fit_linear`` for it."""
         raise NotImplementedError
 
@@ -72,7 +72,7 @@ class CoRegularizedModel(LinearModel):
         return self
 
     def _check_parameters(self) -> None:
-        self._loss_settings()
+        self._loss_parameters()
         check_shared_parameters(self)
         check_option("solver", self.solver, ("auto", "cd", "newton"))
         check_number("tol", self.tol, at_least=0)
@@ -107,7 +107,7 @@ class CoRegularizedModel(LinearModel):
     def _weigh(self, rows: Rows, class_weight: Any) -> np.ndarray:
         """The cost of each row."""
         weights = weigh_rows(rows, self.target_weight, self.unlabeled_weight, class_weight)
-        return self._loss_settings()[0] * weights
+        return self._loss_parameters()[0] * weights
 
     def _prepare(self, rows: Rows, costs: np.ndarray, n_features: int) -> None:
         """Check the training set as a whole, and note the outcome's mean."""
@@ -129,8 +129,8 @@ class CoRegularizedModel(LinearModel):
     def _objective(self) -> dict[str, Any]:
         """The solver's keywords for the loss and the penalty."""
         scales = read_domain_scales(self.domain_scale, self.domains_)
-        _, settings = self._loss_settings()
-        return settings | {"domain_scales": scales, "fit_intercept": self.fit_intercept}
+        _, keywords = self._loss_parameters()
+        return keywords | {"domain_scales": scales, "fit_intercept": self.fit_intercept}
 
     def _start_weights(self, n_features: int) -> np.ndarray | None:
         if not (self.warm_start and hasattr(self, "_weights")):

@@ -37,7 +37,7 @@ def compare_methods(
 ) -> MethodComparison:
     """Score the baselines and the adapted models on the same labelled target rows.
 
-    Nothing is tuned, except that ``"auto"`` chooses its own settings, on each fold's training
+    Nothing is tuned, except that ``"auto"`` chooses its hyperparameters, on each fold's training
     rows. A method that cannot apply, or that fails on any fold, is listed with the reason.
 
     Parameters
@@ -104,9 +104,9 @@ def compare_methods(
       the words, characters, scaled columns and encoder vectors that it would make of raw data.
     - A ``ModelAdapt*`` is ``"auto"`` too, and gets the target's rows alone. ``"source only"`` is
       then its source model, and ``"target only"`` the self-tuning estimator that suits the rows.
-    - The settings of an ``EasyAdapt*`` or ``CoRegularized*`` apply to EA and EA++. The baselines
-      use its learner, or the matching ``LinearSVC``, ``LogisticRegression`` or ``Ridge``.
-    - A baseline lends its learner to the others, and keeps its settings in its own row.
+    - The parameters of an ``EasyAdapt*`` or ``CoRegularized*`` apply to EA and EA++. The
+      baselines use its learner, or the matching ``LinearSVC``, ``LogisticRegression`` or ``Ridge``.
+    - A baseline lends its learner to the others, and keeps its parameters in its own row.
 
     An interval's variance comes from recomputing the score without one of up to 50 groups of test
     rows at a time. Rows tested in one fold train the others, so it is multiplied by one plus the
@@ -163,21 +163,21 @@ def compare_methods(
 
 def _judge_auto(comparison: MethodComparison, ran: list[str]) -> list[str]:
     """Say so when the user's self-tuning estimator is not the one to use."""
-    gaps = {name: comparison.difference(name, "auto") for name in ran if name != "auto"}
-    winners = [name for name, (_, low, _) in gaps.items() if low > 0]
+    leads = {name: comparison.difference(name, "auto") for name in ran if name != "auto"}
+    winners = [name for name, (_, low, _) in leads.items() if low > 0]
     best, remarks = comparison.best, []
     digits = choose_decimals([comparison[name].score for name in ran])
     if winners:
-        most = max(gaps[name][0] for name in winners)
+        most = max(leads[name][0] for name in winners)
         remarks.append(
             f"Your estimator, 'auto', loses to {list_values(winners)} by more than noise: up to "
             f"{most:.{digits}f}."
         )
-    elif best != "auto" and round(gaps[best][0], digits):
+    elif best != "auto" and round(leads[best][0], digits):
         remarks.append(
-            f"Your estimator, 'auto', scores {gaps[best][0]:.{digits}f} below {best!r}, which is "
+            f"Your estimator, 'auto', scores {leads[best][0]:.{digits}f} below {best!r}, which is "
             "within noise."
         )
-    if CONSTANT in gaps and CONSTANT not in winners and gaps[CONSTANT][2] >= 0:
+    if CONSTANT in leads and CONSTANT not in winners and leads[CONSTANT][2] >= 0:
         remarks.append("'auto' is not shown to beat a constant prediction.")
     return remarks

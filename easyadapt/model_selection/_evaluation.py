@@ -143,8 +143,8 @@ def _check_something_ran(experiment: Experiment, outcomes: dict[str, Outcome]) -
     """Raise if the fault is in the learner, the data or the scorer, and not in one method."""
     names = find_essential(experiment.methods, experiment.last)
     if all(isinstance(outcomes[name], str) for name in names):
-        own = "auto" if isinstance(experiment.last, SelfTuning) else "pooled"
-        name = own if own in names else names[0]
+        usual = "auto" if isinstance(experiment.last, SelfTuning) else "pooled"
+        name = usual if usual in names else names[0]
         raise ValueError(f"The methods could not be scored. For {name!r}: {outcomes[name]}.")
 
 

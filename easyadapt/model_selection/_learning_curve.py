@@ -48,7 +48,7 @@ def target_learning_curve(
     """Score methods as if fewer target rows had been labelled.
 
     In each fold, the target's training rows keep their labels in one random order that preserves
-    the class shares, and the rest become unlabelled rows. The test rows are the same at every
+    the class proportions, and the rest become unlabelled rows. The test rows are the same at every
     size, so the gain from one size to the next is paired.
 
     Parameters
@@ -115,7 +115,7 @@ def target_learning_curve(
 
 
 def _labelling_order(rows: Rows, train: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Shuffle the random target labels in ``train`` so that each prefix has their class shares."""
+    """Shuffle the random target labels in ``train`` so that each prefix is stratified."""
     shuffled = rng.permutation(np.flatnonzero(train & rows.testable))
     _, first, group_of = np.unique(rows.clusters[shuffled], return_index=True, return_inverse=True)
     if len(first) < len(shuffled):  # fewer labels would mean fewer people, not fewer rows of each

@@ -193,7 +193,7 @@ def _standard_method(name: str, last: Any, rows: Rows) -> Any:
         trees = HistGradientBoostingClassifier if classifies else HistGradientBoostingRegressor
         return Boosting(trees())
     if name == BALANCED:
-        balanced = dict.fromkeys(meta.find_settings(learner, "class_weight"), "balanced")
+        balanced = dict.fromkeys(meta.find_parameters(learner, "class_weight"), "balanced")
         if not balanced:
             return f"{learner_name} has no class_weight"
         return Pooled(meta.unfitted_copy(learner).set_params(**balanced))

@@ -1,6 +1,6 @@
 """Apply any scikit-learn scorer to any rows, also to rows that lack a class.
 
-A scorer does not tell what it measures, so that is found by trying it on made-up answers.
+A scorer does not tell what it measures, so that is found by trying it on made-up responses.
 """
 
 from collections.abc import Callable
@@ -70,20 +70,20 @@ class Metric:
             return self.name.startswith(("roc_auc", "average_precision"))
         rng, n_classes = np.random.default_rng(0), len(classes)
         y = np.resize(classes, 8 * n_classes)
-        answers = rng.dirichlet(np.ones(n_classes), 8 * n_classes)
+        responses = rng.dirichlet(np.ones(n_classes), 8 * n_classes)
         scores = []
-        for response in answers, 0.01 * answers + 0.99 * (np.arange(n_classes) == 0):
+        for response in responses, 0.01 * responses + 0.99 * (np.arange(n_classes) == 0):
             if n_classes == 2 and method == "decision_function" and not is_multilabel:
                 response = response[:, 1] - response[:, 0]
             truth = (y[:, None] == classes).astype(int) if is_multilabel else y
             with suppress(ValueError):
-                scores.append(self.on_answers(model, classes, response, truth, None))
+                scores.append(self.on_responses(model, classes, response, truth, None))
         return len(scores) == 2 and bool(np.isclose(scores[0], scores[1]))
 
-    def on_answers(self, model: Any, classes: Any, answers: Any, y: Any, weights: Any) -> float:
+    def on_responses(self, model: Any, classes: Any, responses: Any, y: Any, weights: Any) -> float:
         if self.name in ("neg_brier_score", "d2_brier_score"):  # they cannot order two names
             classes, y = np.arange(len(classes)), np.searchsorted(classes, y)
-        return self.on_model(_stand_in(model, classes, y, lambda _, X: X), answers, y, weights)
+        return self.on_model(_stand_in(model, classes, y, lambda _, X: X), responses, y, weights)
 
     def on_model(self, model: Any, X: Any, y: np.ndarray, weights: Any) -> float:
         with config_context(enable_metadata_routing=False):
@@ -110,36 +110,36 @@ class Predictions:
         method = next((name for name in metric.methods if hasattr(self.model, name)), "predict")
         if method != "predict" and is_classifier(self.model):
             if y.ndim == 2:
-                return self._score_labels(metric, method, self._ask(method)[rows], y, weights)
+                return self._score_labels(metric, method, self._response(method)[rows], y, weights)
             # Any metric needs a column for a tested class that the model never saw.
             classes = np.union1d(self.model.classes_, self.y)
-            answers = self._ask(method, classes)[rows]
-            return self._score_classes(metric, method, classes, answers, y, weights)
+            responses = self._response(method, classes)[rows]
+            return self._score_classes(metric, method, classes, responses, y, weights)
         X_kept = self.X if len(rows) == count_rows(self.X) else take_rows(self.X, rows)
 
-        def answer(method: str, X: Any, **arguments: Any) -> Any:
+        def predict(method: str, X: Any, **arguments: Any) -> Any:
             if arguments:
                 return getattr(self.model, method)(X, **arguments)
             if X is X_kept:
-                return self._ask(method)[rows]
+                return self._response(method)[rows]
             return respond(self.model, method, X, None, self.sample_domain)
 
-        return metric.on_model(_stand_in(self.model, None, y, answer), X_kept, y, weights)
+        return metric.on_model(_stand_in(self.model, None, y, predict), X_kept, y, weights)
 
-    def _ask(self, method: str, classes: Any = None) -> np.ndarray:
+    def _response(self, method: str, classes: Any = None) -> np.ndarray:
         key = method, classes is None
         if key not in self._responses:
             self._responses[key] = respond(self.model, method, self.X, classes, self.sample_domain)
         return self._responses[key]
 
     def _score_classes(
-        self, metric: Metric, method: str, classes: Any, answers: Any, y: np.ndarray, weights: Any
+        self, metric: Metric, method: str, classes: Any, responses: Any, y: np.ndarray, weights: Any
     ) -> float:
         if weights is not None:
-            answers, y, weights = (values[weights > 0] for values in (answers, y, weights))
+            responses, y, weights = (values[weights > 0] for values in (responses, y, weights))
         present = np.isin(classes, y)
         if present.all():
-            return metric.on_answers(self.model, classes, answers, y, weights)
+            return metric.on_responses(self.model, classes, responses, y, weights)
         ranks_rows = metric.ranks_rows(self.model, classes, method, is_multilabel=False)
         if present.sum() < 2 and (ranks_rows or metric.name.startswith("d2_")):
             raise UndefinedScore(
@@ -147,34 +147,34 @@ class Predictions:
                 "target labels, or score by 'neg_log_loss'"
             )
         if ranks_rows:
-            answers = answers[:, present]
+            responses = responses[:, present]
             if method == "predict_proba":
-                answers = softmax(np.log(np.maximum(answers, 1e-30)), axis=1)
+                responses = softmax(np.log(np.maximum(responses, 1e-30)), axis=1)
             elif present.sum() == 2:
-                answers = answers[:, 1] - answers[:, 0]
-            return metric.on_answers(self.model, classes[present], answers, y, weights)
+                responses = responses[:, 1] - responses[:, 0]
+            return metric.on_responses(self.model, classes[present], responses, y, weights)
         # A row of no weight tells the metric that a class exists.
         lacking = classes[~present]
         weights = np.r_[np.ones(len(y)) if weights is None else weights, np.zeros(len(lacking))]
-        answers = np.concatenate([answers, answers[[0] * len(lacking)]])
-        return metric.on_answers(
-            self.model, classes, answers, np.concatenate([y, lacking]), weights
+        responses = np.concatenate([responses, responses[[0] * len(lacking)]])
+        return metric.on_responses(
+            self.model, classes, responses, np.concatenate([y, lacking]), weights
         )
 
     def _score_labels(
-        self, metric: Metric, method: str, answers: np.ndarray, y: np.ndarray, weights: Any
+        self, metric: Metric, method: str, responses: np.ndarray, y: np.ndarray, weights: Any
     ) -> float:
-        """Each of several labels per row is a question of yes or no."""
+        """Each of several labels per row is a binary problem."""
         labels, varies = np.arange(y.shape[1]), np.ptp(y, axis=0) > 0
         if not varies.all() and metric.ranks_rows(self.model, labels, method, is_multilabel=True):
             if not varies.any():
                 raise UndefinedScore("no label varies among the tested rows. Use fewer folds")
-            answers, y = answers[:, varies], y[:, varies]
+            responses, y = responses[:, varies], y[:, varies]
         elif metric.name.startswith(("neg_", "d2_")):
             weights = None if weights is None else np.repeat(weights, y.shape[1])
-            answers = np.column_stack([1 - answers.ravel(), answers.ravel()])
-            return self._score_classes(metric, method, np.arange(2), answers, y.ravel(), weights)
-        return metric.on_answers(self.model, labels, answers, y, weights)
+            responses = np.column_stack([1 - responses.ravel(), responses.ravel()])
+            return self._score_classes(metric, method, np.arange(2), responses, y.ravel(), weights)
+        return metric.on_responses(self.model, labels, responses, y, weights)
 
 
 def _methods_read_by(scorer: Any) -> tuple[str, ...]:
@@ -205,9 +205,9 @@ class _Respondent(DummyClassifier):
         return super().__getattribute__(name)
 
 
-def _stand_in(model: Any, classes: Any, y: np.ndarray, answer: Callable[..., Any]) -> Any:
-    """What looks like ``model`` to a scorer, while ``answer(method, X)`` does the predicting."""
-    stand_in: Any = meta.StandIn(model, lambda _, *call, **options: answer(*call, **options))
+def _stand_in(model: Any, classes: Any, y: np.ndarray, predict: Callable[..., Any]) -> Any:
+    """What looks like ``model`` to a scorer, while ``predict(method, X)`` does the predicting."""
+    stand_in: Any = meta.StandIn(model, lambda _, *call, **options: predict(*call, **options))
     if y.ndim == 2:  # told that classes_ is [0, 1], it would take two labels for one outcome
         stand_in.classes_ = np.tile([0, 1], (y.shape[1], 1))
     elif classes is not None:

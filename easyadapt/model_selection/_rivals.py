@@ -57,7 +57,7 @@ class _Derived(BaseEstimator):
 
 
 class Constant(_Derived):
-    """A dummy model of the target's random labels: their class shares, or their mean."""
+    """A dummy model of the target's random labels: their class proportions, or their mean."""
 
     def _fit(self, X: Any, rows: Rows) -> None:
         # All other rows together count as one, so that no class is impossible.

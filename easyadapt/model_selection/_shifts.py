@@ -56,7 +56,7 @@ class ColumnShift:
     is_clear : bool
         Whether ``p_value`` is below 0.05 divided by the number of columns.
     group : str
-        The level, range of values or word whose share differs most.
+        The category, range of values or word whose share differs most.
     source_share, target_share : float
         The shares of the rows in that group.
     """
@@ -143,9 +143,9 @@ def column_shifts(
     """Rank a table's columns by how far their distribution moved from the sources to the target.
 
     It needs no labels, so give it the unlabelled rows too. Each column's rows are put into groups
-    (up to ten ranges of values, or the twenty commonest levels, and the gaps), and the groups'
-    shares are compared. Free text is judged by its most telling common word. Identifiers and
-    constant columns are left out.
+    (up to ten ranges of values, or the twenty commonest categories, and the missing values), and
+    the groups' shares are compared. Free text is judged by its most telling common word.
+    Identifiers and constant columns are left out.
 
     Parameters
     ----------
@@ -183,8 +183,8 @@ def column_shifts(
     grouped = group_columns(X, codes, in_target)
     if not grouped:
         raise ValueError("Every column of X is constant or an identifier, so none can be compared.")
-    clusters, level = _find_clusters(X, codes, groups, times), _FALSE_ALARM_RATE / len(grouped)
-    shifts = [_compare(column, in_target, clusters, level) for column in grouped]
+    clusters, alpha = _find_clusters(X, codes, groups, times), _FALSE_ALARM_RATE / len(grouped)
+    shifts = [_compare(column, in_target, clusters, alpha) for column in grouped]
     shifts.sort(key=lambda shift: (not shift.is_clear, -shift.distance))
     return ColumnShifts(tuple(shifts), int((~in_target).sum()), int(in_target.sum()))
 
@@ -226,7 +226,7 @@ def _design_effect(
 
 
 def _compare(
-    groups: ColumnGroups, in_target: np.ndarray, clusters: list[np.ndarray], level: float
+    groups: ColumnGroups, in_target: np.ndarray, clusters: list[np.ndarray], alpha: float
 ) -> ColumnShift:
     sizes = np.array([(~in_target).sum(), in_target.sum()])
     counts = np.array([~in_target, in_target], dtype=float) @ groups.members
@@ -242,7 +242,7 @@ def _compare(
     # Yates' correction, and a floor, keep one stray row in the last group from sounding an alarm.
     excess = np.maximum(np.abs(tested - expected) - 0.5, 0)
     members = groups.members[:, [most]] if groups.kind == "text" else groups.members
-    inflation, fewer = max(_design_effect(members, in_target, own) for own in clusters)
+    inflation, fewer = max(_design_effect(members, in_target, codes) for codes in clusters)
     statistic = np.sum(excess**2 / np.maximum(expected, 1)) / inflation
     p_value = min(
         1, n_tests * chi2.sf(statistic, max((np.count_nonzero(expected[0]) - 1) / fewer, 1))
@@ -254,7 +254,7 @@ def _compare(
         distance=float(np.abs(counts[1] / sizes[1] - counts[0] / sizes[0]).sum() / 2),
         by_chance=float(errors.sum() / 2 * np.sqrt(2 / np.pi + 2 * np.log(n_tests))),
         p_value=float(p_value),
-        is_clear=bool(p_value < level),
+        is_clear=bool(p_value < alpha),
         group=groups.names[most],
         source_share=float(shares[0]),
         target_share=float(shares[1]),

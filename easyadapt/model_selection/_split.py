@@ -42,7 +42,7 @@ class TargetKFold(Stored, BaseCrossValidator):
         the others among them out of its training: copies, near copies, and rows that share an
         identifier. ``groups`` are kept together in any case.
     target_domain, domain_column, unlabeled_label
-        As given to the estimator, whose settings a splitter cannot see.
+        As given to the estimator, whose parameters a splitter cannot see.
 
     Examples
     --------
@@ -157,11 +157,11 @@ class TargetKFold(Stored, BaseCrossValidator):
             fold for _ in range(self.n_repeats) for fold in target_folds(rows, self.n_splits, rng)
         ]
 
-    def _completed(self, task: str, **settings: Any) -> "TargetKFold":
-        """The same splitter, with what the caller knows in place of each setting left at None."""
+    def _completed(self, task: str, **known: Any) -> "TargetKFold":
+        """The same splitter, with what the caller knows in place of each parameter left at None."""
         splitter = copy(self)
         splitter.task = task if task == "regression" else self.task
-        for name, value in settings.items():
+        for name, value in known.items():
             if getattr(self, name) is None:
                 setattr(splitter, name, value)
         return splitter

@@ -79,16 +79,16 @@ def cross_val_predict_target(
         check_number("cv, unless a splitter,", cv, at_least=2, integer=True)
         cv = TargetKFold(cv)
     sample_domain = meta.domains_for(estimator, X, sample_domain)
-    task, settings = meta.task_of(estimator), meta.convention_for(estimator, sample_domain)
+    task, convention = meta.task_of(estimator), meta.convention_for(estimator, sample_domain)
     per_row = {"sample_weight": sample_weight, "chosen": chosen, "groups": groups, "times": times}
     per_row["estimator"] = meta.convention_of(estimator)
     if isinstance(cv, TargetKFold):
-        cv = cv._completed(task, **settings)
+        cv = cv._completed(task, **convention)
         rows = cv._read(X, y, sample_domain, **per_row)
         folds = cv._deal(rows)
     else:  # it may test the rows of any domain, so there need be no target
         features, domains = split_domain_column(
-            as_rows(X), settings.pop("domain_column"), sample_domain
+            as_rows(X), convention.pop("domain_column"), sample_domain
         )
         options: dict[str, Any] = {
             "task": task,
@@ -96,11 +96,11 @@ def cross_val_predict_target(
             "warn": meta.takes_domains(estimator),
         }
         rows = relate(
-            features, read_rows(count_rows(features), y, domains, **options | settings | per_row)
+            features, read_rows(count_rows(features), y, domains, **options | convention | per_row)
         )[0]
         folds = read_splits(cv.split(X, y, sample_domain if groups is None else groups), rows)
     if np.bincount(np.concatenate([fold.test for fold in folds])).max() > 1:
         raise ValueError("cv tests some rows more than once. Use TargetKFold with n_repeats=1.")
     rows = with_classes_of(estimator, as_rows(X), rows)
-    tested, answers = predict_out_of_fold(estimator, as_rows(X), rows, folds, methods, n_jobs)
-    return tested, answers[method] if isinstance(method, str) else answers
+    tested, responses = predict_out_of_fold(estimator, as_rows(X), rows, folds, methods, n_jobs)
+    return tested, responses[method] if isinstance(method, str) else responses

@@ -11,14 +11,19 @@ from easyadapt.pabi._bounds import (
     weighted_error_bias,
     weighted_error_deviation,
 )
-from easyadapt.pabi._concepts import concept_probabilities
 from easyadapt.pabi._constraints import (
     assignment_constraint,
     bio_constraint,
     cross_sentence_constraint,
     ranking_constraint,
 )
-from easyadapt.pabi._forms import counting_form, entropy_form, finite_signal, kl_form
+from easyadapt.pabi._forms import (
+    concept_probabilities,
+    counting_form,
+    entropy_form,
+    finite_signal,
+    kl_form,
+)
 from easyadapt.pabi._labels import (
     coarse_labels,
     cross_domain,

@@ -192,7 +192,7 @@ def mutual_information(joint: ArrayLike) -> float:
     """Score any auxiliary label Ỹ of the label Y: S² = I(Y; Ỹ) / H(Y) (appendix A.6).
 
     Unlike :func:`detection_labels` and :func:`coarse_labels`, this gives no credit for what the
-    class shares already tell. They agree when the classes are equally frequent.
+    class proportions already tell. They agree when the classes are equally frequent.
 
     Parameters
     ----------

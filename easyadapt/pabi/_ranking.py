@@ -112,9 +112,9 @@ def rank_sources(
     -----
     With z the source model's class scores, scaled to unit spread, and n labelled target rows::
 
-        belief = softmax(ln(class shares) + slope · z + offsets)
+        belief = softmax(ln(class proportions) + slope · z + offsets)
         cost = log loss of the belief + (slope / 5)² / 2 + ‖offsets‖² / 2
-        S² = 1 − min cost / (n · entropy of the class shares)
+        S² = 1 − min cost / (n · entropy of the class proportions)
 
     For regression, S² = 1 − the squared error of the model / that of the mean, each leaving one
     row out. The model's predictions count as they are or after a slope and an offset, whichever
@@ -124,8 +124,8 @@ def rank_sources(
     resample gains four randomly labelled rows, for mistakes that a small sample does not show.
 
     A repeated target row counts once, and is never predicted by a model that trained on a copy.
-    The A-distance is that of :func:`~easyadapt.bounds.proxy_a_distance`; on mixed columns or gaps
-    it uses your classifier, or for regression a linear one.
+    The A-distance is that of :func:`~easyadapt.bounds.proxy_a_distance`; on mixed columns or
+    missing values it uses your classifier, or for regression a linear one.
 
     Examples
     --------
@@ -149,7 +149,7 @@ def rank_sources(
     check_count("n_resamples", n_resamples, 20)
     check_n_jobs(n_jobs)
     given = {"target_domain": target_domain, "unlabeled_label": unlabeled_label}
-    options = _settings(estimator, domain_column=domain_column, **given)
+    options = _convention(estimator, domain_column=domain_column, **given)
     options |= {"task": meta.task_of(estimator), "groups": groups, "times": times}
     X, rows = read_stacked("rank_sources", X, y, sample_domain, **options)
     rows, _ = relate(X, rows)
@@ -340,17 +340,17 @@ def _check_estimator(estimator: Any) -> None:
         )
 
 
-def _settings(estimator: Any, **given: Any) -> dict[str, Any]:
-    """The settings of the data convention, from the call or else from the estimator."""
-    own = meta.convention_for(estimator)
-    is_position = not isinstance(own["domain_column"], str | None)
+def _convention(estimator: Any, **given: Any) -> dict[str, Any]:
+    """The parameters of the data convention, from the call or else from the estimator."""
+    found = meta.convention_for(estimator)
+    is_position = not isinstance(found["domain_column"], str | None)
     if given["domain_column"] is None and is_position and not meta.reads_domains(estimator):
         raise ValueError(
             f"{type(meta.convention_of(estimator)).__name__} has domain_column="
-            f"{own['domain_column']!r}, a position in its own input, which may not be X. Pass the "
-            "column's position in X to rank_sources as domain_column=."
+            f"{found['domain_column']!r}, a position in its own input, which may not be X. Pass "
+            "the column's position in X to rank_sources as domain_column=."
         )
-    return own | {name: value for name, value in given.items() if value is not None}
+    return found | {name: value for name, value in given.items() if value is not None}
 
 
 def _check_sources(rows: Rows) -> None:

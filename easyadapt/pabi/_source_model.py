@@ -85,16 +85,16 @@ class SourceModel(BaseEstimator):
 
     def class_scores(self, X: Any, classes: np.ndarray) -> np.ndarray:
         """Each row's leaning to each class, shape (n_classes, n_rows); 0 for an unseen class."""
-        own = self._own_scores(X)
-        if not np.isfinite(own).all():
+        scores = self._scores(X)
+        if not np.isfinite(scores).all():
             raise ValueError("The estimator's scores for the target rows hold NaN or infinity.")
-        own = own - own.mean(axis=1, keepdims=True)
-        return (classes[:, None] == self.classes_) @ own.T
+        scores = scores - scores.mean(axis=1, keepdims=True)
+        return (classes[:, None] == self.classes_) @ scores.T
 
-    def _own_scores(self, X: Any) -> np.ndarray:
+    def _scores(self, X: Any) -> np.ndarray:
         if hasattr(self.model_, "predict_proba"):
             return np.log(self._call("predict_proba", X).astype(float) + _PROBABILITY_FLOOR)
-        shapes = meta.find_settings(self.model_, "decision_function_shape").values()
+        shapes = meta.find_parameters(self.model_, "decision_function_shape").values()
         one_per_pair = "ovo" in shapes and len(self.classes_) > 2
         if hasattr(self.model_, "decision_function") and not one_per_pair:
             margins = self._call("decision_function", X).astype(float)
@@ -109,7 +109,7 @@ class SourceModel(BaseEstimator):
 
     def _configure(self) -> Any:
         model = meta.configured(self.estimator, self.seed, self.target)
-        scales = meta.find_settings(model, "domain_scale")
+        scales = meta.find_parameters(model, "domain_scale")
         return model.set_params(**{k: 1.0 for k, s in scales.items() if isinstance(s, Mapping)})
 
     def __sklearn_tags__(self) -> Tags:

@@ -27,11 +27,11 @@ from easyadapt.model_selection import TargetKFold, compare_methods
 def test_fits_sparse_blocks_and_leaves_nothing_behind(client, make_problem, in_blocks):
     X, y, domain = make_problem(n_features=2)
     X, y = sparse.csr_matrix(X), np.array(["no", "yes", None])[np.nan_to_num(y, nan=2).astype(int)]
-    model = CoRegularizedClassifier("log_loss", class_weight="balanced", tol=1e-3)
+    model = CoRegularizedClassifier("log_loss", class_weight="balanced", tol=1e-4)
     expected = clone(model).fit(X, y, sample_domain=domain)
     blocks = in_blocks(X, [0, 40, 40, 70], known=False)
     distributed.fit(model, blocks, in_blocks(y, [9]), sample_domain=in_blocks(domain, [60]))
-    assert_allclose(model.domain_coef_, expected.domain_coef_, atol=5e-3)
+    assert_allclose(model.domain_coef_, expected.domain_coef_, atol=2e-3)
     assert_array_equal(distributed.predict(model, blocks).compute(), model.predict(X))
     assert b"dask" not in pickle.dumps(model)
     assert b"distributed" not in pickle.dumps(model)

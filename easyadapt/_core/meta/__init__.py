@@ -3,11 +3,16 @@
 # ruff: noqa: F401
 
 from easyadapt._core.meta._abilities import (
+    allow_new_categories,
+    category_parameter,
+    declare_categories,
     declare_input,
     entrances,
     is_imputer,
+    names_column,
     needs_fitting,
     needs_labels,
+    reads_columns,
     takes_categories,
     takes_nan,
     takes_sparse,
@@ -24,7 +29,7 @@ from easyadapt._core.meta._parameters import (
     PER_COLUMN,
     column_parameters,
     configured,
-    find_settings,
+    find_parameters,
     inverse_l2_penalty,
     logistic_regression,
     searched_values,
@@ -48,10 +53,3 @@ from easyadapt._core.meta._parts import (
     task_of,
 )
 from easyadapt._core.meta._stand_ins import StandIn
-from easyadapt._core.meta._tables import (
-    allow_new_categories,
-    category_parameter,
-    declare_categories,
-    names_column,
-    reads_columns,
-)

@@ -11,7 +11,7 @@ from easyadapt._core._labels import find_labeled
 from easyadapt._core.meta._abilities import takes_weights
 from easyadapt._core.meta._boosters import counts_classes
 from easyadapt._core.meta._calls import call_model, fit_model
-from easyadapt._core.meta._parameters import find_settings, unfitted_copy
+from easyadapt._core.meta._parameters import find_parameters, unfitted_copy
 from easyadapt._core.meta._parts import parts_of
 
 #: Rows of no weight that stand for a lacking class: one for each fold of an inner search.
@@ -76,7 +76,7 @@ def fit_classifier(learner: Any, X: Any, y: np.ndarray, classes: Any = (), **met
         numbers = range(len(present))
         # Parameters that name classes would come to mean other ones.
         names = "class_weight", "class_weights", "constant", "unlabeled_label"
-        values = [value for name in names for value in find_settings(learner, name).values()]
+        values = [value for name in names for value in find_parameters(learner, name).values()]
         if present == set(numbers) or any(isinstance(v, dict) or v in numbers for v in values):
             raise
     return NumberedClassifier(learner).fit(X, y, **metadata)

@@ -34,7 +34,7 @@ _ABOUT_COLUMNS = {
 _NO_COLUMNS = ("None", "from_dtype", "auto", "pairwise", "no_interactions", "")
 
 
-def find_settings(estimator: BaseEstimator, name: str) -> dict[str, Any]:
+def find_parameters(estimator: BaseEstimator, name: str) -> dict[str, Any]:
     """The values of a parameter in an estimator and its unfrozen parts, by ``set_params`` key."""
     parameters = estimator.get_params()
     return {key: value for key, value in parameters.items() if key.rpartition("__")[2] == name}
@@ -84,7 +84,7 @@ def configured(estimator: BaseEstimator, seed: int, target: Any = None) -> BaseE
     """
     model = unfitted_copy(estimator)
     changes: dict[str, Any] = {
-        key: seed for key, old in find_settings(model, "random_state").items() if old is None
+        key: seed for key, old in find_parameters(model, "random_state").items() if old is None
     }
     for part in parts_of(model, frozen=False):
         # From scikit-learn 1.9 a target encoder takes its seed through a splitter.
@@ -94,9 +94,9 @@ def configured(estimator: BaseEstimator, seed: int, target: Any = None) -> BaseE
         if target is not None and getattr(part, "_former_domain_column", "") is None:
             part._former_domain_column = part.domain_column  # the learners inside it may name it
     if target is not None:
-        changes |= dict.fromkeys(find_settings(model, "target_domain"), target)
-        changes |= dict.fromkeys(find_settings(model, "domain_column"))
-        for splitter in find_settings(model, "cv").values():
+        changes |= dict.fromkeys(find_parameters(model, "target_domain"), target)
+        changes |= dict.fromkeys(find_parameters(model, "domain_column"))
+        for splitter in find_parameters(model, "cv").values():
             if hasattr(splitter, "domain_column"):  # a TargetKFold, which clone has copied
                 splitter.domain_column, splitter.target_domain = None, target
     return model.set_params(**changes) if changes else model

@@ -143,7 +143,7 @@ def test_a_limit_that_no_label_reached_gives_way_to_the_model(reaches_zero):
     rng = np.random.default_rng(0)
     X = rng.uniform(-3 if reaches_zero else 20, 30, (200, 1))
     y = np.maximum(X[:, 0] + rng.normal(size=200), 0)
-    model = easyadapt.AutoAdaptRegressor().fit(X, y, sample_domain=np.resize([1, -1], 200))
+    model = ea.AutoAdaptRegressor().fit(X, y, sample_domain=np.resize([1, -1], 200))
     (low, high), (predicted,) = model.predict_interval([[-9.0]])[0], model.predict([[-9.0]])
     assert predicted < -3
     assert low == 0 if reaches_zero else low < predicted < high

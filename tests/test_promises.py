@@ -92,8 +92,9 @@ def test_imports_point_one_way():
     layers = [
         "_stored",
         "_core",
+        "_features",
         "_resampling _solver",
-        "augmentation baselines bootstrap linear bounds pabi _features datasets",
+        "augmentation baselines bootstrap linear bounds pabi datasets",
         "auto distributed",
         "model_selection labeling",
         "__init__",

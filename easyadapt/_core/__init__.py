@@ -16,6 +16,7 @@ from easyadapt._core._checks import (
     list_values,
     make_rng,
     refuse,
+    warn_of_unseen,
     without_refusals,
 )
 from easyadapt._core._columns import (
@@ -28,6 +29,7 @@ from easyadapt._core._columns import (
     names_an_identifier,
     read_chosen,
     read_groups,
+    read_records,
     read_times,
     split_domain_column,
 )
@@ -78,7 +80,14 @@ from easyadapt._core._memory import (
     check_model_size,
     memory_left,
 )
-from easyadapt._core._names import fold_text, is_gap_word, same_names, verbatim
+from easyadapt._core._names import (
+    fold_text,
+    is_error_mark,
+    is_gap_word,
+    is_short_code,
+    same_names,
+    verbatim,
+)
 from easyadapt._core._objective import (
     Layout,
     check_shared_parameters,

@@ -11,7 +11,13 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from easyadapt._core._checks import check_numeric, check_option, check_sample_weight, list_values
-from easyadapt._core._columns import Domain, is_missing, locate_domain_column, split_domain_column
+from easyadapt._core._columns import (
+    Domain,
+    is_missing,
+    locate_domain_column,
+    read_records,
+    split_domain_column,
+)
 from easyadapt._core._containers import (
     as_one_column,
     as_rows,
@@ -32,7 +38,7 @@ from easyadapt._core._preprocessing import (
     transform_rows,
 )
 from easyadapt._core._rows import REGRESSOR, Rows, read_batch, read_rows
-from easyadapt._core.meta import needs_fitting, task_of, unfitted_copy
+from easyadapt._core.meta import is_estimator, may_read_dicts, needs_fitting, task_of, unfitted_copy
 from easyadapt._stored import Stored
 
 _DOMAINS = {"sample_domain": True}
@@ -68,9 +74,24 @@ class DomainReader(Stored, BaseEstimator):
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
 
+    def _as_first_rows(self, X: Any) -> Any:
+        """``as_rows``; a list of dicts becomes a frame, unless a user's step may want the dicts."""
+        steps = (getattr(self, name, None) for name in ("preprocessor", "estimator"))
+        first = next(filter(is_estimator, steps), None)
+        if isinstance(self.domain_column, str) or first is None or not may_read_dicts(first):
+            X = read_records(X)
+        return as_rows(X)
+
+    def _as_later_rows(self, X: Any) -> Any:
+        """``as_rows``; a list of dicts becomes a frame, if fit saw one."""
+        if seen := self._numbered_columns or list(getattr(self, "feature_names_in_", ())):
+            domain = None if self._domain_position is None else seen[self._domain_position]
+            X = read_records(X, seen, (domain, self.target_domain_))
+        return as_rows(X)
+
     def _split_first_input(self, X: Any, sample_domain: Any) -> tuple[Any, Any]:
         check_option("handle_unknown", self.handle_unknown, ("error", "shared"))
-        X = without_saved_index(as_rows(X))
+        X = without_saved_index(self._as_first_rows(X))
         self.__dict__.pop("n_features_in_", None)  # texts have no columns to overwrite it with
         validate_data(self, _for_validation(X), skip_check_array=True)
         self._numbered_columns = None if _has_only_names(X) else column_names(X)
@@ -82,7 +103,7 @@ class DomainReader(Stored, BaseEstimator):
         return X, sample_domain
 
     def _split_later_input(self, X: Any, sample_domain: Any) -> tuple[Any, Any]:
-        X = without_saved_index(as_rows(X), keep=getattr(self, "feature_names_in_", ()))
+        X = without_saved_index(self._as_later_rows(X), keep=getattr(self, "feature_names_in_", ()))
         position = self._domain_position
         if not hasattr(self, "n_features_in_"):
             return _as_flat(X), sample_domain

@@ -1,5 +1,6 @@
 """Checks of arguments that several modules share. Each failure is a ``ValueError``."""
 
+import warnings
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -17,7 +18,7 @@ _IS_STRICT = ContextVar("is_strict", default=True)
 
 @contextmanager
 def without_refusals() -> Iterator[None]:
-    """Read doubtful cells in the likeliest way, and unreadable ones as gaps.
+    """Read doubtful cells in the likeliest way, and unreadable ones as missing.
 
     This is for describing a table, and for held-out rows: a stray word is no fault of the table
     just because one fold holds its only row.
@@ -33,6 +34,16 @@ def refuse(message: str) -> None:
     """Raise the error about a cell, except within ``without_refusals``."""
     if _IS_STRICT.get():
         raise ValueError(message)
+
+
+def warn_of_unseen(column: str) -> None:
+    """The message names no value, so that a server logs it once and without its users' data."""
+    if _IS_STRICT.get():
+        warnings.warn(
+            f"The column {column!r} holds values that fit never saw, which count as an unknown "
+            "category. If they are known ones written in another way, write them as in fit.",
+            stacklevel=2,
+        )
 
 
 def check_number(
@@ -116,7 +127,7 @@ def check_numeric(X: Any, estimator: Any = None, *, allow_nan: bool = False) -> 
         if "NAType" not in str(error):
             raise
         raise ValueError(
-            "X holds pandas.NA in a column of objects. Fill the gaps, or make them NaN with "
+            "X holds pandas.NA in a column of objects. Fill those cells, or make them NaN with "
             "X.astype('Float64')."
         ) from error
     except ValueError as error:

@@ -2,8 +2,11 @@
 
 import re
 import sys
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import timezone
+from importlib import import_module
+from importlib.util import find_spec
 from numbers import Real
 from typing import Any
 
@@ -28,6 +31,7 @@ def split_domain_column(X: Any, column: str | int | None, sample_domain: Any) ->
     """Return ``X`` without its domain column, and the rows' domains from either route."""
     if column is None:
         return X, sample_domain
+    X = read_records(X)
     X = as_array(X) if isinstance(X, list) else as_rows(X)
     X, values = split_column(X, locate_domain_column(X, column))
     if sample_domain is not None:
@@ -58,20 +62,21 @@ def locate_domain_column(X: Any, column: str | int) -> int:
 
 
 def check_no_domain_column(X: Any, features: list[Any], domains: np.ndarray, name: str) -> None:
-    """Refuse a frame whose domains stand under another header: all would pass for the target."""
-    known = {fold_text(str(domain)) for domain in domains.tolist()}
-    for position in sorted(set(range(X.shape[1])) - set(features)) if known else ():
-        values = set(map(str, as_array(split_column(X, position)[1]).tolist()))
-        found = set(map(fold_text, values))
-        if found <= known and found != {fold_text(str(domains[-1]))}:
+    """Refuse a row whose source stands under another header: it would pass for a target row."""
+    sources = {fold_text(x) for x in domains[:-1].tolist() if not str(x).lstrip("-").isdigit()}
+    for position in sorted(set(range(X.shape[1])) - set(features)) if sources else ():
+        values = as_array(split_column(X, position)[1]).tolist()
+        texts = dict.fromkeys(value for value in values if isinstance(value, str))
+        if found := [text for text in texts if fold_text(text) in sources]:
             raise ValueError(
-                f"The column {column_names(X)[position]!r} holds domains, but in fit they stood "
-                f"under {name!r}. Rename it; or drop it, if these are all target rows."
+                f"The column {column_names(X)[position]!r} holds domains, such as {found[0]!r} in "
+                f"row {values.index(found[0])}, but in fit they stood under {name!r}. Rename it; "
+                "or drop it, if these are all target rows."
             )
 
 
 def factorize_domains(
-    sample_domain: Any, n_rows: int, known: Any = ()
+    sample_domain: Any, n_rows: int, known: Any = (), *, may_mix: bool = False
 ) -> tuple[list[Domain], np.ndarray]:
     """Return the domain names in order of appearance, and each row's position among them.
 
@@ -94,7 +99,7 @@ def factorize_domains(
     except TypeError as error:
         raise ValueError(f"sample_domain must hold strings or integers: {error}.") from error
     names = [as_domain(value, "sample_domain") for value in seen]
-    if len(set(map(type, names))) > 1:
+    if not may_mix and len(set(map(type, names))) > 1:
         raise ValueError(
             f"sample_domain mixes strings and integers ({list_values(names)}). Use one kind."
         )
@@ -178,15 +183,14 @@ def _read_filled(name: str, column: Any, n_rows: int) -> np.ndarray:
     if values.ndim != 1:
         raise ValueError(f"{name} must be a column with a value for each row; got {column!r:.60}.")
     check_length(name, len(values), n_rows)
-    is_gap = values != values if values.dtype.kind not in "OU" else np.zeros(n_rows, dtype=bool)
+    is_empty = values != values if values.dtype.kind not in "OU" else np.zeros(n_rows, dtype=bool)
     for row, value in enumerate(values.tolist() if values.dtype.kind in "OU" else ()):
-        is_gap[row] = is_missing(value) or fold_text(str(value)) in {"", *CERTAIN_GAP_WORDS}
-    if is_gap.any():
+        is_empty[row] = is_missing(value) or fold_text(str(value)) in {"", *CERTAIN_GAP_WORDS}
+    if is_empty.any():
+        advice = "; give a row that stands alone a group of its own" * (name == "groups")
         raise ValueError(
-            f"{name} has {is_gap.sum()} missing values, the first in row {is_gap.argmax()}. Every "
-            "row needs one"
-            + "; give a row that stands alone a group of its own" * (name == "groups")
-            + "."
+            f"{name} has {is_empty.sum()} missing values, the first in row {is_empty.argmax()}. "
+            f"Every row needs one{advice}."
         )
     return values
 
@@ -201,13 +205,8 @@ def is_missing(value: Any) -> bool:
 
 
 def names_an_identifier(name: Any) -> bool:
-    """Whether a column is called like ``user_id``, or like an index that a CSV file has kept."""
-    return bool(
-        re.search(
-            r"(^|[\W_])(?i:id|key|index)$|[a-z]I[dD]$|^(Unnamed: \d+|__index_level_\d+__|)$",
-            str(name),
-        )
-    )
+    """Whether a column's name plainly says ``id``, as ``user_id`` and ``ticketID`` do."""
+    return bool(re.search(r"(^|[\W_])(?i:id)$|[a-z]I[dD]$", str(name)))
 
 
 def find_columns(names: list[Any], wanted: list[str]) -> list[int | None]:
@@ -219,3 +218,33 @@ def find_columns(names: list[Any], wanted: list[str]) -> list[int | None]:
     exact = {str(name): position for position, name in enumerate(names)}
     others = {fold(name): exact[name] for name in sorted(exact.keys() - wanted)}
     return [exact[name] if name in exact else others.get(fold(name)) for name in wanted]
+
+
+def read_records(
+    X: Any, names: Sequence[Any] = (), domain: tuple[Any, Domain | None] = (None, None)
+) -> Any:
+    """Make a frame of a list of dicts, with these columns or else all. Leave anything else alone.
+
+    A key that a dict lacks is a missing value. ``domain`` is the domain column's name, and the
+    domain of the dicts without it; if none has it, neither has the frame.
+    """
+    if not (isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X)):
+        return X
+    names = list(names) or list(dict.fromkeys(key for row in X for key in row))
+    wanted, found = [*map(str, names)], dict[tuple[Any, ...], list[int | None]]()
+    columns: dict[Any, list[Any]] = {name: [] for name in names}
+    for position, row in enumerate(X):
+        if (keys := tuple(row)) not in found:
+            found[keys] = find_columns([*keys], wanted)
+        if keys and not any(at is not None for at in found[keys]):
+            raise ValueError(f"Row {position} of X has none of the keys {list_values(names)}.")
+        for name, at in zip(names, found[keys], strict=True):
+            absent = domain[1] if name == domain[0] else None
+            columns[name].append(absent if at is None else row[keys[at]])
+    if domain[0] in names and all(at[names.index(domain[0])] is None for at in found.values()):
+        del columns[domain[0]]
+    if find_spec("pandas") is None and find_spec("polars"):
+        return import_module("polars").DataFrame(columns, strict=False)
+    # With NaN, a column of numbers has the same dtype however many of them are missing.
+    filled = {name: [np.nan if x is None else x for x in xs] for name, xs in columns.items()}
+    return import_module("pandas").DataFrame(filled)

@@ -31,7 +31,7 @@ def category_columns(X: Any) -> list[int]:
 
 
 def declared_levels(column: Any) -> tuple[Any, ...] | None:
-    """The levels of an ordered categorical column, none of an unordered one, and else None."""
+    """The categories of an ordered categorical column, none of an unordered one, and else None."""
     if hasattr(column, "categories"):  # pandas' Categorical, which is no Series
         return tuple(column.categories) if column.ordered else ()
     if not _is_series(column := _chunked(column)):
@@ -41,7 +41,7 @@ def declared_levels(column: Any) -> tuple[Any, ...] | None:
         return None
     if hasattr(getattr(column, "dtype", None), "pyarrow_dtype"):  # pandas gives these no `cat`
         return declared_levels(dependencies.get_pyarrow().array(column))
-    # Older polars calls any category ordered, by where its levels first appear.
+    # Older polars calls any category ordered, by where its values first appear.
     is_polars = series.implementation.is_polars()
     is_ordered = series.dtype == nw.Enum if is_polars else nw.is_ordered_categorical(series)
     return tuple(series.cat.get_categories().to_list()) if is_ordered else ()
@@ -55,19 +55,21 @@ def without_saved_index(X: Any, keep: Collection[Any] = ()) -> Any:
 
 
 def as_array(values: Any) -> np.ndarray:
-    """Return anything as a plain array, whose gaps are ``None``, NaN or ``pandas.NA``."""
+    """Return anything as a plain array, whose missing values are ``None``, NaN or ``pandas.NA``."""
     if isinstance(values, list | tuple):
         return np.array(values, dtype=object)  # else ["a", -1, nan] would become three strings
     values = _chunked(values)
     if _is_series(values):
         series = nw.from_native(values, series_only=True)
-        # NumPy would round large integers, and fill the gaps of an Arrow dictionary with a level.
+        # NumPy would round large integers, and fill an Arrow dictionary's nulls with a category.
         if not series.dtype.is_float() and series.null_count():
             return np.array(series.to_list(), dtype=object)
     if np.ma.isMaskedArray(values) and values.mask.any():
         is_real = values.dtype.kind == "f" or (values.dtype.kind in "biu" and values.ndim == 2)
-        gap: Any = np.nan if is_real else None
-        return np.where(values.mask, gap, values.data if is_real else values.data.astype(object))
+        missing: Any = np.nan if is_real else None
+        return np.where(
+            values.mask, missing, values.data if is_real else values.data.astype(object)
+        )
     array = np.asarray(values)
     return array.astype(object) if array.dtype.kind == "T" else array
 
@@ -159,7 +161,7 @@ def take_rows(X: Any, rows: np.ndarray) -> Any:
 
 
 def copy_alone(X: Any) -> Any:
-    """A copy with nothing of the rows that ``X`` was taken from: no index, and no unused level."""
+    """A copy with nothing of the rows that ``X`` was taken from: no index or unused category."""
     X = take_rows(X, np.arange(count_rows(X)))
     if not (is_frame(X) or _is_series(X)):
         return X
@@ -232,7 +234,7 @@ def stack_rows(parts: dict[str, Any]) -> Any:
 
 
 def _stack_frames(blocks: list[Any]) -> Any:
-    """Stack frames of one library, widening types and joining the levels of categories.
+    """Stack frames of one library, widening types and joining their categories.
 
     Outside pandas, a column whose types have no common one is written as text.
     """
@@ -284,7 +286,7 @@ def _as_text(column: nw.Series) -> nw.Series:
 
 
 def _as_category(column: Any, kinds: Sequence[Any]) -> Any:
-    """Undo what pandas does to stacked categories whose levels differ; an order is kept too."""
+    """Undo what pandas does to stacked columns whose categories differ; an order is kept too."""
     categories = [kind for kind in kinds if kind.name == "category"]
     for kind in categories:
         if kind.ordered and column.dropna().isin(kind.categories).all():

@@ -1,6 +1,8 @@
 """One date as people write it: in any order, with a short year, a month's name or a time zone."""
 
 import re
+import unicodedata
+from collections import defaultdict
 from contextlib import suppress
 from datetime import date, datetime, timedelta, timezone, tzinfo
 from functools import cache
@@ -31,14 +33,21 @@ _REWRITES: list[tuple[str, Any]] = [
     (r"^(\d{4})[ -]?q([1-4])$", lambda found: f"{found[1]}-{3 * int(found[2]) - 2:02}"),
     (r"^(\d{4})[ -]?h([12])$", lambda found: f"{found[1]}-{6 * int(found[2]) - 5:02}"),
 ]
+#: dateutil takes UTC+5 for five hours behind UTC, as POSIX does and people do not.
+_NAMED_OFFSET = re.compile(
+    r"(:\d\d(?:[.,]\d+)?|[ap]m) ?\(?(?![ap]m)[a-z]{2,5} ?([+-]) ?(\d[\d:]*)\)?", re.IGNORECASE
+)
 _LANGUAGES = ("en", "de", "es", "fr", "it", "nl", "pt", "sv")
 _NO_DATE = (None, None, None)
 
 Moments = tuple[datetime | None, ...]
 
 
-def parse_date(value: Any, last_year: int = LAST_YEAR) -> Moments:
-    """The moment that a value means in each order, or None. A period stands for its start."""
+def parse_date(value: Any, last_year: int = LAST_YEAR, respell: bool = True) -> Moments:
+    """The moment that a value means in each order, or None. A period stands for its start.
+
+    Without ``respell``, offsets and the names of months go to dateutil as they are written.
+    """
     value = getattr(value, "start_time", value)
     if isinstance(value, date):
         return (value if isinstance(value, datetime) else datetime(*value.timetuple()[:3]),) * 3
@@ -46,6 +55,7 @@ def parse_date(value: Any, last_year: int = LAST_YEAR) -> Moments:
     if not isinstance(value, str) or len(value) > 80:
         return _NO_DATE
     if not _PLAIN.fullmatch(value):
+        value = _respell(value) if respell else value
         for pattern, plainer in _REWRITES:
             value = re.sub(pattern, plainer, value, flags=re.IGNORECASE)
     if not (found := THREE_NUMBERS.search(value)):
@@ -91,18 +101,42 @@ def _parse_in_one_order(text: str, last_year: int) -> datetime | None:
     return moment if has_full_year and moment.year >= 1600 else None
 
 
+def _respell(text: str) -> str:
+    text = unicodedata.normalize("NFKC", text).replace("\u2212", "-")
+    text = _NAMED_OFFSET.sub(r"\1 \2\3", text)
+    return re.sub(r"[^\W\d]{3,}", lambda word: _short_months().get(_bare(word[0]), word[0]), text)
+
+
+@cache
+def _short_months() -> dict[str, str]:
+    """Each start of a month's name that no other month has, and that month in English."""
+    from babel.dates import get_month_names
+
+    months = defaultdict(set, mrz={3}, maerz={3}, janner={1}, setiembre={9})
+    for language in _LANGUAGES:
+        for month, name in get_month_names(locale=language).items():
+            for end in range(3, len(name) + 1):
+                months[_bare(name)[:end]].add(month)
+    english = parser.parserinfo.MONTHS
+    return {start: english[min(of) - 1][0] for start, of in months.items() if len(of) == 1}
+
+
+def _bare(word: str) -> str:
+    return unicodedata.normalize("NFD", word).encode("ascii", "ignore").decode().lower()
+
+
 @cache
 def _month_names() -> parser.parserinfo:
     from babel.dates import get_day_names, get_month_names
 
-    names = [get_month_names(n, locale=own) for n in ("wide", "abbreviated") for own in _LANGUAGES]
+    names = [get_month_names(n, locale=tag) for n in ("wide", "abbreviated") for tag in _LANGUAGES]
     days = [
-        name.split("-")[0] for own in _LANGUAGES[1:] for name in get_day_names(locale=own).values()
+        name.split("-")[0] for tag in _LANGUAGES[1:] for name in get_day_names(locale=tag).values()
     ]
 
     class Names(parser.parserinfo):
         JUMP = [*parser.parserinfo.JUMP, "de", "feira", *days]  # noqa: RUF012
-        MONTHS = [tuple(own[month].rstrip(".") for own in names) for month in range(1, 13)]  # noqa: RUF012
+        MONTHS = [tuple(each[month].rstrip(".") for each in names) for month in range(1, 13)]  # noqa: RUF012
 
     return Names()
 

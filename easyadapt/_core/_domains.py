@@ -94,13 +94,16 @@ def encode_domains(
         if target is None:
             raise ValueError(no_target_message("A call without sample_domain", domains))
         return np.full(n_rows, len(domains) - 1, dtype=np.intp)
-    names, inverse = factorize_domains(sample_domain, n_rows, known=domains)
+    names, inverse = factorize_domains(
+        sample_domain, n_rows, domains, may_mix=handle_unknown != "error"
+    )
     codes = _positions(names, domains)
     if handle_unknown == "error" and (codes == UNKNOWN).any():
         unknown = [name for name, code in zip(names, codes, strict=True) if code == UNKNOWN]
+        row = codes[inverse].argmin()
         raise ValueError(
-            f"Unknown domain {list_values(unknown)}, not seen in fit. The known domains are "
-            f"{list_values(domains)}. {advice}"
+            f"Unknown domain {list_values(unknown)}, not seen in fit (first in row {row}). The "
+            f"known domains are {list_values(domains)}. {advice}"
         )
     return codes[inverse]
 

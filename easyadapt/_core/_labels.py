@@ -19,8 +19,11 @@ from easyadapt._core._names import (
     Verbatim,
     as_names,
     fold_text,
+    is_error_mark,
     is_gap_word,
+    is_short_code,
     join_spellings,
+    name_key,
 )
 
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
@@ -30,7 +33,7 @@ _NEGATIVE_AND_POSITIVE = [
     *(("negative", "positive"), ("neg", "pos")),
 ]
 
-#: What people write for a missing label, beside the words for any gap.
+#: What people write for a missing label, beside the words for any missing value.
 _NOT_LABELED = re.compile(r"(un|not )label+ed|tbd|to ?do|nil|(-9+|99+)(\.0)?")
 
 
@@ -65,10 +68,14 @@ def read_labels(
     *,
     multi_label: bool = False,
     classes: Any = (),
+    domains: np.ndarray | int = 0,
+    counts: np.ndarray | int = 1,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the mask of labelled rows, and their labels as numbers, booleans or strings.
 
     Spellings that differ in case or spacing are one label, spelt as in ``classes`` if it is there.
+    But short codes stay apart if each recurs in one of the ``domains``, where a row stands for
+    ``counts`` rows.
     """
     values = as_label_column(y, multi_label=multi_label and task == "classification")
     check_length("y", len(values), n_rows)
@@ -88,9 +95,10 @@ def read_labels(
         return labeled, labels.astype(np.float64)
     if labels.dtype.kind == "U":
         texts = [x if isinstance(x, Verbatim) else str(x) for x in values[labeled].tolist()]
-        counts = Counter(texts)
-        joined = join_spellings(list(counts), counts.values(), classes)
-        labels = np.array(list(map(dict(zip(counts, joined, strict=True)).get, texts)))
+        sizes, known = Counter(texts), np.asarray(classes).tolist()
+        known += _find_short_codes(texts, domains, counts, labeled, known)
+        joined = join_spellings(list(sizes), sizes.values(), known)
+        labels = np.array(list(map(dict(zip(sizes, joined, strict=True)).get, texts)))
     if labels.dtype.kind == "f":
         if ((labels != np.round(labels)) | (np.abs(labels) >= 2.0**63)).any():
             raise ValueError(
@@ -100,6 +108,23 @@ def read_labels(
             )
         labels = labels.astype(np.int64)
     return labeled, labels
+
+
+def _find_short_codes(
+    labels: list[str], domains: Any, counts: Any, labeled: np.ndarray, known: list[Any]
+) -> list[str]:
+    """The spellings, such as Co and CO, that one domain uses side by side."""
+    names, taken = set(labels), set(map(name_key, known))
+    codes = {name for name in names if is_short_code(name, names) and name_key(name) not in taken}
+    if len(set(map(fold_text, codes))) == len(codes):
+        return []
+    domains, counts = (np.broadcast_to(x, labeled.shape)[labeled] for x in (domains, counts))
+    sizes = Counter[tuple[int, str]]()
+    for label, domain, count in zip(labels, domains, counts, strict=True):
+        sizes[domain, label.strip()] += count * (label in codes)
+    recurring = [pair for pair, n in sizes.most_common() if n > 1]
+    n_spellings = Counter((domain, fold_text(name)) for domain, name in recurring)
+    return [name for domain, name in recurring if n_spellings[domain, fold_text(name)] > 1]
 
 
 def _read_label_matrix(values: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -124,7 +149,7 @@ def read_classes(classes: Any) -> np.ndarray:
     """Sort classes that the user declares, typed as the labels will be."""
     if np.ndim(classes) != 1:
         raise ValueError("classes must be passed on the first call, as a list of all the labels.")
-    return check_classes(read_labels(classes, len(classes), "classification")[1])
+    return check_classes(read_labels(classes, len(classes), "classification", counts=2)[1])
 
 
 def read_target_classes(estimator: Any) -> np.ndarray | None:
@@ -219,7 +244,8 @@ def check_no_gap_word(classes: np.ndarray, of_sources: Any = (), known: Any = ()
         is_new = len(of_sources) and label not in of_sources and len(classes) > 2
         is_marker = is_gap_word(word) or (word == "-1" and not str(classes[1]).startswith("-"))
         is_marker |= bool(_NOT_LABELED.fullmatch(word)) and (word[0] != "9" or len(classes) < 10)
-        if (word in CERTAIN_GAP_WORDS and not is_code) or (is_marker and is_new):
+        is_certain = (word in CERTAIN_GAP_WORDS and not is_code) or is_error_mark(word)
+        if is_certain or (is_marker and is_new):
             rename = "an ordered categorical dtype" if isinstance(label, str) else "other numbers"
             raise ValueError(
                 f"The label {label!r} looks like a mark for a missing label. If so, set "

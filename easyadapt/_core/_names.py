@@ -1,8 +1,9 @@
-"""Names as people type them: which spellings are one name, and which words mark a gap."""
+"""Names as people type them: which spellings are one name, and which words mark no value."""
 
+import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -11,10 +12,18 @@ from easyadapt._core._containers import as_array, declared_levels
 
 Name = TypeVar("Name")
 
-#: These mark a gap wherever they stand; the others may also name a class.
+#: These mark a missing value wherever they stand; the others may also name a class.
 CERTAIN_GAP_WORDS = frozenset(["?", "na", "n/a", "#n/a", "n.a.", "<na>", "nan", "nat", "null"])
 _GAP_WORDS = CERTAIN_GAP_WORDS | {"-", "--", "–", "—", ".", "??", "none", "missing", "unknown"}
 _GAP_WORDS |= {"undefined", "(blank)", "<null>", "\\n", "#nv", "#value!", "n.a", "k.a.", "n/d"}
+#: What spreadsheets write where a formula fails, also in German, French, Spanish and Dutch.
+_ERROR_MARK = re.compile(
+    r"#(¡?(div|deel)/0!|n/[abd]|nv|¿?(name|nom|nombre|naam)\?|spill!|calc!|error!|getting_data|#{2,}"
+    r"|¡?(value|wert|valeur|valor|waarde|ref|bezug|verw|num|zahl|nombre|getal|null?|nulo|leeg)!)"
+    r"|err:\d{3}",
+    re.IGNORECASE,
+)
+_YES_AND_NO = frozenset(["no", "ja", "si", "sí", "ok"])
 
 
 class Verbatim(str):
@@ -43,7 +52,19 @@ def fold_text(text: str) -> str:
 
 def is_gap_word(value: Any) -> bool:
     """Whether this is how files mark a missing value."""
-    return isinstance(value, str) and value.lower() in _GAP_WORDS
+    return isinstance(value, str) and (value.lower() in _GAP_WORDS or is_error_mark(value))
+
+
+def is_error_mark(value: Any) -> bool:
+    return isinstance(value, str) and _ERROR_MARK.fullmatch(value) is not None
+
+
+def is_short_code(name: str, among: Collection[Any]) -> bool:
+    """Whether case may tell this name from another, as with Co and CO. Yes and no have none."""
+    if len(name := name.strip().casefold()) > 2 or name in _YES_AND_NO or not name.isalnum():
+        return False
+    others = (str(other).strip().casefold() for other in among if not is_gap_word(other))
+    return not all(other in ("y", "n", "yes", "no", "t", "f", "true", "false") for other in others)
 
 
 def join_spellings(names: Sequence[Name], counts: Any, known: Any = ()) -> list[Name]:
@@ -54,25 +75,29 @@ def join_spellings(names: Sequence[Name], counts: Any, known: Any = ()) -> list[
     known = np.asarray(known).tolist()
     usual = [*known, *sorted(totals, key=lambda name: (-totals[name], str(name)))]
     spelling, exact = {name_key(name): name for name in reversed(usual)}, set(known)
-    return [
-        name if name in exact or isinstance(name, Verbatim) else spelling[name_key(name)]
-        for name in names
-    ]
+
+    def respell(name: Any) -> Any:
+        if name in exact or isinstance(name, Verbatim):
+            return name
+        bare = name.strip() if isinstance(name, str) else name
+        return bare if bare in exact else spelling[name_key(name)]
+
+    return [*map(respell, names)]
 
 
 def name_key(name: Any) -> Any:
     if not isinstance(name, str):
         return name
-    whole = name.strip().removesuffix(".0")  # a column of numbers with a gap, cast to text
+    whole = name.strip().removesuffix(".0")  # a column of numbers with a NaN, cast to text
     return whole if whole.lstrip("-").isdigit() else fold_text(name)
 
 
 def same_names(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Which of ``first`` (rows) are which of ``second``, also as "1" for 1, or True."""
     names = [
-        np.array([str(int(x) if isinstance(x, bool) else x) for x in own.tolist()], dtype=object)
-        for own in (first, second)
+        np.array([str(int(x) if isinstance(x, bool) else x) for x in side.tolist()], dtype=object)
+        for side in (first, second)
     ]
-    is_equal, keys = np.equal.outer(*names), ([*map(name_key, own)] for own in names)
-    is_alike = np.equal.outer(*(np.array(own, dtype=object) for own in keys))
+    is_equal, keys = np.equal.outer(*names), ([*map(name_key, side)] for side in names)
+    is_alike = np.equal.outer(*(np.array(side, dtype=object) for side in keys))
     return is_equal | (is_alike & ~is_equal.any(axis=0) & ~is_equal.any(axis=1, keepdims=True))

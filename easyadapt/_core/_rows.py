@@ -230,7 +230,14 @@ def read_rows(
     declared, needs_labels = read_target_classes(estimator), not hasattr(estimator, "source_model")
     known: Any = () if declared is None else declared
     labeled, labels = read_labels(
-        y, n_rows, task, unlabeled_label, multi_label=multi_label, classes=known
+        y,
+        n_rows,
+        task,
+        unlabeled_label,
+        multi_label=multi_label,
+        classes=known,
+        domains=codes,
+        counts=1 if counts is None else counts,
     )
     if needs_labels and not labeled.any():
         raise ValueError("Every label in y is missing (NaN); at least one labelled row is needed.")

@@ -1,18 +1,31 @@
-"""The cells of a table, whatever holds it.
+"""The columns and cells of a table, whatever holds it.
 
-A value means the same in every dtype: ``7``, ``7.0`` and ``"7"`` are one number and one level.
-So a column may come back with another dtype, as it does from a file with one more gap.
+A value means the same in every dtype: ``7``, ``7.0`` and ``"7"`` are one number and one category.
+So a column may come back with another dtype, as it does from a file with one more missing value.
 """
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from scipy import sparse
+from sklearn.utils.validation import check_array
 
-from easyadapt._core import declared_levels, refuse
+from easyadapt._core import (
+    as_array,
+    as_rows,
+    column_names,
+    declared_levels,
+    is_frame,
+    is_missing,
+    list_values,
+    read_records,
+    refuse,
+)
 
 
 @dataclass(frozen=True)
@@ -20,10 +33,10 @@ class Cells:
     """One column. Row ``i`` holds ``values[index[i]]``, so a repeated value is parsed once."""
 
     name: str
-    values: np.ndarray  # floats, naive datetime64, or objects among which a gap is None
+    values: np.ndarray  # floats, naive datetime64, or objects among which None is missing
     index: np.ndarray
     domains: np.ndarray  # each row's domain code
-    order: tuple[Any, ...] | None = None  # for a categorical dtype: its levels, if it is ordered
+    order: tuple[Any, ...] | None = None  # for a categorical dtype: its categories, if ordered
 
     def as_objects(self) -> "Cells":
         """The same column as its distinct Python values."""
@@ -35,13 +48,13 @@ class Cells:
         return replace(self, values=values, index=index[self.index])
 
     def map(self, parse: Callable[[Any], Any], dtype: Any = object) -> np.ndarray:
-        """``parse`` of each row's value, with gaps left as gaps."""
+        """``parse`` of each row's value. Missing values stay missing, or are False in a mask."""
         cells = self.as_objects()
         parsed = [None if value is None else parse(value) for value in cells.values]
         return np.array(parsed, dtype=dtype)[cells.index]
 
     def counts(self, rows: Any = slice(None)) -> Counter:
-        """How many of these rows hold each value, without the gaps."""
+        """How many of these rows hold each value that is not missing."""
         cells = self.as_objects()
         present, counts = np.unique(cells.index[rows], return_counts=True)
         pairs = zip(cells.values[present], counts.tolist(), strict=True)
@@ -53,8 +66,71 @@ class Cells:
         codes, starts = np.unique(self.domains[order], return_index=True)
         return zip(codes.tolist(), np.split(order, starts[1:]), strict=True)
 
-    def refuse(self, problem: str) -> None:
-        refuse(f"The column {self.name!r} {problem}")
+    def refuse(self, rows: np.ndarray, problem: str) -> None:
+        """Refuse the first row in the mask, if any. Its value and position replace ``{}``."""
+        if rows.any():
+            cell = f"{self.values.item(self.index[rows.argmax()])!r:.50} in row {rows.argmax()}"
+            refuse(f"The column {self.name!r} {problem.replace('{}', cell, 1)}")
+
+
+@dataclass(frozen=True)
+class RawColumn:
+    """A column as a frame or an array gave it."""
+
+    name: str
+    values: np.ndarray
+    domains: np.ndarray
+    order: tuple[Any, ...] | None = None
+
+    def cells(self) -> Cells:
+        values, index = self.values, np.arange(len(self.values))
+        if values.dtype.kind in "biuf":
+            values = values.astype(float, copy=False)
+        elif values.dtype.kind == "m":
+            values = values / np.timedelta64(1, "s")
+        elif values.dtype.kind == "M":
+            values = values.astype("datetime64[us]")
+        else:
+            values, index = _factorize(values.tolist())
+        return Cells(self.name, values, index, self.domains, self.order)
+
+
+def as_table(X: Any) -> tuple[Any, list[Any] | None]:
+    """Return ``X`` with two dimensions, and its columns' names if it is a frame."""
+    X = read_records(as_rows(X))
+    if is_frame(X):
+        names = column_names(X)
+        if 0 in X.shape:
+            raise ValueError(f"X is empty: it has {X.shape[0]} rows and {X.shape[1]} columns.")
+        if repeated := [name for name, n in Counter(map(str, names)).items() if n > 1]:
+            raise ValueError(f"X has several columns named {list_values(repeated)}. Rename them.")
+        return X, names
+    if not sparse.issparse(X):
+        X = as_array(X)
+        is_flat = X.ndim == 1 and X.dtype.kind in "OU"
+        if is_flat and (any(isinstance(x, str) for x in X) or all(map(is_missing, X))):
+            X = X[:, None]  # texts
+    return check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False), None
+
+
+def raw_columns(
+    X: Any, domains: Any = 0, positions: dict[str, Any] | None = None
+) -> Iterator[RawColumn]:
+    """The columns of a frame or a matrix: all of them, or those at these named ``positions``."""
+    domains, names = np.broadcast_to(domains, X.shape[:1]), column_names(X)
+    frame = nw.from_native(X, eager_only=True) if names else None
+    X = X.tocsc() if sparse.issparse(X) else X
+    for title, at in positions.items() if positions else zip(column_titles(X), count()):
+        if frame is not None:
+            values, order = column_values(frame, names[at])
+        else:
+            values, order = X[:, [at]].toarray()[:, 0] if sparse.issparse(X) else X[:, at], None
+        yield RawColumn(title, values, domains, order)
+
+
+def column_titles(X: Any) -> list[str]:
+    """What messages and feature names call the columns."""
+    return [*map(str, column_names(X))] or [f"x{i}" for i in range(X.shape[1])]
 
 
 def column_values(frame: nw.DataFrame, name: Any) -> tuple[np.ndarray, tuple[Any, ...] | None]:
@@ -73,27 +149,12 @@ def column_values(frame: nw.DataFrame, name: Any) -> tuple[np.ndarray, tuple[Any
 def _zoned_values(series: nw.Series) -> np.ndarray:
     """Python's dates end with the year 9999, which stands for "never", so that stays in UTC."""
     utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()
-    is_gap = series.is_null().to_numpy()  # older pandas gives Arrow's gaps as objects
-    utc = np.where(is_gap, np.datetime64("NaT", "us"), utc).astype("datetime64[us]")
+    is_null = series.is_null().to_numpy()  # older pandas gives Arrow's nulls as objects
+    utc = np.where(is_null, np.datetime64("NaT", "us"), utc).astype("datetime64[us]")
     is_ordinary = (utc > np.datetime64("0001-01-02")) & (utc < np.datetime64("9999-12-31"))
     values = utc.astype(object)
     values[is_ordinary] = series[np.flatnonzero(is_ordinary)].to_list()
     return values
-
-
-def make_cells(
-    name: str, values: np.ndarray, domains: np.ndarray, order: tuple[Any, ...] | None = None
-) -> Cells:
-    kind, index = values.dtype.kind, np.arange(len(values))
-    if kind in "biuf":
-        values = values.astype(float, copy=False)
-    elif kind == "m":
-        values = values / np.timedelta64(1, "s")
-    elif kind == "M":
-        values = values.astype("datetime64[us]")
-    else:
-        values, index = _factorize(values.tolist())
-    return Cells(name, values, index, domains, order)
 
 
 def _factorize(items: list[Any]) -> tuple[np.ndarray, np.ndarray]:
@@ -109,20 +170,22 @@ def _factorize(items: list[Any]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _hashable(item: Any) -> Any:
+    if isinstance(item, np.ndarray) and item.ndim != 1:
+        return str(item.tolist())  # NumPy's text leaves out digits and entries
     if isinstance(item, list | np.ndarray):
         return " ".join(map(str, item))
     return item if isinstance(item, Hashable) and not isinstance(item, tuple) else str(item)
 
 
 def _tidy(item: Any) -> Any:
-    """None for every kind of gap, and plain Python values for the rest."""
+    """None for every kind of missing value, and plain Python values for the rest."""
     if isinstance(item, complex):
         raise ValueError("Complex data not supported. Give the real and imaginary parts apart.")
     if isinstance(item, bytes):
         item = item.decode(errors="replace")
     if isinstance(item, str):
         return item.strip() or None
-    if item is None or type(item).__name__ == "NAType" or item != item:
+    if is_missing(item) or item != item:
         return None
     if isinstance(item, np.datetime64):
         return item.astype("datetime64[us]").item()

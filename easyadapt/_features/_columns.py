@@ -1,9 +1,10 @@
 """What kind of column this is, and so which readers it gets.
 
-A column may have several: ``12, 15, "refused"`` is a number and a category, and a job title is a
-category and a text. Each reader gives named arrays with one value for each row.
+A column may have several: ``12, 15, "refused"`` is a number and a category, as a postal code is,
+and a job title is a category and a text. Each reader gives named arrays with a value for each row.
 """
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,83 +13,89 @@ from typing import Any, Protocol
 import numpy as np
 
 from easyadapt._core import is_gap_word, is_numeral_of_a_date, names_an_identifier, parse_date
+from easyadapt._features._categories import Categories, Ranks, find_codes
 from easyadapt._features._cells import Cells
 from easyadapt._features._dates import Dates
-from easyadapt._features._levels import Levels, Ranks, find_codes, spell
-from easyadapt._features._notation import StrayWords
-from easyadapt._features._numbers import Extent, Numbers, parse_number
+from easyadapt._features._numbers import Numbers, OtherWords, parse_number
 
-_FEWEST_TEXTS = 30
+_FEWEST_TEXTS, _FEWEST_CODES = 30, 25
+#: At most, for codes: the share of rows with a new one, and how alike neighbours' frequencies are.
+_SHARE_OF_NEW, _AUTOCORRELATION = 0.15, 0.4
 #: With no more values than this, "3G" and "36 months" are names as much as amounts.
 _FEW_VALUES = 10
 _SAMPLED_ROWS = 300
+_SAVED_INDEX = re.compile(r"Unnamed: \d+|__index_level_\d+__|")
+#: The letters that start a part of an address, a path or a code.
+_WORD = re.compile(r"(?<![^\W_])[^\W\d_]{2,}")
 
 
 class Reader(Protocol):
     def read(self, cells: Cells) -> dict[str, np.ndarray]: ...
 
 
-def choose_readers(cells: Cells, is_identifier: bool = False) -> tuple[str, tuple[Reader, ...]]:
-    """Return the column's kind, and its readers. The kind "text" asks for words as well."""
-    if is_identifier:  # as a number, a new patient's would be extrapolated to
-        return "category", (Levels.find(cells),)
+#: A column's kind, and its readers. The kind "text" asks for words as well.
+Reading = tuple[str, tuple[Reader, ...]]
+
+
+def choose_readers(cells: Cells, may_hold_codes: bool = False) -> Reading:
+    """With ``may_hold_codes``, whole numbers that recur are read as categories too."""
     if cells.values.dtype.kind == "M":
         return "date", (Dates(),)
-    filled = (value for value in cells.values if value is not None and value == value)
-    is_dated = not (cells.order or names_an_identifier(cells.name))
-    if is_dated and all(map(is_numeral_of_a_date, filled)) and len(cells.counts()) > 2:
-        return "date", (Dates.find(cells.as_objects())[0],)
-    if cells.values.dtype == float:
-        if _numbers_rows(cells, cells.values):
-            return "identifier", ()
-        return "number", (Numbers(extent=Extent.of(cells.values)),)
-    is_filled = cells.map(lambda value: not is_gap_word(value), bool)
-    counts = cells.counts(is_filled)
     if cells.order:
-        return "category", (Ranks(tuple(map(spell, cells.order))), Levels.find(cells))
-    if len(counts) > 1 or not all(isinstance(value, str) for value in counts):
-        for find in _as_numbers, _as_dates:
-            if found := find(cells, is_filled):
-                return found
-    elif counts and np.isfinite(parse_number(*counts)[0]):  # one number, which gaps may set apart
-        return _as_numbers(cells, is_filled) or ("constant", ())
-    levels = Levels.find(cells)
-    if _is_free_text(counts):
-        return "text", (levels,)
-    return "category" if levels.levels else "identifier", (levels,)
+        return "category", (Ranks.fit(cells), Categories.fit(cells, warns=True))
+    filled = (value for value in cells.values if value is not None and value == value)
+    is_dated = not names_an_identifier(cells.name) and all(map(is_numeral_of_a_date, filled))
+    if is_dated and len(cells.counts()) > 2:
+        dates, is_read = Dates.fit(cells.as_objects())
+        if is_read.sum() == cells.counts().total():
+            return "date", (dates,)
+    if cells.values.dtype == float:
+        return _as_numbers(cells, Numbers.fit(cells)[0], may_hold_codes)
+    is_filled = cells.map(lambda value: not is_gap_word(value), bool)
+    if _may_be(cells, is_filled, lambda value: np.fmax(*parse_number(value)[:2]) > -np.inf):
+        numbers, is_read = Numbers.fit(cells)
+        if _is_mostly_read(cells, is_filled, is_read, "numbers"):
+            numbers = replace(numbers, words=OtherWords.fit(cells, is_filled & ~is_read))
+            return _as_numbers(cells, numbers, may_hold_codes, is_read)
+    if _may_be(cells, is_filled, lambda value: any(parse_date(value))):
+        dates, is_read = Dates.fit(cells)
+        if _is_mostly_read(cells, is_filled, is_read, "dates"):
+            dates = replace(dates, words=OtherWords.fit(cells, is_filled & ~is_read))
+            return "date", (dates, *_of_words(cells, ~is_read))
+    if _is_free_text(cells.counts(is_filled)):
+        return "text", (Categories.fit(cells),)
+    categories = Categories.fit(cells, warns=True)
+    return "category" if categories.names else "identifier", (categories,)
 
 
-def _as_numbers(cells: Cells, is_filled: np.ndarray) -> tuple[str, tuple[Reader, ...]] | None:
-    if not _may_be(cells, is_filled, lambda value: np.fmax(*parse_number(value)[:2]) > -np.inf):
-        return None
-    numbers, is_unread = Numbers.find(cells)
-    is_word = is_unread & is_filled
-    if not _is_mostly_read(cells, is_filled, is_word, "numbers"):
-        return None
-    values = cells.counts(~is_unread)
-    is_name = numbers.unit[:1].isalpha() and len(values) <= _FEW_VALUES
-    has_codes = any(map(_is_code, values)) or any(key[-1].isdigit() for key in find_codes(cells))
-    if is_name or has_codes or cells.order is not None:
-        levels = Levels.find(cells)
-        if not levels.levels and names_an_identifier(cells.name):
-            return "identifier", ()
-        return "category", (replace(numbers, strays=None), levels)
-    numbers = replace(numbers, strays=StrayWords.find(cells, is_unread))
-    if is_word.any():
-        return "number", (numbers, Levels(Levels.find(cells, is_word).levels))
-    is_identifier = names_an_identifier(cells.name) and _numbers_rows(
-        cells, numbers.read(cells)[cells.name]
-    )
-    return ("identifier", ()) if is_identifier else ("number", (numbers,))
+def _as_numbers(
+    cells: Cells, reader: Numbers, may_hold_codes: bool, is_read: np.ndarray | None = None
+) -> Reading:
+    """``is_read`` marks the rows that hold a number, unless the column's dtype is numeric."""
+    numbers = reader.parse(cells)[0]
+    known = numbers[np.isfinite(numbers)]
+    are_whole = len(known) > 0 and bool((known == np.round(known)).all())
+    if are_whole and _numbers_the_rows(cells, numbers):
+        return "identifier", ()
+    if are_whole and names_an_identifier(cells.name):  # a new id would be extrapolated to
+        categories = Categories.fit(cells, warns=True)
+        return "category" if categories.names else "identifier", (categories,)
+    if is_read is not None:
+        values = cells.counts(is_read)
+        is_name = reader.unit[:1].isalpha() and len(values) <= _FEW_VALUES
+        has_codes = any(map(_is_code, values)) or any(k[-1].isdigit() for k in find_codes(cells))
+        if is_name or has_codes or cells.order is not None:
+            return "category", (replace(reader, words=None), Categories.fit(cells, warns=True))
+    if may_hold_codes and are_whole and _recur_like_codes(known):
+        return "number", (reader, Categories.fit(cells))
+    return "number", (reader, *_of_words(cells, np.isnan(numbers)))
 
 
-def _as_dates(cells: Cells, is_filled: np.ndarray) -> tuple[str, tuple[Reader, ...]] | None:
-    if not _may_be(cells, is_filled, lambda value: any(parse_date(value))):
-        return None
-    dates, is_unread = Dates.find(cells)
-    if not _is_mostly_read(cells, is_filled, is_unread & is_filled, "dates"):
-        return None
-    return "date", (replace(dates, strays=StrayWords.find(cells, is_unread)),)
+def _of_words(cells: Cells, is_unread: np.ndarray) -> tuple[Reader, ...]:
+    """The words among numbers or dates, such as "refused" and "never", are categories."""
+    if cells.values.dtype != object or all(map(is_gap_word, cells.counts(is_unread))):
+        return ()
+    return (Categories.fit(cells, is_unread & ~cells.map(is_gap_word, bool)),)
 
 
 def _may_be(cells: Cells, is_filled: np.ndarray, can_read: Callable[[Any], Any]) -> bool:
@@ -97,44 +104,56 @@ def _may_be(cells: Cells, is_filled: np.ndarray, can_read: Callable[[Any], Any])
         drawn = np.random.default_rng(0).permutation(np.flatnonzero(rows))[:_SAMPLED_ROWS]
         sample = cells.counts(drawn)
         read = [n for value, n in sample.items() if can_read(value)]
-        if 3 * sum(read) > sample.total() or _outnumber(len(read), len(sample) - len(read)):
+        if 3 * sum(read) > sample.total() or len(read) > max(_FEW_VALUES, len(sample) / 2):
             return True
     return False
 
 
-def _is_mostly_read(cells: Cells, is_filled: np.ndarray, is_word: np.ndarray, kind: str) -> bool:
-    """Also refuse a column that some domains write in a way that cannot be read."""
-    read, unread = list[str](), list[str]()
-    for _, rows in cells.by_domain() if is_word.any() else ():
-        is_read = 2 * is_word[rows].sum() < is_filled[rows].sum()
-        values = cells.counts(rows[is_word[rows] != is_read])
-        numerals = [value for value in values if is_read or str(value)[0].isdigit()]
-        if len(numerals) > _FEW_VALUES:
-            (read if is_read else unread).append(str(numerals[0])[:50])
-    if read and unread and cells.order is None and not names_an_identifier(cells.name):
-        cells.refuse(
-            f"holds {kind} such as {read[0]!r}, but in one domain values such as {unread[0]!r}. "
-            "Write them alike, or give the column a categorical dtype if these are codes."
-        )
-        return True
-    if 2 * is_word.sum() < is_filled.sum():
-        return True
-    return _outnumber(len(cells.counts(is_filled & ~is_word)), len(cells.counts(is_word)))
+def _is_mostly_read(cells: Cells, is_filled: np.ndarray, is_read: np.ndarray, kind: str) -> bool:
+    """Whether most rows are, or most values. Refuse a domain that writes them in another way."""
+    is_word = is_filled & ~is_read
+    n_read, n_words = len(cells.counts(is_read)), len(cells.counts(is_word))
+    if n_read > _FEW_VALUES and cells.order is None and not names_an_identifier(cells.name):
+        are_read = np.bincount(cells.domains, is_read) > np.bincount(cells.domains, is_word)
+        is_other = is_word & ~are_read[cells.domains] & cells.map(_starts_with_a_digit, bool)
+        if are_read.any() and len(cells.counts(is_other)) > _FEW_VALUES:
+            cells.refuse(
+                is_other,
+                f"holds {kind}, but in one domain values such as {{}}. Write them alike, or give "
+                "the column a categorical dtype if these are codes.",
+            )
+            return True
+    return is_read.sum() > is_word.sum() or n_read > max(_FEW_VALUES, n_words)
 
 
-def _outnumber(n_read: int, n_words: int) -> bool:
-    """Many different values are measurements, even if "not measured" fills most rows."""
-    return n_read > _FEW_VALUES * max(n_words, 1)
+def _starts_with_a_digit(value: Any) -> bool:
+    return str(value)[0].isdigit()
 
 
-def _numbers_rows(cells: Cells, numbers: np.ndarray) -> bool:
-    # Distinct whole numbers alone could be prices or a count of days, so the name must agree.
-    return (
-        names_an_identifier(cells.name)
+def _numbers_the_rows(cells: Cells, numbers: np.ndarray) -> bool:
+    """Distinct whole numbers could be prices, so they must be called an id or be a saved index."""
+    is_index = cells.name in ("index", "level_0") and np.ptp(numbers) < 2 * len(numbers)
+    return bool(
+        (is_index or names_an_identifier(cells.name) or _SAVED_INDEX.fullmatch(cells.name))
         and len(numbers) > 20
-        and bool((numbers == np.round(numbers)).all())
         and all(len(np.unique(numbers[rows])) == len(rows) for _, rows in cells.by_domain())
     )
+
+
+def _recur_like_codes(numbers: np.ndarray) -> bool:
+    """Whether a new row mostly has a known value, among too many for trees to single out.
+
+    An amount is about as frequent as the next one, or more so if it is round. As a category, it
+    would only add noise.
+    """
+    values, counts = np.unique(numbers, return_counts=True)
+    if len(counts) < _FEWEST_CODES or np.sum(counts == 1) > _SHARE_OF_NEW * (
+        len(numbers) - counts.max()
+    ):
+        return False
+    sizes, is_round = np.log(counts) - np.log(counts).mean(), values % 5 == 0
+    is_smooth = sizes[1:] @ sizes[:-1] > _AUTOCORRELATION * (sizes @ sizes) + 1e-9
+    return not (is_smooth or sizes @ is_round > np.log(2) * is_round.sum())
 
 
 def _is_code(value: Any) -> bool:
@@ -144,10 +163,16 @@ def _is_code(value: Any) -> bool:
 
 
 def _is_free_text(counts: Counter) -> bool:
-    """Many different strings, most of them of several words, or in a script without spaces."""
+    """Many different strings: phrases, or addresses and codes of which some share a word."""
 
-    def is_phrase(text: str) -> bool:
+    def is_phrase(text: str) -> bool:  # some scripts put no spaces between words
         return " " in text or (len(text) > 3 and sum(c > "\u0e00" for c in text[:8]) > 3)
 
-    varied = len(counts) >= _FEWEST_TEXTS or 2 * len(counts) > counts.total() > 8
-    return varied and 2 * sum(is_phrase(str(value)) for value in counts) > len(counts)
+    texts = [*map(str, counts)]
+    if len(texts) < _FEWEST_TEXTS and not 2 * len(texts) > counts.total() > 8:
+        return False
+    if 2 * sum(is_phrase(text) or "://" in text for text in texts) > len(texts):
+        return True
+    sample = texts[:: -(-len(texts) // _SAMPLED_ROWS)]
+    words = Counter(word for text in sample for word in set(_WORD.findall(text.casefold())))
+    return any(max(_FEW_VALUES, len(sample) / 30) <= n < len(sample) for n in words.values())

@@ -1,7 +1,7 @@
 """A column of dates: each domain's order of day and month, its century and its time zone."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta, timezone, tzinfo
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -10,10 +10,9 @@ import numpy as np
 
 from easyadapt._core import LAST_YEAR, THREE_NUMBERS, parse_date
 from easyadapt._features._cells import Cells
-from easyadapt._features._notation import StrayWords, apply_notations, choose_notations
+from easyadapt._features._notation import Notations, is_ambiguous
+from easyadapt._features._numbers import OtherWords
 from easyadapt._stored import stored_as
-
-_ADVICE = "Write its dates year first, as in 2024-01-31, or convert the column to dates."
 
 
 @stored_as("dates")
@@ -24,21 +23,18 @@ class Dates:
     zone: str | int | None = None  # a name, or seconds east of UTC
     offsets: tuple[int, ...] = ()  # if fit saw several zones: theirs, for the hour as written
     last_year: int = LAST_YEAR  # that two digits can stand for
-    notations: np.ndarray | None = None
-    strays: StrayWords = StrayWords()  # noqa: RUF009 (frozen)
+    notations: Notations = field(default_factory=Notations)
+    words: OtherWords = field(default_factory=OtherWords)
+    respells: bool = True  # see `parse_date`
 
     @classmethod
-    def find(cls, cells: Cells) -> "tuple[Dates, np.ndarray]":
-        """The reader, and a mask of the rows that hold no date."""
+    def fit(cls, cells: Cells) -> "tuple[Dates, np.ndarray]":
+        """The reader, and a mask of the rows that hold a date."""
         parsed = [parse_date(value) for value in cells.values]
-        notations = choose_notations(cells, _as_array(parsed), _usual_order)
-        usual = notations.argmax(axis=1)[cells.domains]
-        moments = [
-            (cells.values[value], parsed[value][order] or next(filter(None, parsed[value]), None))
-            for value, order in dict.fromkeys(
-                zip(cells.index.tolist(), usual.tolist(), strict=True)
-            )
-        ]
+        notations = Notations.fit(cells, readings := _as_array(parsed), _usual_order)
+        picks = notations.pick(cells, readings, _usual_order)
+        pairs = dict.fromkeys(zip(cells.index.tolist(), picks.tolist(), strict=True))
+        moments = [(cells.values[value], parsed[value][order]) for value, order in pairs]
         short_years = [m.year for text, m in moments if m and str(m.year) not in str(text)]
         full_years = [m.year for text, m in moments if m and str(m.year) in str(text)]
         zoned = [moment for _, moment in moments if moment and moment.tzinfo]
@@ -49,23 +45,22 @@ class Dates:
             last_year=_last_year(short_years, full_years) if short_years else cls.last_year,
             notations=notations,
         )
-        return reader, np.array([not any(own) for own in parsed])[cells.index]
+        return reader, ~np.isnat(readings[picks, cells.index])
 
     def read(self, cells: Cells) -> dict[str, np.ndarray]:
         if cells.values.dtype.kind == "M":
             moments = written = cells.values[cells.index]
         else:
             cells = cells.as_objects()
-            parsed = [parse_date(value, self.last_year) for value in cells.values]
+            parsed = [parse_date(value, self.last_year, self.respells) for value in cells.values]
             readings = _as_array(parsed)
-            notations = np.ones((1, 3), dtype=bool) if self.notations is None else self.notations
-            picks = apply_notations(cells, readings, notations, _usual_order, _ADVICE), cells.index
+            picks = self.notations.pick(cells, readings, _usual_order), cells.index
             moments = written = readings[picks]
-            self.strays.check(cells, np.isnat(moments), "dates")
+            self.words.check(cells, np.isnat(moments), "dates")
             if self.zone is not None:
                 zone = _as_tzinfo(self.zone)
-                moments = _as_array([[_on_clock(m, zone) for m in own] for own in parsed])[picks]
-                is_known = [any(m and _offset(m) in self.offsets for m in own) for own in parsed]
+                moments = _as_array([[_on_clock(m, zone) for m in each] for each in parsed])[picks]
+                is_known = [any(m and _offset(m) in self.offsets for m in each) for each in parsed]
                 written = np.where(np.array(is_known)[cells.index], written, moments)
         if not self.offsets:
             return {cells.name: moments}
@@ -91,18 +86,18 @@ def _last_year(short: list[int], full: list[int]) -> int:
     if len(full) >= 5:
         return int(np.median(full)) + 49
     seen = np.unique(np.array(short) % 100)
-    gaps = np.diff(seen, append=seen[0] + 100)
-    return 2000 + int(seen[gaps.argmax()] + gaps.max() // 2) % 100
+    steps = np.diff(seen, append=seen[0] + 100)
+    return 2000 + int(seen[steps.argmax()] + steps.max() // 2) % 100
 
 
 def _usual_order(options: np.ndarray, values: np.ndarray, readings: np.ndarray) -> np.ndarray:
     month_first, day_first, year_first = options
-    is_open = np.fmax.reduce(readings[options]) > np.fmin.reduce(readings[options])
+    is_open = is_ambiguous(readings[options])
     if not is_open.any():
         return options
-    mark = THREE_NUMBERS.search(values[is_open][0])[2]  # type: ignore[index]
-    dates = [own[~np.isnat(own)] for own in readings[:, is_open]]
-    n_years = np.array([len(np.unique(own.astype("datetime64[Y]"))) for own in dates])
+    mark = found[2] if (found := THREE_NUMBERS.search(values[is_open][0])) else "/"
+    dates = [days[~np.isnat(days)] for days in readings[:, is_open]]
+    n_years = np.array([len(np.unique(days.astype("datetime64[Y]"))) for days in dates])
     if year_first:  # days that are taken for years spread over decades
         others = n_years[:2][options[:2]].min()
         if 2 * n_years[2] < others:
@@ -110,7 +105,7 @@ def _usual_order(options: np.ndarray, values: np.ndarray, readings: np.ndarray) 
         year_first = mark == "-" and n_years[2] <= 2 * others
     if month_first and day_first:
         # Nobody puts the month first between points; and monthly data has one day of the month.
-        n_days = [len(np.unique(own.astype("M8[D]") - own.astype("M8[M]"))) for own in dates[:2]]
+        n_days = [len(np.unique(day.astype("M8[D]") - day.astype("M8[M]"))) for day in dates[:2]]
         is_monthly = n_years[0] > 1 and min(n_days) == 1 < max(n_days) - 1
         month_first = mark != "." and not (is_monthly and n_days[1] == 1)
         day_first = not (month_first and is_monthly)
@@ -119,7 +114,7 @@ def _usual_order(options: np.ndarray, values: np.ndarray, readings: np.ndarray) 
 
 def _as_array(parsed: list[Any]) -> np.ndarray:
     """The times as written, of shape (orders, values)."""
-    naive = [m.replace(tzinfo=None) if m and m.tzinfo else m for own in parsed for m in own]
+    naive = [m.replace(tzinfo=None) if m and m.tzinfo else m for each in parsed for m in each]
     return np.array(naive, dtype="datetime64[us]").reshape(-1, 3).T
 
 

@@ -6,34 +6,35 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from easyadapt._features._cells import Cells, make_cells
+from easyadapt._core import fold_text, is_error_mark
+from easyadapt._features._categories import Categories
+from easyadapt._features._cells import Cells, RawColumn
 from easyadapt._features._columns import Reader, choose_readers
 from easyadapt._features._dates import calendar_features
-from easyadapt._features._levels import Levels
 from easyadapt._features._text import TextFeatures
-from easyadapt._features._vectors import read_vectors
+from easyadapt._features._vectors import find_keys, read_vectors
 from easyadapt._stored import stored_as
 
-#: Boosting takes 255 levels at most; all rarer ones share the last code.
+#: Boosting takes 255 categories at most; all rarer ones share the last code.
 _LAST_TREE_CODE = 254
-#: A category with more levels than this is one-hot encoded sparsely.
-_MOST_DENSE_LEVELS = 64
+#: A column with more categories than this is one-hot encoded sparsely.
+_MOST_DENSE_CATEGORIES = 64
 
 
 @stored_as("feature")
 @dataclass(frozen=True)
 class Feature:
-    """One array that a reader gave: a number with its scale, or a category with its levels."""
+    """One array that a reader gave: a number with its scale, or the codes of some categories."""
 
     name: str
     reader: int  # its position among the column's
-    has_gaps: bool
+    has_missing: bool
     center: float = 0.0
     scale: float = 1.0
-    levels: tuple[str, ...] | None = None
+    categories: tuple[str, ...] | None = None
 
     def for_trees(self, values: np.ndarray) -> np.ndarray:
-        if self.levels is not None:
+        if self.categories is not None:
             return np.minimum(values, _LAST_TREE_CODE)
         with np.errstate(over="ignore"):
             z = (values - self.center) / self.scale
@@ -42,13 +43,15 @@ class Feature:
         return np.clip(z, -3, 3) + np.sign(z) * np.minimum(tail, 20)
 
     def for_linear(self, values: np.ndarray) -> Any:
-        gaps = np.isnan(values)
-        if self.levels is None:
-            z = np.where(gaps, 0, np.clip(self.for_trees(values), -6, 6))
-            return np.column_stack([z, gaps] if self.has_gaps else [z])
-        n_levels = len(self.levels)
-        width = n_levels + self.has_gaps
-        codes = np.where(gaps, n_levels, np.where(values < n_levels, values, width)).astype(int)
+        is_missing = np.isnan(values)
+        if self.categories is None:
+            z = np.where(is_missing, 0, np.clip(self.for_trees(values), -6, 6))
+            return np.column_stack([z, is_missing] if self.has_missing else [z])
+        n_categories = len(self.categories)
+        width = n_categories + self.has_missing
+        codes = np.where(
+            is_missing, n_categories, np.where(values < n_categories, values, width)
+        ).astype(int)
         if not self.is_wide:
             return codes[:, None] == np.arange(width)
         rows = np.flatnonzero(codes < width)
@@ -57,25 +60,14 @@ class Feature:
 
     @property
     def is_wide(self) -> bool:
-        return len(self.levels or ()) > _MOST_DENSE_LEVELS
+        return len(self.categories or ()) > _MOST_DENSE_CATEGORIES
 
     @property
     def linear_names(self) -> list[str]:
-        names = [self.name] if self.levels is None else [f"{self.name}={v}" for v in self.levels]
-        return names + [f"{self.name} (missing)"] * self.has_gaps
-
-
-@dataclass(frozen=True)
-class RawColumn:
-    """A column as a frame or an array gave it."""
-
-    name: str
-    values: np.ndarray
-    domains: np.ndarray
-    order: tuple[Any, ...] | None = None
-
-    def cells(self) -> Cells:
-        return make_cells(self.name, self.values, self.domains, self.order)
+        names = [self.name]
+        if self.categories is not None:
+            names = [f"{self.name}={name}" for name in self.categories]
+        return names + [f"{self.name} (missing)"] * self.has_missing
 
 
 #: A column's features, each with its values; and the features of its words, if it is free text.
@@ -91,21 +83,23 @@ class Column:
     features: list[Feature] = field(default_factory=list)
     text: TextFeatures | None = None
     width: int = 0  # of the vector in each cell
+    keys: tuple[str, ...] | None = None  # of its entries, if it came as a dict
+    skips_errors: bool = True  # a spreadsheet's, which are then missing values
 
     @classmethod
     def fit(
-        cls, raw: RawColumn, if_text: TextFeatures, is_identifier: bool
+        cls, raw: RawColumn, if_text: TextFeatures, may_hold_codes: bool
     ) -> "tuple[Column, str, Encoded]":
         """Also return the column's kind, and these rows' features."""
         text = words = None
-        if (vectors := read_vectors(raw.name, raw.values)) is not None:
-            column, kind = cls(width=vectors.shape[1]), "vector"
+        if (vectors := read_vectors(raw)) is not None:
+            column, kind = cls(width=vectors.shape[1], keys=find_keys(raw)), "vector"
             arrays = _name_entries(raw.name, vectors)
         else:
-            cells = raw.cells()
-            kind, readers = choose_readers(cells, is_identifier)
+            cells = cls()._cells(raw)
+            kind, readers = choose_readers(cells, may_hold_codes)
             if kind == "text":
-                text, words = if_text, if_text.fit_transform(cells.map(str))
+                text, words = if_text, _fit_text(if_text, cells)
             column = cls(readers, text=text)
             arrays = column._read(cells)
         described = [(column._describe(*key, values), values) for key, values in arrays.items()]
@@ -119,11 +113,17 @@ class Column:
             return [], None  # whatever it holds now can change no prediction
         words = None
         if self.width:
-            arrays = _name_entries(raw.name, read_vectors(raw.name, raw.values, self.width))
+            arrays = _name_entries(raw.name, read_vectors(raw, self.width, self.keys))
         else:
-            cells = raw.cells()
+            cells = self._cells(raw)
             arrays, words = self._read(cells), self.text and self.text.transform(cells.map(str))
         return [(f, arrays[f.reader, f.name]) for f in self.features], words
+
+    def _cells(self, raw: RawColumn) -> Cells:
+        cells = raw.cells()
+        if self.skips_errors and cells.values.dtype == object:
+            cells.values[[*map(is_error_mark, cells.values)]] = None
+        return cells
 
     def _read(self, cells: Cells) -> dict[tuple[int, str], np.ndarray]:
         arrays: dict[tuple[int, str], np.ndarray] = {}
@@ -138,14 +138,26 @@ class Column:
     def _describe(self, position: int, name: str, values: np.ndarray) -> Feature | None:
         """How to encode these values, or None if they are all the same."""
         known = np.clip(values[~np.isnan(values)], -1e150, 1e150)
-        has_gaps = len(known) < len(values)
+        has_missing = len(known) < len(values)
         if len(known) and is_constant(known):
-            known = known[:1] if has_gaps else known[:0]
+            known = known[:1] if has_missing else known[:0]
         if not len(known):
             return None
-        if self.readers and isinstance(reader := self.readers[position], Levels):
-            return Feature(name, position, has_gaps, levels=reader.levels)
-        return Feature(name, position, has_gaps, *_center_and_scale(known))
+        if self.readers and isinstance(reader := self.readers[position], Categories):
+            # Beside a number, that marks the missing values already.
+            return Feature(name, position, has_missing and not position, categories=reader.names)
+        return Feature(name, position, has_missing, *_center_and_scale(known))
+
+
+def _fit_text(text: TextFeatures, cells: Cells) -> Any:
+    """Learn from each text once, so that the vocabulary has no words of one person's rows alone."""
+    texts = [None if value is None else str(value) for value in cells.values]
+    first = {fold_text(texts[at] or ""): at for at in reversed(range(len(texts)))}
+    learnt = sorted(first.values())
+    words = text.fit_transform([texts[at] for at in learnt])
+    if others := sorted(set(range(len(texts))).difference(learnt)):
+        words = sparse.vstack([words, text.transform([texts[at] for at in others])], "csr")
+    return words[np.argsort(learnt + others)[cells.index]]
 
 
 def is_constant(values: np.ndarray) -> Any:

@@ -12,14 +12,13 @@ from scipy.stats import binom
 from sklearn.feature_extraction.text import CountVectorizer
 
 from easyadapt._core import without_refusals, without_saved_index
-from easyadapt._features._cells import Cells, make_cells
+from easyadapt._features._categories import name_categories
+from easyadapt._features._cells import Cells, RawColumn, as_table, raw_columns
 from easyadapt._features._columns import choose_readers
-from easyadapt._features._levels import name_levels
 from easyadapt._features._numbers import parse_number
-from easyadapt._features._table_features import as_table, raw_columns
 from easyadapt._features._vectors import read_vectors
 
-_N_RANGES, _N_LEVELS, _N_WORDS = 10, 20, 100
+_N_RANGES, _N_CATEGORIES, _N_WORDS = 10, 20, 100
 
 
 @dataclass(frozen=True)
@@ -34,18 +33,16 @@ class ColumnGroups:
 
 def group_columns(X: Any, domains: np.ndarray, in_target: np.ndarray) -> list[ColumnGroups]:
     """Identifiers and constant columns are skipped."""
-    X, names = as_table(without_saved_index(X))
-    titles = [f"x{i}" for i in range(X.shape[1])] if names is None else [*map(str, names)]
     found: list[ColumnGroups] = []
     with without_refusals():
-        for raw in raw_columns(X, names, list(range(len(titles))), titles, domains):
+        for raw in raw_columns(as_table(without_saved_index(X))[0], domains):
             vectors = None
             with suppress(ValueError):  # lengths that differ show as a change of words
-                vectors = read_vectors(raw.name, raw.values)
+                vectors = read_vectors(raw)
             if vectors is None:
                 found += _group(raw.cells(), in_target)
             for i, values in enumerate(() if vectors is None else vectors.T):
-                found += _group(make_cells(f"{raw.name}[{i}]", values, domains), in_target)
+                found += _group(RawColumn(f"{raw.name}[{i}]", values, domains).cells(), in_target)
     return found
 
 
@@ -55,34 +52,37 @@ def _group(cells: Cells, in_target: np.ndarray) -> Iterator[ColumnGroups]:
         yield ColumnGroups(cells.name, kind, *_by_word(cells))
     elif kind != "identifier":
         if kind == "category":
-            labels, groups = _by_level(cells, in_target)
+            labels, groups = _by_category(cells, in_target)
         else:
             labels, groups = _by_value(cells, readers[0].read(cells)[cells.name])
-        # Gaps come first, so that they are what is named when one domain lacks the column.
+        # Missing values come first, so that they are named when one domain lacks the column.
         marks = np.ones(len(groups)), (np.arange(len(groups)), groups + 1)
         members = sparse.csr_matrix(marks, shape=(len(groups), 1 + len(labels)))
         if np.ptp(groups):
             yield ColumnGroups(cells.name, kind, ["(missing)", *labels], members)
 
 
-def _by_level(cells: Cells, in_target: np.ndarray) -> tuple[list[str], np.ndarray]:
-    """The commonest levels, the rarer ones that are mostly a small target's, and the rest."""
-    names, groups = cells.map(name_levels(cells).get), np.full(len(in_target), -1)
+def _by_category(cells: Cells, in_target: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """The commonest categories, the rarer ones that are mostly a small target's, and the rest."""
+    names, groups = (
+        cells.map(name_categories(cells, cells.counts()).get),
+        np.full(len(in_target), -1),
+    )
     is_filled = names.astype(bool)
-    levels, codes, sizes = np.unique(names[is_filled], return_inverse=True, return_counts=True)
-    commonest = np.argsort(-sizes, kind="stable")[:_N_LEVELS]
-    group_of = np.full(len(levels), len(commonest))
+    categories, codes, sizes = np.unique(names[is_filled], return_inverse=True, return_counts=True)
+    commonest = np.argsort(-sizes, kind="stable")[:_N_CATEGORIES]
+    group_of = np.full(len(categories), len(commonest))
     group_of[commonest] = np.arange(len(commonest))
-    # Among many rare levels some are the target's by chance, so together they must be far more.
+    # Among many rare categories some are the target's by chance, so together they must be far more.
     share, is_rare = in_target[is_filled].mean(), group_of == len(commonest)
     most = np.floor(sizes * (1 + share) / 2)
-    is_own = is_rare & (np.bincount(codes, in_target[is_filled]) > most)
+    is_local = is_rare & (np.bincount(codes, in_target[is_filled]) > most)
     chance = is_rare * binom.sf(most, sizes, share)
-    if sizes @ is_own > sizes @ chance + 5 * np.sqrt(sizes**2 @ (chance * (1 - chance)) + 1):
-        group_of[is_own] += 1
+    if sizes @ is_local > sizes @ chance + 5 * np.sqrt(sizes**2 @ (chance * (1 - chance)) + 1):
+        group_of[is_local] += 1
     groups[is_filled] = group_of[codes]
-    own = levels[is_own][0] if is_own.sum() == 1 else "(the target's own levels)"
-    return [*levels[commonest], "(other)", own], groups
+    local = categories[is_local][0] if is_local.sum() == 1 else "(the target's own categories)"
+    return [*categories[commonest], "(other)", local], groups
 
 
 def _by_value(cells: Cells, values: np.ndarray) -> tuple[list[str], np.ndarray]:
@@ -93,7 +93,7 @@ def _by_value(cells: Cells, values: np.ndarray) -> tuple[list[str], np.ndarray]:
     labels, groups[is_read] = _by_range(values[is_read], are_dates) if is_read.any() else ([], -1)
     if cells.values.dtype == object:
         units = np.where(is_read, "", cells.map(_name_unit))
-        for unit in sorted(set(filter(None, units)))[:_N_LEVELS]:
+        for unit in sorted(set(filter(None, units)))[:_N_CATEGORIES]:
             groups[units == unit] = len(labels)
             labels.append(unit)
     return labels, groups
@@ -123,6 +123,6 @@ def _by_word(cells: Cells) -> tuple[list[str], sparse.csr_matrix]:
     texts = ["" if text is None else text for text in cells.map(str)]
     words = CountVectorizer(binary=True, max_features=_N_WORDS, token_pattern=r"\w+|\S")
     holds = words.fit_transform(texts)
-    gaps = np.array([[not text] for text in texts], dtype=float)
+    is_empty = np.array([[not text] for text in texts], dtype=float)
     names = [f"the word {word!r}" for word in words.get_feature_names_out()]
-    return ["(missing)", *names], sparse.hstack([sparse.csr_matrix(gaps), holds], "csr")
+    return ["(missing)", *names], sparse.hstack([sparse.csr_matrix(is_empty), holds], "csr")

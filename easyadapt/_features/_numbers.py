@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import time, timedelta
 from decimal import Decimal
 from functools import lru_cache
@@ -12,23 +12,31 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from babel.numbers import NumberFormatError, is_currency, parse_decimal
+from babel.numbers import is_currency
 from dateutil import parser
 
-from easyadapt._core import list_values
+from easyadapt._core import fold_text, is_gap_word, list_values, warn_of_unseen
 from easyadapt._features._cells import Cells
-from easyadapt._features._notation import (
-    StrayWords,
-    apply_notations,
-    choose_notations,
-    is_ambiguous,
-)
+from easyadapt._features._notation import Notations, is_ambiguous
+from easyadapt._features._people import digest
 from easyadapt._stored import stored_as
 
-#: Parts a numeral from what stands around it. Babel reads the numeral.
+#: Parts a numeral from what stands around it.
 _AROUND = re.compile(
-    r"(\D*?)([.,]?\d(?:[\d.,' ]*\d)?(?:e[+-]?\d+)?)(?:[.,]-+|\.)?"
+    r"(\D*?)([.,]?\d(?:[\d.,' ]*\d)?(?:[eE][+-]?\d+)?)(?:[.,]-+|\.)?"
     r"(\D*?[23]?\)?| [^\d/.,:-][^/ ]{0,5}/\S{1,12})"  # a unit may have digits, as l/100km has
+)
+#: A numeral with a decimal point, whose digits may be grouped in threes or as in India.
+_GROUPED = r"[1-9]\d{0,2}([, ']\d{3})+|[1-9]\d?([, ']\d\d)+[, ']\d{3}"
+_WITH_POINT = re.compile(rf"\d*(\.\d+)?([eE].+)?|({_GROUPED})(\.\d+)?")
+_WITH_COMMA = re.compile(r"\d*(,\d+)?([eE].+)?|[1-9]\d{0,2}([. ']\d{3})+(,\d+)?")
+#: Texts are only parsed up to some length, unless they are nothing but a numeral.
+_LONG_NUMERAL = re.compile(r"[+-]?[\d.,]+([eE][+-]?\d+)?")
+#: The letters of a unit symbol whose case tells milli from mega, bits from bytes and so on.
+_CASED = re.compile(
+    r"^(?!(?-i:MG|MM))[mpn](?=([wvajnfhstlgmω]|[wa]h|hz|pa|ev|sv|gy|bq|ohm|i?b\w*)?(/|$))"
+    r"|^[gst]$|^c(?=al$)|(^|(?<=[kmgtpi]))b(?=(ps)?(/|$))",
+    re.IGNORECASE,
 )
 #: Dashes, marks and invisible characters, as the patterns above expect them.
 _PLAIN_MARKS = str.maketrans(
@@ -41,16 +49,12 @@ _SPELT_OUT = {"true": 1.0, "false": 0.0}
 _SPELT_OUT |= {
     sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")
 }
-#: The locales that stand for a decimal point, and for a decimal comma.
-_NOTATIONS = (("en", "en_IN"), ("de",))
-_SAME_DIGITS = str.maketrans("023456789", "1" * 9)
 _NO_NUMBER = (np.nan, np.nan, "")
 #: Fewer numbers than this before a word, as in "3 or more", do not make it a unit.
 _FEWEST_WITH_A_UNIT = 3
 #: With more endings, or fewer values, these are codes such as seats or sizes, not measurements.
 _MOST_UNITS, _FEWEST_MEASUREMENTS = 4, 30
 _FEWEST_FOR_AN_EXTENT = 10
-_ADVICE = "Write all its numbers in one way, or convert the column to numbers."
 
 
 @stored_as("extent")
@@ -70,14 +74,47 @@ class Extent:
         low, high = np.round(np.quantile(np.log2(sizes), [0.02, 0.98])).clip(-500, 500).tolist()
         return cls(2 ** (low - 1), 2 ** (high + 1), bool((sizes % 1).any()))
 
-    def settle(self, options: np.ndarray, values: np.ndarray, readings: np.ndarray) -> np.ndarray:
-        """Keep the one notation that gives numbers like the others."""
-        sizes = np.abs(readings[:, is_ambiguous(readings[options])])
+    def settle(self, readings: np.ndarray) -> np.ndarray:
+        """Mark the one notation that gives numbers like the others, or else the decimal point."""
+        sizes = np.abs(readings[:, is_ambiguous(readings)])
         is_like = (
             (self.low <= sizes) & (sizes <= self.high) & (self.has_fractions | (sizes % 1 == 0))
         )
         fits = 2 * is_like.sum(axis=1) > sizes.shape[1]
-        return fits if fits.sum() == 1 else options
+        return fits if fits.sum() == 1 else np.array([True, False])
+
+
+@stored_as("other words")
+@dataclass(frozen=True)
+class OtherWords:
+    """What a column held in fit beside its numbers or dates, such as "refused" or "<5"."""
+
+    digests: tuple[str, ...] = ()
+    forms: tuple[str, ...] = ()  # that a new word may have; see `_form`
+
+    @classmethod
+    def fit(cls, cells: Cells, is_word: np.ndarray) -> "OtherWords":
+        words = cells.counts(is_word)
+        forms = {_form(word) if n == 1 else "" for word, n in words.items()}
+        digests = {digest(fold_text(str(word))) for word in words}
+        return cls(tuple(sorted(digests)), tuple(sorted(forms | {""})) if words else ())
+
+    def check(self, cells: Cells, is_unread: np.ndarray, held: str) -> None:
+        """Refuse what is unlike those words, since it would silently become a missing value."""
+        seen = set(self.digests)
+        words = [word for word in cells.counts(is_unread) if not is_gap_word(word)]
+        if new := [word for word in words if digest(fold_text(str(word))) not in seen]:
+            unlike = {word for word in new if _form(word) not in self.forms}
+            cells.refuse(
+                cells.map(unlike.__contains__, bool),
+                f"held {held} in fit, but now holds {{}}. Write it as in fit, or leave it empty.",
+            )
+            warn_of_unseen(cells.name)
+
+
+def _form(word: Any) -> str:
+    """Empty for a word without digits. Those with digits differ by their unit, if they have one."""
+    return digest(parse_number(word)[2]) if any(map(str.isdigit, str(word))) else ""
 
 
 @stored_as("numbers")
@@ -86,63 +123,62 @@ class Numbers:
     """Numbers in one unit, booleans, and durations in seconds."""
 
     unit: str = ""
-    notations: np.ndarray | None = None
-    strays: StrayWords | None = StrayWords()  # noqa: RUF009 (None if they are levels too)
+    notations: Notations = field(default_factory=Notations)
+    words: OtherWords | None = OtherWords()  # None if any value may stand here, as a category
     extent: Extent = Extent()
 
     @classmethod
-    def find(cls, cells: Cells) -> "tuple[Numbers, np.ndarray]":
-        """The reader, and a mask of the rows that hold no number."""
+    def fit(cls, cells: Cells) -> "tuple[Numbers, np.ndarray]":
+        """The reader, and a mask of the rows that hold a number."""
+        if cells.values.dtype == float:
+            return cls(extent=Extent.of(cells.values)), cells.values == cells.values
         readings, units = _read_values(cells)
-        usual = _choose_units(cells, readings, units)
-        readings[:, ~_matches(usual, units, readings)] = np.nan
+        usual_units = _choose_units(cells, readings, units)
+        readings[:, ~_matches(usual_units, units, readings)] = np.nan
         is_valid, is_open = readings == readings, is_ambiguous(readings)
         extent = Extent.of(np.fmax.reduce(readings)[~is_open])
-        notations = choose_notations(cells, readings, _group_thousands)
-        if notations.all():
-            notations[:] = extent.settle(notations[0], cells.values, readings)
-        if notations.all() and is_open.any() and (is_valid[0] == is_valid[1]).all():
-            notations[:, 1] = False  # nothing speaks against "1,200" being twelve hundred
-        return cls(usual[0], notations, extent=extent), ~is_valid.any(axis=0)[cells.index]
+        notations = Notations.fit(cells, readings, _group_thousands)
+        if notations.are_open and is_open.any():
+            notations = notations.narrowed(extent.settle(readings))
+        reader = cls(usual_units[0], notations, extent=extent)
+        return reader, is_valid.any(axis=0)[cells.index]
 
     def read(self, cells: Cells) -> dict[str, np.ndarray]:
-        if cells.values.dtype == float:
-            numbers = bare = cells.values[cells.index]
-        else:
-            cells = cells.as_objects()
-            readings, units = _read_values(cells)
-            accepted = [self.unit]
-            if not self.unit and self.strays and not self.strays.any_at_all:
-                accepted += filter(_is_currency, set(units) - {""})  # amounts often lack theirs
-            readings[:, ~_matches(accepted, units, readings)] = np.nan
-            notations = np.ones((1, 2), dtype=bool) if self.notations is None else self.notations
-            tie_break = self._read_like_fit if notations.all() else _group_thousands
-            picks = apply_notations(cells, readings, notations, tie_break, _ADVICE)
-            numbers = readings[picks, cells.index]
-            bare = numbers[(units == "")[cells.index]]
-            if self.strays is not None:
-                held = f"numbers in {self.unit!r}" if self.unit else "numbers"
-                self.strays.check(cells, np.isnan(numbers), held)
-        largest_fraction = max(1, self.extent.high / 100)
-        if self.unit == "%" and 0 < np.nanmax(np.abs(bare), initial=0) <= largest_fraction:
+        numbers, is_bare = self.parse(cells)
+        if self.words is not None and cells.values.dtype != float:
+            held = f"numbers in {self.unit!r}" if self.unit else "numbers"
+            self.words.check(cells, np.isnan(numbers), held)
+        if self.unit == "%":
             cells.refuse(
-                "held percentages in fit, but now holds small numbers, which may be fractions. "
-                "Write them with a percent sign."
+                is_bare & (numbers != 0) & (np.abs(numbers) <= 1),
+                "held percentages in fit, but now holds {}, which may be a fraction. Write it "
+                "with a percent sign.",
             )
         return {cells.name: numbers}
+
+    def parse(self, cells: Cells) -> tuple[np.ndarray, Any]:
+        """Each row's number, or NaN; and whether it came without a unit."""
+        if cells.values.dtype == float:
+            return cells.values[cells.index], True
+        cells = cells.as_objects()
+        readings, units = _read_values(cells)
+        accepted = [self.unit]
+        if not self.unit and self.words and not self.words.forms:
+            accepted += filter(_is_currency, set(units) - {""})  # amounts often lack theirs
+        readings[:, ~_matches(accepted, units, readings)] = np.nan
+        picks = self.notations.pick(cells, readings, self._read_like_fit)
+        return readings[picks, cells.index], (units == "")[cells.index]
 
     def _read_like_fit(
         self, options: np.ndarray, values: np.ndarray, readings: np.ndarray
     ) -> np.ndarray:
-        options = self.extent.settle(options, values, readings)
-        options = _group_thousands(options, values, readings) if options.all() else options
-        return np.array([True, False]) if options.all() else options
+        return self.extent.settle(readings) if self.notations.are_open else options
 
 
 def parse_number(value: Any) -> tuple[float, float, str]:
     """The value with a decimal point and with a decimal comma, or NaN for either; and its unit."""
     if isinstance(value, str | time):
-        return _parse_text(unicodedata.normalize("NFKC", str(value)).casefold())
+        return _parse_text(unicodedata.normalize("NFKC", str(value)))
     if isinstance(value, timedelta):
         value = value.total_seconds()
     if not isinstance(value, Real | Decimal):
@@ -153,33 +189,16 @@ def parse_number(value: Any) -> tuple[float, float, str]:
 
 def _parse_text(text: str) -> tuple[float, float, str]:
     text = text.translate(_PLAIN_MARKS).removeprefix("'")  # which marks text in a spreadsheet
-    if (number := _SPELT_OUT.get(text, _seconds(text))) is not None:
+    if (number := _SPELT_OUT.get(text.lower(), _seconds(text.lower()))) is not None:
         return number, number, ""
-    parts = _AROUND.fullmatch(text) if len(text) < 60 else None
-    if parts is None or (around := _sign_and_unit(parts[1], parts[3])) is None:
+    parts = _AROUND.fullmatch(text) if len(text) < 60 or _LONG_NUMERAL.fullmatch(text) else None
+    if parts is None or (around := _sign_and_unit(parts[1].casefold(), parts[3])) is None:
         return _NO_NUMBER
     numeral, (sign, unit) = parts[2], around
-    if numeral.isdecimal():
-        return sign * float(numeral), sign * float(numeral), unit
-    # Checking the groups of digits is slow, and depends only on where the marks stand.
-    is_valid = _valid_notations(numeral[0] + numeral[1:].translate(_SAME_DIGITS))
     bare = numeral.replace(" ", "").replace("'", "")
-    point, comma = (
-        sign * float(parse_decimal(bare, locales[0])) if valid else np.nan
-        for locales, valid in zip(_NOTATIONS, is_valid, strict=True)
-    )
-    return point, comma, unit
-
-
-@lru_cache(maxsize=4096)
-def _valid_notations(numeral: str) -> list[bool]:
-    def is_valid(locale: str) -> bool:
-        grouped = re.sub("[ ']", "." if locale == "de" else ",", numeral)
-        with suppress(NumberFormatError):
-            return parse_decimal(grouped, locale, strict=True).is_finite()
-        return False
-
-    return [any(map(is_valid, locales)) for locales in _NOTATIONS]
+    point = bare.replace(",", "") if _WITH_POINT.fullmatch(numeral) else "nan"
+    comma = bare.replace(".", "").replace(",", ".") if _WITH_COMMA.fullmatch(numeral) else "nan"
+    return sign * float(point), sign * float(comma), unit
 
 
 @lru_cache(maxsize=4096)
@@ -187,12 +206,15 @@ def _sign_and_unit(before: str, after: str) -> tuple[int, str] | None:
     """None if what stands around the numeral makes it a name, as in "room 5" or "2nd"."""
     has_last_minus = after.endswith("-") or (after.startswith("-") and not after[1:2].isalpha())
     is_negative = "-" in before or has_last_minus or ("(" in before and ")" in after)
-    before, after = before.strip("+-(). "), after.strip("-(). ")
+    before, written = before.strip("+-(). "), after.strip("-(). ")
+    after = written.casefold()
     is_word = after[:1].isalpha() and len(after) <= 16 and after not in ("st", "nd", "rd", "th")
     is_unit = not after or is_word or after[0] in "%‰°\"'′/★" or _is_currency(after[0])
     if not is_unit or (before not in ("", "%") and not _is_currency(before)):
         return None
-    unit = (before + after).replace(" ", "")
+    cased = {letter.start() for letter in _CASED.finditer(written)}
+    symbol = (char if at in cased else char.casefold() for at, char in enumerate(written))
+    unit = (before + "".join(symbol)).replace(" ", "")
     unit = unit.removesuffix("s") if len(unit) > 2 else unit
     return -1 if is_negative else 1, _SAME_UNIT.get(unit, unit)
 
@@ -241,8 +263,9 @@ def _choose_units(cells: Cells, readings: np.ndarray, units: np.ndarray) -> list
         return [""]
     examples = [cells.values[has_size & (units == unit)][0] for unit in usual]
     cells.refuse(
-        f"holds numbers in different units ({list_values(examples)}). Convert them to one unit, "
-        "or give the column a categorical dtype if these are codes."
+        (has_size & (units == usual[-1]))[cells.index],
+        f"holds {{}}, among numbers in different units ({list_values(examples)}). Convert them to "
+        "one unit, or give the column a categorical dtype if these are codes.",
     )
     return sorted(usual)  # bare numbers first, since they would pass for any unit
 

@@ -5,7 +5,6 @@ Its encoders would take "7" or "PRO" for a new category, where the built-in read
 """
 
 import hashlib
-import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
@@ -22,16 +21,12 @@ from easyadapt._core import (
     find_columns,
     frame_library,
     is_missing,
-    names_an_identifier,
 )
-from easyadapt._features._cells import column_values, make_cells
-from easyadapt._features._levels import Levels, spell
+from easyadapt._features._categories import Categories, spell
+from easyadapt._features._cells import RawColumn, column_values
 from easyadapt._features._numbers import Numbers
+from easyadapt._features._people import digest, identifies_people
 from easyadapt._stored import stored_as
-
-#: A column with more values, or with such a name, may identify people. Only digests are kept of it.
-_MOST_PLAIN_VALUES = 30
-_PERSONAL = re.compile(r"user|customer|client|patient|person|member|author|name|mail|phone", re.I)
 
 
 @stored_as("passed dtype")
@@ -118,7 +113,7 @@ class PassedTable:
     library: Any  # the name of the one that made the frame; None for an array
     names: list[Any]
     are_numbers: list[bool]
-    levels: dict[Any, Levels]  # the recurring categories of each column of strings
+    levels: dict[Any, Categories]  # the recurring categories of each column of strings
     dtypes: tuple[Any, ...] = ()  # a Dtype for each column, or the name of an array's
 
     @classmethod
@@ -128,14 +123,16 @@ class PassedTable:
             return cls(None, [], [], {}, (X.dtype.name,) if is_numeric else ())
         frame, are_numbers, levels, dtypes = nw.from_native(X, eager_only=True), [], {}, []
         for name in names:
-            series, public = frame.get_column(name), []
+            series, counts = frame.get_column(name), Counter[Any]()
             if series.dtype in (nw.String, nw.Categorical, nw.Enum):
-                public = _public_values(series)
+                counts.update(value for value in series.to_list() if not is_missing(value))
+            recurring = [value for value, n in counts.most_common() if n > 1]
+            are_people = identifies_people(str(name), counts)
             if series.dtype == nw.Boolean:
-                levels[name] = Levels(("0", "1"))
-            elif public and all(isinstance(value, str) for value in public):
-                levels[name] = Levels(tuple(public))
-            dtypes.append(Dtype.of(series, public))
+                levels[name] = Categories(("0", "1"))
+            elif recurring and all(isinstance(value, str) for value in recurring):
+                levels[name] = Categories.of(recurring, are_people)
+            dtypes.append(Dtype.of(series, [] if are_people else recurring))
             has_codes = not isinstance((dtypes[-1].categories or [""])[0], str)
             are_numbers.append(series.dtype.is_numeric() or has_codes)
         return cls(frame_library(X), names, are_numbers, levels, tuple(dtypes))
@@ -158,7 +155,7 @@ class PassedTable:
             series = frame.get_column(given[at])
             declared = _categories(series) or []
             if is_number and not series.dtype.is_numeric():
-                numbers = Numbers(strays=None).read(_cells(frame, given[at]))[str(given[at])]
+                numbers = Numbers(words=None).read(_cells(frame, given[at]))[str(given[at])]
                 series = nw.new_series(name, numbers, backend=frame.implementation)
             elif name in self.levels and series.dtype != nw.Boolean:
                 series = _respell(frame, given[at], self.levels[name])
@@ -183,15 +180,6 @@ def with_column(X: Any, name: str, values: np.ndarray) -> Any:
     return frame.with_columns(column).to_native()
 
 
-def _public_values(series: nw.Series) -> list[Any]:
-    """The values that a saved model may list, commonest first: those that identify nobody."""
-    counts = Counter(value for value in series.to_list() if not is_missing(value))
-    is_personal = names_an_identifier(series.name) or _PERSONAL.search(str(series.name))
-    if is_personal or len(counts) > _MOST_PLAIN_VALUES or any("@" in str(v) for v in counts):
-        return []
-    return [value for value, n in counts.most_common() if n > 1]
-
-
 def _categories(series: nw.Series) -> list[Any] | None:
     """The categories that its dtype lists, if they are strings or numbers."""
     dtype = getattr(series.to_native(), "dtype", None)
@@ -213,19 +201,20 @@ def _as_number(value: Any) -> Any:
 
 def _cells(frame: nw.DataFrame, name: Any) -> Any:
     values, order = column_values(frame, name)
-    return make_cells(str(name), values, np.zeros(len(values), int), order)
+    return RawColumn(str(name), values, np.zeros(len(values), int), order).cells()
 
 
-def _respell(frame: nw.DataFrame, name: Any, known: Levels) -> nw.Series:
+def _respell(frame: nw.DataFrame, name: Any, known: Categories) -> nw.Series:
     """The column itself, unless a value is no string or spells a known category otherwise."""
     series, cells = frame.get_column(name), _cells(frame, name)
     codes, values, is_changed = known.read(cells)[cells.name], series.to_list(), False
+    names = set(known.names)
     for row, spelling in enumerate(cells.map(spell)):
-        is_known, is_text = codes[row] < len(known.levels), isinstance(values[row], str)
-        if is_text and values[row] in known.levels:
+        is_known, is_text = codes[row] < len(known.names), isinstance(values[row], str)
+        if is_text and not names.isdisjoint([values[row], digest(values[row])]):
             continue
         if is_known or not (spelling is None or is_text):
-            spelling = known.levels[int(codes[row])] if is_known else spelling
+            spelling = known.spelling(int(codes[row]), spelling) if is_known else spelling
             is_changed, values[row] = is_changed or spelling != values[row], spelling
         elif not is_text:
             values[row] = None

@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from easyadapt._core import without_refusals
+from easyadapt._features._cells import as_table, raw_columns
 from easyadapt._features._columns import choose_readers
 from easyadapt._features._strings import is_raw_text
-from easyadapt._features._table_features import TableFeatures, as_table, raw_columns
+from easyadapt._features._table_features import TableFeatures
 from easyadapt._features._text import TextFeatures, share_encoder
 
 FIELDS, TITLE = "fields", "title"
@@ -72,8 +74,7 @@ class RecordFeatures(TableFeatures, auto_wrap_output_keys=None):  # type: ignore
 
     def read_texts(self, X: Any) -> list[str]:
         """Each row's columns of text as one; the shortest first, which a network will reach."""
-        X, names = as_table(X)
-        columns = {raw.name: raw for raw in self._raw_columns(X, names, 0)}
+        columns = {raw.name: raw for raw in self._raw_columns(self._as_table(X), 0)}
         order = sorted(self.texts, key=lambda name: self.texts[name].typical_size_)
         parts = zip(*(columns[name].cells().map(str) for name in order), strict=True)
         return ["\n".join(filter(None, row)) for row in parts]
@@ -93,7 +94,5 @@ def choose_text_features(X: Any, encoder: Any = None, verbose: int = 0) -> Any:
 def _has_free_text(X: Any) -> bool:
     if sparse.issparse(X) or (first := np.asarray(X[:1])).ndim != 2 or first.dtype.kind not in "OU":
         return False
-    X, names = as_table(X)
-    titles = [str(name) for name in names or range(X.shape[1])]
-    columns = raw_columns(X, names, [*range(X.shape[1])], titles, 0)
-    return any(choose_readers(column.cells())[0] == "text" for column in columns)
+    with without_refusals():  # a column is refused when it is read in earnest, domain by domain
+        return any(choose_readers(raw.cells())[0] == "text" for raw in raw_columns(as_table(X)[0]))

@@ -23,7 +23,7 @@ def _is_numeral(text: str) -> bool:
 
 
 def read_texts(X: Any) -> list[str]:
-    """Return the one column of ``X`` as strings, with a gap as the empty string."""
+    """Return the one column of ``X`` as strings, with a missing value as the empty string."""
     column = _only_column(as_rows(X))
     if column is None:
         raise ValueError(
@@ -33,8 +33,8 @@ def read_texts(X: Any) -> list[str]:
     for row, value in enumerate(column):
         if not isinstance(value, str) and not is_missing(value):
             raise ValueError(
-                f"X must hold only text and gaps here, but row {row} holds {value!r:.60}. Convert "
-                "the column to strings, and decode bytes."
+                f"X must hold only text or missing values here, but row {row} holds {value!r:.60}. "
+                "Convert the column to strings, and decode bytes."
             )
     return [value if isinstance(value, str) else "" for value in column]
 

@@ -1,38 +1,36 @@
 """From a table as it was read to numbers, in one form for trees and one for linear models."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from operator import matmul
 from os import PathLike
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.extmath import randomized_svd
-from sklearn.utils.validation import check_array, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
 from easyadapt._core import (
-    as_array,
-    as_rows,
     check_array_size,
     check_option,
     column_names,
     find_columns,
-    is_frame,
     list_values,
+    read_records,
     take_rows,
     without_saved_index,
 )
-from easyadapt._features._cells import column_values
-from easyadapt._features._encoding import Column, Encoded, RawColumn
+from easyadapt._features._cells import RawColumn, as_table, column_titles, raw_columns
+from easyadapt._features._encoding import Column, Encoded, Feature
 from easyadapt._features._text import TextFeatures, share_encoder
 from easyadapt._stored import Stored
 
 _MOST_DENSE_COLUMNS_OF_SPARSE = 256
 _ROWS_FOR_COMPONENTS = 5000
+#: In a wider table, whole numbers are pixels or counts, whose indicators would not fit in memory.
+_MOST_COLUMNS_WITH_CODES = 100
 
 
 @dataclass(frozen=True)
@@ -42,9 +40,10 @@ class EncodedTable:
     Attributes
     ----------
     trees : ndarray of float32
-        Scaled numbers, category codes and the main components of ``wide``'s texts. Gaps are NaN.
+        Scaled numbers, category codes and the main components of ``wide``'s texts. Missing
+        values are NaN.
     narrow : ndarray of float32
-        Scaled numbers, marks of gaps and the indicators of small categories.
+        Scaled numbers, marks of missing values and the indicators of small categories.
     wide : CSR matrix
         The indicators of large categories, and words. It often has no columns.
     answers : ndarray or None
@@ -87,10 +86,10 @@ class TableFeatures(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_ke
     Parameters
     ----------
     form : {"trees", "linear"}, default="trees"
-        "trees" gives a dense array with NaN for gaps and one code for each category, as
+        "trees" gives a dense array with NaN where missing and one code for each category, as
         ``HistGradientBoosting*(categorical_features=categorical_)`` takes it. "linear" gives
         finite, scaled numbers and indicators, which are sparse if there is free text or a
-        category of more than 64 levels.
+        column of more than 64 categories.
     encoder : str, object or None, default=None
         Adds sentence vectors to the features of free text.
 
@@ -131,10 +130,7 @@ class TableFeatures(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_ke
     def fit_encode(
         self, X: Any, domains: np.ndarray | int = 0, identifier: str | None = None
     ) -> EncodedTable:
-        """Fit, and return every form of ``X``.
-
-        Each of the ``domains`` may write it in its own way. The ``identifier`` holds no amounts.
-        """
+        """Fit, and return every form of ``X``. Each of the ``domains`` may write it its own way."""
         check_option("form", self.form, ("trees", "linear"))
         can_encode = hasattr(self.encoder, "encode") or hasattr(self.encoder, "transform")
         if not (can_encode or isinstance(self.encoder, PathLike | None)):
@@ -147,29 +143,33 @@ class TableFeatures(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_ke
         self.__dict__.pop("feature_names_in_", None)
         if names and all(isinstance(name, str) for name in names):
             self.feature_names_in_ = np.array(names, dtype=object)
-        self._names = [f"x{i}" for i in range(X.shape[1])] if names is None else [*map(str, names)]
+        self._names = column_titles(X)
         self._dense, self._sparse_scale = _split_sparse_columns(X)
         self.kinds_ = dict.fromkeys(self._names, "number")
         self._columns, encoded = [], []
-        for raw in self._raw_columns(X, names, domains):
-            column, self.kinds_[raw.name], own = Column.fit(
-                raw, TextFeatures(self.encoder, verbose=self.verbose), raw.name == identifier
-            )
+        may_hold_codes = not sparse.issparse(X) and X.shape[1] <= _MOST_COLUMNS_WITH_CODES
+        for raw in self._raw_columns(X, domains):
+            text = TextFeatures(self.encoder, verbose=self.verbose)
+            column, self.kinds_[raw.name], features = Column.fit(raw, text, may_hold_codes)
             self._columns.append(column)
-            encoded.append(own)
+            encoded.append(features)
         blocks = [words for _, words in encoded if words is not None] + self._sparse_rest(X)
         self._components = [_main_components(block, self._n_components) for block in blocks]
         n_others = sum(components.shape[1] for components in self._components)
-        is_code = [f.levels is not None for column in self._columns for f in column.features]
+        is_code = [f.categories is not None for f in self._features]
         self.categorical_ = np.array(is_code + [False] * n_others or [False])
         return self._assemble(encoded, X)
 
     def encode(self, X: Any, domains: np.ndarray | int = 0) -> EncodedTable:
         """Return every form of ``X``."""
         check_is_fitted(self)
-        X, names = as_table(X)
-        pairs = zip(self._columns, self._raw_columns(X, names, domains), strict=True)
+        X = self._as_table(X)
+        pairs = zip(self._columns, self._raw_columns(X, domains), strict=True)
         return self._assemble([column.encode(raw) for column, raw in pairs], X)
+
+    @property
+    def _features(self) -> list[Feature]:
+        return [feature for column in self._columns for feature in column.features]
 
     @property
     def texts(self) -> dict[str, TextFeatures]:
@@ -179,16 +179,18 @@ class TableFeatures(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_ke
 
     def list_dates(self) -> list[tuple[str, int]]:
         """Each column of dates and its place in ``trees``, the most recent first."""
-        features = [feature for column in self._columns for feature in column.features]
         dates = [
             (f.center, f.name, at)
-            for at, f in enumerate(features)
-            if self.kinds_.get(f.name) == "date"
+            for at, f in enumerate(self._features)
+            if self.kinds_.get(f.name) == "date" and f.categories is None
         ]
         return [date[1:] for date in sorted(dates, reverse=True)]
 
-    def _raw_columns(self, X: Any, names: list[Any] | None, domains: Any) -> Iterator[RawColumn]:
-        if names is not None and self.matches_by_name_:
+    def _as_table(self, X: Any) -> Any:
+        return as_table(read_records(X, self._names) if self.matches_by_name_ else X)[0]
+
+    def _raw_columns(self, X: Any, domains: Any) -> Iterator[RawColumn]:
+        if (names := column_names(X)) and self.matches_by_name_:
             positions = find_columns(names, self._names)
             if missing := [n for n, at in zip(self._names, positions, strict=True) if at is None]:
                 raise ValueError(
@@ -202,7 +204,8 @@ class TableFeatures(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_ke
                 f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input."
             )
-        return raw_columns(X, names, positions, [self._names[at] for at in self._dense], domains)
+        titles = [self._names[at] for at in self._dense]
+        return raw_columns(X, domains, dict(zip(titles, positions, strict=True)))
 
     def _sparse_rest(self, X: Any) -> list[sparse.csr_matrix]:
         """The emptier columns of a wide sparse matrix, which are treated as words are."""
@@ -238,10 +241,10 @@ class TableFeatures(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_ke
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self)
-        features = [feature for column in self._columns for feature in column.features]
+        features = self._features
         blocks = [*self.texts, *["sparse columns"] * (self._sparse_scale is not None)]
         if self.form == "trees":
-            names = [feature.name for feature in features]
+            names = [f.name + " (category)" * bool(f.reader) for f in features]
             for block, axes in zip(blocks, self._components, strict=True):
                 names += [f"{block} (component {i})" for i in range(axes.shape[1])]
             return np.array(names or ["constant"], dtype=object)
@@ -257,41 +260,6 @@ class TableFeatures(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_ke
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
         tags.transformer_tags.preserves_dtype = []
         return tags
-
-
-def as_table(X: Any) -> tuple[Any, list[Any] | None]:
-    """Return ``X`` with two dimensions, and its columns' names if it is a frame."""
-    X = as_rows(X)
-    if is_frame(X):
-        names = column_names(X)
-        if 0 in X.shape:
-            raise ValueError(f"X is empty: it has {X.shape[0]} rows and {X.shape[1]} columns.")
-        if repeated := [name for name, n in Counter(map(str, names)).items() if n > 1]:
-            raise ValueError(f"X has several columns named {list_values(repeated)}. Rename them.")
-        return X, names
-    if isinstance(X, list) and X and isinstance(X[0], dict):
-        raise ValueError("X is a list of dicts. Make it a table, as pandas.DataFrame(X) does.")
-    if not sparse.issparse(X):
-        X = as_array(X)
-        if X.ndim == 1 and X.dtype.kind in "OU" and any(isinstance(x, str) for x in X):
-            X = X[:, None]  # texts
-    return check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False), None
-
-
-def raw_columns(
-    X: Any, names: list[Any] | None, positions: list[Any], titles: list[str], domains: Any
-) -> Iterator[RawColumn]:
-    """The columns at some positions of what ``as_table`` returned, under these titles."""
-    domains = np.broadcast_to(domains, X.shape[:1])
-    frame = None if names is None else nw.from_native(X, eager_only=True)
-    X = X.tocsc() if sparse.issparse(X) else X
-    for position, title in zip(positions, titles, strict=True):
-        order = None
-        if names is not None and frame is not None:
-            values, order = column_values(frame, names[position])
-        else:
-            values = X[:, [position]].toarray()[:, 0] if sparse.issparse(X) else X[:, position]
-        yield RawColumn(title, values, domains, order)
 
 
 def _split_sparse_columns(X: Any) -> tuple[np.ndarray, np.ndarray | None]:

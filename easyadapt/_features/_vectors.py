@@ -2,52 +2,59 @@
 
 import re
 from contextlib import suppress
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from easyadapt._core import is_gap_word, is_missing
+from easyadapt._features._cells import RawColumn
 
 
-def read_vectors(name: str, values: np.ndarray, width: int | None = None) -> np.ndarray | None:
-    """The cells as a matrix, with NaN for gaps. Without a ``width``, None if they are no vectors.
+def read_vectors(
+    raw: RawColumn, width: int | None = None, keys: tuple[str, ...] | None = None
+) -> np.ndarray | None:
+    """The cells as a matrix, with NaN where missing. Without a ``width``, None if they are none.
 
     Lists of whole numbers that differ in length are tags, and no vectors.
     """
+
+    def refuse(row: int, problem: str, fix: str) -> NoReturn:
+        raise ValueError(f"The column {raw.name!r} {problem}, as in row {row}. {fix}")
+
     vectors = {}
-    for row, value in enumerate(values if values.dtype.kind in "OU" or width else ()):
+    for row, value in enumerate(raw.values if raw.values.dtype.kind in "OU" or width else ()):
         if (vector := _as_vector(value)) is not None:
             vectors[row] = vector
-        elif not (is_missing(value) or is_gap_word(value) or str(value).strip() == ""):
+        elif str(value).strip() and not (is_missing(value) or is_gap_word(value)):
             if width is None:
                 return None
-            raise ValueError(
-                f"The column {name!r} held vectors in fit, but now holds {value!r:.50}. Give each "
-                f"row {width} numbers, or leave it empty."
-            )
-    if (
-        len(
-            {frozenset(values[row]) for row in vectors if isinstance(values[row], dict)}
-            - {frozenset()}
-        )
-        > 1
-    ):
-        raise ValueError(
-            f"The column {name!r} holds dicts with different keys. Give each key a column of its "
-            "own, as pandas.json_normalize does."
-        )
-    lengths = {len(vector) for vector in vectors.values()} - {0} | ({width} if width else set())
-    if len(lengths) != 1:
-        if width is None and not any((vector % 1 > 0).any() for vector in vectors.values()):
-            return None
-        raise ValueError(
-            f"The column {name!r} holds vectors of {min(lengths)} and of {max(lengths)} numbers. "
-            "Give them one length, in fit and afterwards, or summarise each in a few columns."
-        )
-    matrix = np.full((len(values), lengths.pop()), np.nan)
+            problem = f"held vectors in fit, but now holds values such as {value!r:.50}"
+            refuse(row, problem, f"Give each row {width} numbers, or leave it empty.")
+    vectors = {row: vector for row, vector in vectors.items() if len(vector)}
+    lengths = [len(vector) for vector in vectors.values()]
+    is_even = width or len(set(lengths)) == 1
+    if not (is_even or any((vector % 1 > 0).any() for vector in vectors.values())):
+        return None
+    keys = keys if width else find_keys(raw)
+    matrix = np.full((len(raw.values), width := width or lengths[0]), np.nan)
     for row, vector in vectors.items():
-        matrix[row] = vector if len(vector) else np.nan
+        if keys and _keys(raw.values[row]) not in (None, keys):
+            fix = "Give each key a column of its own, as pandas.json_normalize does."
+            refuse(row, "holds dicts with different keys", fix)
+        if len(vector) != width:
+            problem = "holds vectors of {} and of {} numbers".format(*sorted([len(vector), width]))
+            refuse(row, problem, "Give them one length, or summarise each in a few columns.")
+        matrix[row] = vector
     return matrix
+
+
+def find_keys(raw: RawColumn) -> tuple[str, ...] | None:
+    """The keys of the column's first dict."""
+    return next(filter(None, map(_keys, raw.values if raw.values.dtype == object else ())), None)
+
+
+def _keys(value: Any) -> tuple[str, ...] | None:
+    return tuple(sorted(map(str, value))) if isinstance(value, dict) else None
 
 
 def _as_vector(value: Any) -> np.ndarray | None:

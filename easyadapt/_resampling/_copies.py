@@ -1,12 +1,12 @@
 """Rows that are copies of one another, and so must not lie on both sides of a fold."""
 
-from collections.abc import Hashable, Iterable
+import re
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import time, timedelta
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
@@ -14,17 +14,19 @@ from easyadapt._core import (
     as_array,
     column_names,
     fold_text,
-    is_frame,
     is_missing,
     names_an_identifier,
     parse_date,
+    select_columns,
 )
+from easyadapt._features import RawColumn, raw_columns
 
 #: A row that chance alone would repeat this often in the table is no copy.
 _CHANCE_REPEATS = 0.05
-#: A column is a category if it has few levels, or else short values that fill several rows each.
-_FEW_LEVELS, _ROWS_PER_LEVEL, _LONGEST_LEVEL = 8, 5, 30
+#: A column is a category if it has few values, or else short values that fill several rows each.
+_FEW_CATEGORIES, _ROWS_PER_CATEGORY, _LONGEST_CATEGORY = 8, 5, 30
 _SAMPLED_ROWS = 2000
+_ROW_KEY = re.compile(r"(^|[\W_])(?i:key|index)$|^(Unnamed: \d+|__index_level_\d+__|)$")
 
 
 @dataclass(frozen=True)
@@ -43,27 +45,24 @@ class Table:
             X.sum_duplicates()
             X.eliminate_zeros()
             return cls(X, [], [], np.zeros(X.shape[1], dtype=bool))
-        if hasattr(X, "iloc") and is_frame(X):  # narwhals would refuse columns of the same name
-            columns = [np.asarray(column) for _, column in X.items()]
-        elif is_frame(X):
-            columns = [_as_column(column) for column in nw.from_native(X).iter_columns()]
+        if names := column_names(X):  # which may repeat
+            X = select_columns(X, [*range(len(names))], [*map(str, range(len(names)))])
         else:
-            X = _list_as_array(X) if isinstance(X, list) else as_array(X)
-            X = X.reshape(len(X), -1)
-            columns = list(X.T)
+            X = (_list_as_array(X) if isinstance(X, list) else as_array(X)).reshape(len(X), -1)
             if X.dtype.kind in "biu" or X.dtype in (np.float32, np.float64):
-                return cls(X, columns, [], np.zeros(len(columns), dtype=bool))
+                return cls(X, list(X.T), [], np.zeros(X.shape[1], dtype=bool))
+        columns = list(raw_columns(X))
         codes = np.zeros((len(X), max(len(columns), 1)), dtype=np.int32)
         holds_prose = np.zeros(codes.shape[1], dtype=bool)
         for position, column in enumerate(columns):
             codes[:, position], holds_prose[position] = _encode(column)
-        return cls(codes, columns, [*map(str, column_names(X))], holds_prose)
+        return cls(codes, [raw.values for raw in columns], [*map(str, names)], holds_prose)
 
     def count_distinct(self, position: int) -> int:
         return len(np.unique(self.codes[:, position]))
 
     def example(self, position: int) -> Any:
-        """The first value in a column that is no gap."""
+        """The first value in a column that is not missing."""
         return next((value for value in self.columns[position] if not is_missing(value)), None)
 
     def holds_dates(self, position: int) -> bool:
@@ -141,7 +140,7 @@ def find_identical_rows(X: Any) -> np.ndarray:
     """For each row, the first that no model could tell from it, in case, spacing or identifier."""
     table = Table.read(X)
     # The codes already tell numbers apart, and leave only the spelling of texts to compare.
-    texts = [map(repr, own.tolist()) for own in table.columns if own.dtype.kind in "OU"]
+    texts = [map(repr, x.tolist()) for x in table.columns if x.dtype.kind in "OU"]
     return first_equal(zip(_row_hashes(table.codes), *texts, strict=True))
 
 
@@ -150,12 +149,17 @@ def first_equal(items: Iterable[Any]) -> np.ndarray:
     return np.array([seen.setdefault(item, i) for i, item in enumerate(items)], dtype=np.intp)
 
 
+def names_a_key(name: str) -> bool:
+    """A name that is reason enough to keep rows together, if not to read a number otherwise."""
+    return names_an_identifier(name) or bool(_ROW_KEY.search(name))
+
+
 def _named_identifiers(table: Table) -> list[int]:
     """The columns that would tell a ticket from the same one sent again."""
     return [
         position
         for position, name in enumerate(table.names)
-        if names_an_identifier(name) and table.count_distinct(position) > len(table.codes) / 2
+        if names_a_key(name) and table.count_distinct(position) > len(table.codes) / 2
     ]
 
 
@@ -168,15 +172,15 @@ def _may_number_rows(table: Table, position: int) -> bool:
 
 
 def _beyond_chance(codes: Any, holds_prose: Any, first: np.ndarray, among: Any) -> np.ndarray:
-    own = np.arange(codes.shape[0])
-    repeated = np.unique(first[first != own])
+    positions = np.arange(codes.shape[0])
+    repeated = np.unique(first[first != positions])
     if among is not None:
         repeated = np.intersect1d(repeated, first[among])
     if len(repeated):
         repeated = repeated[
-            len(own) * _chance(codes, holds_prose, first, repeated) < _CHANCE_REPEATS
+            len(positions) * _chance(codes, holds_prose, first, repeated) < _CHANCE_REPEATS
         ]
-    return np.where(np.isin(first, repeated), first, own)
+    return np.where(np.isin(first, repeated), first, positions)
 
 
 def _chance(table: Any, holds_prose: Any, first: np.ndarray, asked: np.ndarray) -> np.ndarray:
@@ -187,41 +191,37 @@ def _chance(table: Any, holds_prose: Any, first: np.ndarray, asked: np.ndarray) 
     cells.data = np.nan_to_num(cells.data.astype(float))
     cells.eliminate_zeros()
     values = np.unique(cells.data, return_inverse=True)[1]
-    levels, level_of, counts = np.unique(
+    distinct, value_of, counts = np.unique(
         values * cells.shape[1] + cells.col, return_inverse=True, return_counts=True
     )
-    n_levels = np.bincount(levels % cells.shape[1], minlength=cells.shape[1])
+    n_values = np.bincount(distinct % cells.shape[1], minlength=cells.shape[1])
     n_rows = np.bincount(first)[sample].sum()
-    # A measurement or a text does not recur by itself, unless it is zero or a gap, so there a row
+    # A measurement or a text does not recur by itself, unless it is zero or missing, so there a row
     # is no evidence for its own value.
-    is_open = (n_levels > _FEW_LEVELS) & (holds_prose | (n_levels * _ROWS_PER_LEVEL > n_rows))
+    is_open = (n_values > _FEW_CATEGORIES) & (
+        holds_prose | (n_values * _ROWS_PER_CATEGORY > n_rows)
+    )
     n_zeros = len(sample) - np.bincount(cells.col, minlength=cells.shape[1])
     of_zero, of_cell = (
         np.log(np.maximum(count / len(sample), 1e-12))
-        for count in (n_zeros, counts[level_of] - is_open[cells.col])
+        for count in (n_zeros, counts[value_of] - is_open[cells.col])
     )
     log_chance = of_zero.sum() + np.bincount(cells.row, of_cell - of_zero[cells.col], len(sample))
     return np.exp(log_chance[: len(asked)])
 
 
-def _as_column(column: nw.Series) -> np.ndarray:
-    if column.dtype == nw.Datetime:  # as numbers, since Python's own end with the year 9999
-        return column.dt.replace_time_zone(None).to_numpy()
-    values = as_array(column.to_native())
-    return values if values.ndim == 1 else np.fromiter(values, dtype=object)
-
-
-def _encode(column: np.ndarray) -> tuple[np.ndarray, bool]:
-    """A code for each value, 0 for gaps and zeros; and whether the values are long texts."""
-    if column.dtype.kind in "biufmM":
+def _encode(raw: RawColumn) -> tuple[np.ndarray, bool]:
+    """A code for each value, 0 where missing or zero; and whether the values are long texts."""
+    if (column := raw.values).dtype.kind in "biufmM":
         codes, blank = np.unique(column, return_inverse=True)[1], column != column
         blank = column == 0 if column.dtype.kind in "iuf" and not blank.any() else blank
         return np.where(blank, 0, codes + 1), False
-    cells = [_plain(cell) for cell in column.tolist()]
-    codes, blank = first_equal(cells), np.array([cell in (None, "") for cell in cells])
+    cells = raw.cells()
+    values = [None, *(fold_text(x) if isinstance(x, str) else x for x in cells.values)]
     # A hash or a link is long, but no prose.
-    lengths = [len(x) if " " in x or not x.isascii() else 0 for x in cells if isinstance(x, str)]
-    return np.where(blank, 0, codes + 1), bool(np.median(lengths or 0) > _LONGEST_LEVEL)
+    texts = cells.map(lambda x: len(x) * (" " in x or not x.isascii()) if type(x) is str else 0)
+    is_prose = np.median([n for n in texts if n is not None] or 0) > _LONGEST_CATEGORY
+    return first_equal(values)[1:][cells.index], bool(is_prose)
 
 
 def _list_as_array(rows: list[Any]) -> np.ndarray:
@@ -230,14 +230,6 @@ def _list_as_array(rows: list[Any]) -> np.ndarray:
             is_numeric = np.asarray(rows[:1]).dtype.kind in "biuf"
             return np.asarray(rows) if is_numeric else as_array(rows)
     return np.fromiter(rows, dtype=object, count=len(rows))
-
-
-def _plain(cell: Any) -> Any:
-    if isinstance(cell, str):
-        return fold_text(cell)
-    if isinstance(cell, list | tuple | np.ndarray | dict):
-        return tuple(map(_plain, cell.items() if isinstance(cell, dict) else cell))
-    return None if is_missing(cell) else cell if isinstance(cell, Hashable) else id(cell)
 
 
 def _row_hashes(table: Any) -> Iterable[int]:

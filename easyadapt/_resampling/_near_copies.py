@@ -26,7 +26,7 @@ def link_near_copies(texts: list[str]) -> np.ndarray:
     """Pairs of positions, of shape (2, pairs), that connect all near copies."""
     plain = (_WITH_DIGITS.sub("0", _TAG.sub(" ", text[:_MOST_CHARACTERS])) for text in texts)
     words = [_WORD.findall(text.casefold()) for text in plain]
-    long = np.flatnonzero([len(own) - own.count("0") >= _FEWEST_WORDS for own in words])
+    long = np.flatnonzero([len(text) - text.count("0") >= _FEWEST_WORDS for text in words])
     first = long[first_equal(tuple(words[row]) for row in long)]
     distinct = np.unique(first)
     shingles = _shingle([words[row] for row in distinct])
@@ -44,7 +44,7 @@ def link_near_copies(texts: list[str]) -> np.ndarray:
 def _shingle(words: list[list[str]]) -> sparse.csr_matrix:
     """Mark the pairs of words in each text, without the templates'."""
     seen: dict[tuple[str, str], int] = {}
-    rows = [{seen.setdefault(pair, len(seen)) for pair in pairwise(own)} for own in words]
+    rows = [{seen.setdefault(pair, len(seen)) for pair in pairwise(text)} for text in words]
     columns = np.fromiter((column for row in rows for column in row), dtype=np.intp)
     is_telling = np.bincount(columns) <= max(_TEMPLATE_SHARE * len(rows), _TEMPLATE_TEXTS)
     entries = is_telling[columns].astype(np.int32), columns, np.cumsum([0, *map(len, rows)])

@@ -9,24 +9,24 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from easyadapt._core import Rows, names_an_identifier
-from easyadapt._resampling._copies import Table, find_copies, find_resubmissions, first_equal
+from easyadapt._core import Rows
+from easyadapt._features import MANY_GROUPS, SMALL_GROUP, read_header
+from easyadapt._resampling._copies import (
+    Table,
+    find_copies,
+    find_resubmissions,
+    first_equal,
+    names_a_key,
+)
 from easyadapt._resampling._near_copies import link_near_copies
 
 #: The user's groups must fill this many folds; a guess is dropped if it leaves fewer than the rest.
 FEWEST_GROUPS, _FEWEST_GUESSED_GROUPS = 5, 10
-#: An identifier has at least so many values, with at most so many rows each on average.
-_MANY_GROUPS, _SMALL_GROUP = 20, 30
-#: New rows will be about other people, but mostly about products and shops that the sources know.
-_PERSON = re.compile(
-    "patient|subject|person|participant|respondent|individual|customer|client|user|member|account"
-    "|household|employee|student|pupil|author|mrn|subj|cust|^pat(?=_?id)"
-)
-_NUMBER = re.compile(r"(^|[\W_])(nr|no|nbr|num|number|code|ref|uuid|name|email)\.?$|#$|^id_")
-#: Names and values that are a reason to keep rows together, but not to read a column otherwise.
+#: Further names and values that are a reason to keep rows together.
 _HINT = re.compile(r"id$|nummer$|^(ssn|order|ticket|session|speaker|worker)$", re.IGNORECASE)
 _CODE = re.compile(r"(?=.*[a-zA-Z])(?=.*\d)([a-zA-Z][\w-]*|[\w-]{16,})|\S+@\S+")
-_SAMPLED_ROWS = 2000
+#: Each column is compared with at most so many others, which keeps the search linear in them.
+_SAMPLED_ROWS, _SAMPLED_COLUMNS = 2000, 100
 
 
 def relate(X: Any, rows: Rows) -> tuple[Rows, list[str]]:
@@ -46,11 +46,11 @@ def find_related(
     Copies are sought for the rows in the mask ``among``, and the ``tested`` ones must stay in
     enough groups.
     """
-    table, own = Table.read(X), np.arange(len(domains))
-    related, notes, identifier = own, [], _guess_identifier(table, domains)
+    table, positions = Table.read(X), np.arange(len(domains))
+    related, notes, identifier = positions, [], _guess_identifier(table, domains)
     for is_guess, links, what in _find_links(table, identifier, groups, among):
-        graph = np.ones(len(own) + links.shape[1]), np.c_[[own, related], links]
-        graph = sparse.csr_matrix(graph, shape=(len(own), len(own)))
+        graph = np.ones(len(positions) + links.shape[1]), np.c_[[positions, related], links]
+        graph = sparse.csr_matrix(graph, shape=(len(positions), len(positions)))
         joined = first_equal(connected_components(graph, directed=False)[1].tolist())
         before, sizes = len(np.unique(related[tested])), np.bincount(joined[tested], minlength=1)
         is_too_coarse = np.count_nonzero(sizes) < min(before, _FEWEST_GUESSED_GROUPS)
@@ -60,7 +60,7 @@ def find_related(
         if n_rows := np.count_nonzero(has_grown & among):
             notes.append(f"{n_rows:,} rows {what}, and were kept together when rows were held out.")
         related = joined
-    is_named = identifier and any(_read_name(identifier[0]))  # or it may be a person's income
+    is_named = identifier and any(read_header(identifier[0]))  # or it may be a person's income
     return related, notes, identifier[0] if identifier and is_named else None
 
 
@@ -107,52 +107,45 @@ def _find_links(
 
 def _guess_identifier(table: Table, domains: np.ndarray) -> tuple[str, np.ndarray] | None:
     """The one column that seems to name a row's person or order, and each row's first by it."""
-    found = []
+    if not table.names:
+        return None
+    found, sample = [], table.codes[:, :: -(-table.codes.shape[1] // _SAMPLED_COLUMNS)]
     for position, name in enumerate(table.names):
         codes, example = table.codes[:, position], table.example(position)
-        is_person, is_numbered = _read_name(name)
+        is_person, is_numbered = read_header(name)
         is_text = isinstance(example, str) and not table.holds_dates(position)
         is_whole = isinstance(example, int) or table.holds_whole_numbers(position)
-        is_other = table.columns[position].dtype == object and names_an_identifier(name)
+        is_other = table.columns[position].dtype == object and names_a_key(name)
         if not (is_text or is_whole or is_other):
             continue
         sizes = np.unique(codes[codes > 0], return_counts=True)[1]
-        if len(sizes) < _MANY_GROUPS or not 1.05 < sizes.mean() <= _SMALL_GROUP:
+        if len(sizes) < MANY_GROUPS or not 1.05 < sizes.mean() <= SMALL_GROUP:
             continue
         is_hinted = _HINT.search(name) or (is_text and _CODE.fullmatch(example))
-        if is_person or is_numbered or is_hinted or _fixes_other_columns(table, position):
-            # The code 0 stands for the number zero as well as for a gap, which joins no rows.
+        if is_person or is_numbered or is_hinted or _fixes_other_columns(codes, sample):
+            # The code 0 stands for zero as well as for a missing value, which joins no rows.
             is_alone = (codes == 0) & (table.columns[position].dtype.kind not in "iu")
+            # New rows will be about other people, but about shops that the sources know.
             is_alone |= (domains != domains.max()) & (not is_person)
             first = first_equal(np.where(is_alone, -1 - np.arange(len(codes)), codes).tolist())
-            rank = is_person, _count_shared_columns(table, first), names_an_identifier(name)
+            rank = is_person, _count_shared_columns(sample, first), names_a_key(name)
             # Codes that merely happen to recur leave many rows alone.
             found.append(((*rank, is_numbered, sizes[sizes > 1].sum(), len(sizes)), name, first))
     return max(found, key=lambda one: one[0])[1:] if found else None
 
 
-def _read_name(name: str) -> tuple[bool, bool]:
-    """Whether a column's name says that it tells people apart, and that it numbers things."""
-    words = re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower()
-    is_numbered = names_an_identifier(name) or bool(_NUMBER.search(words))
-    person = _PERSON.search(words)
-    return bool(
-        person and (is_numbered or words[person.end() :] in ("", "id", "name"))
-    ), is_numbered
-
-
-def _count_shared_columns(table: Table, first: np.ndarray) -> int:
+def _count_shared_columns(table: np.ndarray, first: np.ndarray) -> int:
     """In how many columns the rows of a group nearly always agree."""
     later = np.flatnonzero(first != np.arange(len(first)))[:_SAMPLED_ROWS]
-    agreements = np.sum(table.codes[later] == table.codes[first[later]], axis=0)
+    agreements = np.sum(table[later] == table[first[later]], axis=0)
     return int(np.sum(agreements > 0.9 * len(later)))
 
 
-def _fixes_other_columns(table: Table, position: int) -> bool:
+def _fixes_other_columns(codes: np.ndarray, table: np.ndarray) -> bool:
     """Whether each value's rows lie together and agree on two more columns, as a person's do."""
-    is_same = table.codes[1:] == table.codes[:-1]
-    continues = is_same[:, position]
-    if np.count_nonzero(~continues) > 1.1 * table.count_distinct(position):
+    continues = codes[1:] == codes[:-1]
+    if np.count_nonzero(~continues) > 1.1 * len(np.unique(codes)):
         return False
+    is_same = table[1:] == table[:-1]
     is_fixed = is_same[continues].all(axis=0) & (is_same[~continues].mean(axis=0) < 0.9)
     return bool(is_fixed.sum() > 2)

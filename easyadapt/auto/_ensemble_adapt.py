@@ -13,7 +13,6 @@ from sklearn.utils.metaestimators import available_if
 from easyadapt._core import (
     Domain,
     Rows,
-    as_rows,
     check_array_size,
     check_no_domain_column,
     column_names,
@@ -67,7 +66,7 @@ class _EnsembleAdapt(TakesLearners):
 
     def _split_later_input(self, X: Any, sample_domain: Any) -> tuple[Any, Any]:
         """Unlike a linear model's, a frame's columns may come in any order."""
-        X = as_rows(X)
+        X = self._as_later_rows(X)
         if not (column_names(X) and self._features.matches_by_name_):
             return super()._split_later_input(X, sample_domain)
         if self._domain_name is None:
@@ -80,7 +79,7 @@ class _EnsembleAdapt(TakesLearners):
 
     def _split_first_input(self, X: Any, sample_domain: Any) -> tuple[Any, Any]:
         split = super()._split_first_input(X, sample_domain)
-        names = column_names(without_saved_index(as_rows(X)))
+        names = column_names(without_saved_index(self._as_first_rows(X)))
         position = self._domain_position
         self._domain_name = str(names[position]) if names and position is not None else None
         return split

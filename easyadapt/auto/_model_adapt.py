@@ -9,7 +9,6 @@ from sklearn.utils.validation import check_is_fitted
 from easyadapt._core import (
     TARGET,
     Rows,
-    as_rows,
     count_rows,
     list_values,
     make_rng,
@@ -51,7 +50,7 @@ class ModelAdapt(SharesSourceModel, _EnsembleAdapt):
     def _read_rows(self, X: Any, y: Any, sample_domain: Any, **per_row: Any) -> tuple[Any, Rows]:
         """Return ``X`` as it was given, since that is how the source model gets it."""
         self._forget_fit()
-        X, self._probe = as_rows(X), None
+        X, self._probe = self._as_first_rows(X), None
         self._split_first_input(X, None)
         n_rows, self.target_domain_ = count_rows(X), meta.only_domain(sample_domain, count_rows(X))
         if not isinstance(y, Rows):
@@ -197,7 +196,7 @@ class ModelAdapt(SharesSourceModel, _EnsembleAdapt):
         check_is_fitted(self)
         table = self._features.encode(super()._read_features(X, None)[0])
         if self._uses_answers:
-            table = self._answer_format.add_to(table, self._ask(as_rows(X)))
+            table = self._answer_format.add_to(table, self._ask(self._as_later_rows(X)))
         return table, sample_domain
 
     def _check_features(self, X: Any) -> Any:

@@ -143,7 +143,9 @@ def _count_groups(
     domain_codes = np.zeros(n_rows, dtype=np.intp)
     if sample_domain is not None:
         names, domain_codes = factorize_domains(sample_domain, n_rows)
-    labeled, labels = read_labels(y, n_rows, meta.task_of(estimator), estimator.unlabeled_label)
+    # Short codes stay apart for now, since only all blocks together show whether they recur.
+    task, marker = meta.task_of(estimator), estimator.unlabeled_label
+    labeled, labels = read_labels(y, n_rows, task, marker, domains=domain_codes, counts=2)
     weights = check_sample_weight(sample_weight, n_rows)
 
     outcomes, label_codes = np.zeros(n_rows), np.zeros(n_rows, dtype=np.intp)

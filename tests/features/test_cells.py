@@ -103,7 +103,10 @@ def test_three_digits_after_a_mark_are_read_to_the_size_of_the_other_numbers():
 def test_amounts_survive_a_word_that_fills_most_rows():
     is_measured = np.arange(N) % 4 == 0
     found = encode(
-        [x if own else "not measured" for x, own in zip(AMOUNTS, is_measured, strict=True)]
+        [
+            x if is_known else "not measured"
+            for x, is_known in zip(AMOUNTS, is_measured, strict=True)
+        ]
     )
     assert np.corrcoef(found[is_measured, 0], AMOUNTS[is_measured])[0, 1] > 0.999
 
@@ -240,24 +243,24 @@ def test_a_number_that_may_be_either_of_two_codes_is_refused():
         encode(["1.1", "1.10"] * (N // 2), [1.1])
 
 
-LEVELS = ["Gas", "Wood stove", "Fernwärme"] * (N // 3)
+HEATING = ["Gas", "Wood stove", "Fernwärme"] * (N // 3)
 
 
-def test_levels_are_matched_however_they_are_spelt():
+def test_categories_are_matched_however_they_are_spelt():
     other = ["GAS ", "wood_stove", "fernwarme"] * (N // 3)
-    assert_array_equal(encode(LEVELS, other), encode(LEVELS))
-    assert len(np.unique(encode(by_domain(LEVELS, other)))) == 3
+    assert_array_equal(encode(HEATING, other), encode(HEATING))
+    assert len(np.unique(encode(by_domain(HEATING, other)))) == 3
     stores = [f"Store {i % 25}" for i in range(N)]
     assert_array_equal(encode(stores, ["store#6", "STORE7"]), encode(stores)[6:8])
     assert_array_equal(encode(["yes", "no"] * 60, [True, False]), encode(["yes", "no"] * 60)[:2])
-    assert_array_equal(encode(LEVELS, ["Oil", "Coal", "n/a"])[:, 0], [3, 3, np.nan])
-    assert_array_equal(encode(LEVELS, ["Oil"] * 50), np.full((50, 1), 3))
+    with pytest.warns(UserWarning, match="'signal' holds values that fit never saw"):
+        assert_array_equal(encode(HEATING, ["Oil", "Coal", "n/a"])[:, 0], [3, 3, np.nan])
 
 
 @pytest.mark.parametrize(
     ("at_fit", "later"),
     [
-        (LEVELS, ["G", "W", "F"] * 10),
+        (HEATING, ["G", "W", "F"] * 10),
         (["Male", "Female"] * (N // 2), ["F"]),
         (write("{:.0f}%"), [0.12, 1.5]),
         (["refused", *AMOUNTS[1:]], ["70 kg"]),
@@ -310,7 +313,7 @@ def as_views(X):
     ],
 )
 def test_arrows_types_and_saved_index_change_nothing(convert):
-    X = pd.DataFrame({"x": AMOUNTS, "plan": pd.Categorical(LEVELS)}, index=AMOUNTS.argsort())
+    X = pd.DataFrame({"x": AMOUNTS, "plan": pd.Categorical(HEATING)}, index=AMOUNTS.argsort())
     y = AMOUNTS + 999 * (X["plan"] == "Gas").to_numpy()
     parts = (X[:60], X[60:].reset_index(drop=True))
     results = []
@@ -325,9 +328,9 @@ def test_arrows_types_and_saved_index_change_nothing(convert):
 
 
 @pytest.mark.parametrize("convert", [pl.from_pandas, pa.Table.from_pandas])
-def test_domains_may_be_stacked_with_types_of_their_own(convert):
+def test_domains_may_be_stacked_with_different_types(convert):
     paris = DAYS.tz_localize("Europe/Paris")
-    source = pd.DataFrame({"x": AMOUNTS, "at": paris, "day": DAYS, "plan": LEVELS})[:60]
+    source = pd.DataFrame({"x": AMOUNTS, "at": paris, "day": DAYS, "plan": HEATING})[:60]
     target = pd.DataFrame(
         {
             "x": NUMBERS["decimal comma"],
@@ -370,11 +373,11 @@ def test_shifts_names_a_changed_unit():
     ].is_clear
 
 
-@pytest.mark.parametrize(("n_own", "is_clear"), [(10, True), (90, True), (0, False)])
-def test_shifts_sees_levels_that_only_a_small_target_has(n_own, is_clear):
+@pytest.mark.parametrize(("n_local", "is_clear"), [(10, True), (90, True), (0, False)])
+def test_shifts_sees_categories_that_only_a_small_target_has(n_local, is_clear):
     rng = np.random.default_rng(0)
     column = rng.integers(0, 600, 5300)
-    column[-180:] = 1000 + rng.integers(0, n_own, 180) if n_own else column[-180:]
+    column[-180:] = 1000 + rng.integers(0, n_local, 180) if n_local else column[-180:]
     (shift,) = column_shifts(frame([f"p{i}" for i in column]), np.repeat([1, -1], [5000, 300]))
     assert (shift.is_clear, shift.distance > 0.5) == (is_clear, is_clear)
 
@@ -382,7 +385,7 @@ def test_shifts_sees_levels_that_only_a_small_target_has(n_own, is_clear):
 def test_a_model_keeps_no_word_of_a_single_row():
     notes = ["Quillfeather, ask Quillfeather", *(f"parcel {i % 40} was late" for i in range(N - 1))]
     X = pd.DataFrame(
-        {"note": notes, "x": ["Zebulon", *AMOUNTS[1:]], "plan": ["Xanthe", *LEVELS[1:]]}
+        {"note": notes, "x": ["Zebulon", *AMOUNTS[1:]], "plan": ["Xanthe", *HEATING[1:]]}
     )
     table = EnsembleAdaptRegressor().fit(X, AMOUNTS, sample_domain=DOMAINS)
     text = AutoAdaptClassifier().fit(notes, AMOUNTS > 0, sample_domain=DOMAINS)

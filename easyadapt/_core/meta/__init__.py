@@ -9,6 +9,7 @@ from easyadapt._core.meta._abilities import (
     declare_input,
     entrances,
     is_imputer,
+    may_read_dicts,
     names_column,
     needs_fitting,
     needs_labels,

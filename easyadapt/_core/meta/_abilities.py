@@ -111,6 +111,16 @@ def takes_text(estimator: BaseEstimator) -> bool:
     )
 
 
+def may_read_dicts(estimator: BaseEstimator) -> bool:
+    """Whether it starts with a step such as ``DictVectorizer``, or with one that could be."""
+    return any(
+        _input_tag(step, "dict")
+        or isinstance(step, FunctionTransformer)
+        or not type(step).__module__.startswith("sklearn.")
+        for step in entrances(estimator)
+    )
+
+
 def declare_input(tags: Tags, learner: BaseEstimator) -> None:
     """Make a wrapper's tags say that it takes what its learner takes."""
     tags.input_tags.sparse, tags.input_tags.allow_nan = takes_sparse(learner), takes_nan(learner)

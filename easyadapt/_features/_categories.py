@@ -1,0 +1,174 @@
+"""Categories: which spellings are one category, in fit and afterwards."""
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from sklearn.feature_extraction.text import strip_accents_unicode
+
+from easyadapt._core import fold_text, is_gap_word, is_short_code, warn_of_unseen
+from easyadapt._features._cells import Cells
+from easyadapt._features._numbers import parse_number
+from easyadapt._features._people import digest, identifies_people, mask
+from easyadapt._stored import stored_as
+
+_TRUTH = {"yes": "1", "no": "0"}
+
+
+@stored_as("categories")
+@dataclass(frozen=True)
+class Categories:
+    """A category's code, commonest first. Rare and unseen categories share the last code."""
+
+    names: tuple[str, ...]  # their spellings; or, if they identify people, digests of those
+    keys: tuple[str, ...] = ()  # with digests: those of what all their spellings have in common
+    masked: tuple[bytes, ...] = ()  # with digests: the spellings, which only their keys unmask
+    rare: tuple[str, ...] | None = None  # digests of those seen once; None if new ones are usual
+    initials: str = ""  # of the categories, if none is short enough to be an initial itself
+
+    @classmethod
+    def fit(cls, cells: Cells, rows: Any = slice(None), *, warns: bool = False) -> "Categories":
+        """The categories that two of these rows hold, each in its commonest spelling."""
+        counts, values = Counter[str](), cells.counts(rows)
+        for value, name in name_categories(cells, values).items():
+            counts[name] += values[value]
+        names = [name for _, name in sorted((-n, name) for name, n in counts.items() if n > 1)]
+        found = cls.of(names, identifies_people(cells.name, counts))
+        rare = [name for name, n in counts.items() if n == 1]
+        if not warns or 2 * len(rare) > counts.total():
+            return found
+        words = [name for name in counts if not is_gap_word(name)]
+        are_words = all(sum(map(str.isalpha, word)) >= 3 for word in words)
+        return replace(
+            found,
+            rare=tuple(sorted(digest(_key(name)) for name in rare)),
+            initials="".join(sorted({word[0].casefold() for word in words if are_words})),
+        )
+
+    @classmethod
+    def of(cls, names: list[str], are_people: bool) -> "Categories":
+        if not are_people:
+            return cls(tuple(names))
+        keys = [*map(_key, names)]
+        masked = map(mask, (name.encode(errors="surrogatepass") for name in names), keys)
+        return cls(tuple(map(digest, names)), tuple(map(digest, keys)), tuple(masked))
+
+    def read(self, cells: Cells) -> dict[str, np.ndarray]:
+        codes = self.look_up(cells)
+        if self.rare is not None and (is_other := codes == len(self.names)).any():
+            others = {digest(_key(spell(value))) for value in cells.counts(is_other)}
+            cells.refuse(
+                is_other & cells.map(self._is_initial, bool),
+                "holds {}, which may be the initial of one of its categories. Write it as in fit; "
+                "if it is a new category, fit again with such rows, or leave it empty.",
+            )
+            if others.difference(self.rare):
+                warn_of_unseen(cells.name)
+        return {cells.name: codes}
+
+    def look_up(self, cells: Cells) -> np.ndarray:
+        """Each row's position in ``names``, or their number if it has none; NaN if missing."""
+        exact, by_key = _index(self.names, self.keys)
+        stored: Any = digest if self.keys else str
+
+        def code(value: Any) -> float:
+            if isinstance(value, str) and (position := exact.get(stored(value))) is not None:
+                return position
+            matches = by_key.get(stored(_key(spell(value)))) if self.names else None
+            if matches and len(matches) > 1 and not isinstance(value, str):
+                cells.refuse(
+                    cells.map(lambda other: other == value, bool),
+                    "holds the number {}, which several of its codes stand for, as 1.1 and 1.10 "
+                    "do. Read the column as text.",
+                )
+            return matches[0] if matches else np.nan if is_gap_word(value) else len(self.names)
+
+        return cells.map(code, float)
+
+    def spelling(self, code: int, value: Any) -> str:
+        """How fit spelt the category that ``look_up`` found for this value."""
+        if not self.keys:
+            return self.names[code]
+        return mask(self.masked[code], _key(spell(value))).decode(errors="surrogatepass")
+
+    def _is_initial(self, value: Any) -> bool:
+        letter = str(value).removesuffix(".").casefold()
+        return len(letter) == 1 and letter.isalpha() and letter in self.initials
+
+
+@stored_as("ranks")
+@dataclass(frozen=True)
+class Ranks:
+    """The position of each category of an ordered dtype."""
+
+    order: Categories
+
+    @classmethod
+    def fit(cls, cells: Cells) -> "Ranks":
+        names = [*map(spell, cells.order or ())]
+        counts = cells.counts() + Counter(names)
+        return cls(Categories.of(names, identifies_people(cells.name, counts)))
+
+    def read(self, cells: Cells) -> dict[str, np.ndarray]:
+        ranks = self.order.look_up(cells)
+        return {cells.name: np.where(ranks < len(self.order.names), ranks, np.nan)}
+
+
+def spell(value: Any) -> str:
+    """A value as text, with 7 and 7.0 alike."""
+    number = np.nan if isinstance(value, str) else parse_number(value)[0]
+    if not abs(number) < 2**53:  # long codes differ in digits that floats lose
+        return str(value)
+    return str(int(number)) if number.is_integer() else repr(number)
+
+
+def name_categories(cells: Cells, counts: Counter) -> dict[Any, str]:
+    """For each of the counted values, the commonest of the spellings that mean the same."""
+    apart, commonest = find_codes(cells), dict[str, str]()
+    keys = {value: _key(spell(value)) for value in counts}
+    for value in sorted(counts, key=lambda value: (-counts[value], spell(value))):
+        commonest.setdefault(keys[value], spell(value))
+    return {v: spell(v) if key in apart else commonest[key] for v, key in keys.items()}
+
+
+def find_codes(cells: Cells) -> set[str]:
+    """The keys whose spellings differ on purpose: one domain uses "1.1" and "1.10", or a and A."""
+    apart, values = set(), cells.counts()
+    for _, rows in cells.by_domain():
+        keys = Counter(
+            _key(value)
+            for value, n in cells.counts(rows).items()
+            if isinstance(value, str)
+            and n > 1
+            and (cells.order or value[-1].isdigit() or is_short_code(value, values))
+        )
+        apart |= {key for key, n in keys.items() if n > 1}
+    return apart
+
+
+def _key(text: str) -> str:
+    """The same for spellings that differ in case, accents, spacing or the form of a number."""
+    point, comma, unit = parse_number(text)
+    if abs(number := comma if np.isnan(point) else point) < 2**53 and ":" not in text:
+        return spell(number) + unit
+    if len(text) > 100:  # free text, for which this would take long
+        return text.casefold()
+    plain = strip_accents_unicode(text) if max(text, default="") < "\u0250" else text
+    folded = fold_text(re.sub(r"(?<=\w)[_-](?=[^\W\d])|(?<=[^\W\d])[ #_-]*(?=\d)", " ", plain))
+    return _TRUTH.get(folded, folded)
+
+
+@lru_cache(maxsize=256)
+def _index(
+    names: tuple[str, ...], keys: tuple[str, ...]
+) -> tuple[dict[str, int], dict[str, list[int]]]:
+    """Each name's position, and the positions of each key."""
+    by_key = defaultdict(list)
+    for position, key in enumerate(keys or map(_key, names)):
+        by_key[key].append(position)
+    # Y and N are no new categories beside yes and no.
+    initials = {name[0].lower(): [at] for at, name in enumerate(names) if name.lower() in _TRUTH}
+    return {name: position for position, name in enumerate(names)}, initials | by_key

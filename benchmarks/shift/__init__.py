@@ -1,0 +1,1 @@
+"""The Shift benchmark: sensors, instruments, people and cameras."""

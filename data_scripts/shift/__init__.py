@@ -1,0 +1,1 @@
+"""The measurements of the Shift benchmark: numeric columns, then ``label`` and ``domain``."""

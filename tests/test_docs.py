@@ -17,8 +17,8 @@ import numpy as np
 import pytest
 
 import easyadapt
-from easyadapt.auto import _ensemble_adapt
-from easyadapt.auto._member import Family
+from easyadapt.auto._stacking import Family
+from easyadapt.auto._tabular import _families
 
 ROOT = Path(__file__).parents[1]
 PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -42,13 +42,11 @@ def test_the_blocks_of_a_page_run_in_order(page, tmp_path, monkeypatch):
 def test_the_guides_new_member_joins_the_stack_and_is_saved(monkeypatch):
     guide, names = (ROOT / "CONTRIBUTING.md").read_text(encoding="utf-8"), {}
     exec(textwrap.dedent(re.search(r"```python\n(.*?)```", guide, re.DOTALL)[1]), names)
-    list_members = _ensemble_adapt.list_table_members
-
-    def with_the_mean(*arguments):
-        shared, families = list_members(*arguments)
-        return shared, [*families, Family("mean", names["TargetMean"](), families[0].data)]
-
-    monkeypatch.setattr(_ensemble_adapt, "list_table_members", with_the_mean)
+    monkeypatch.setattr(
+        _families,
+        "list_other_families",
+        lambda inputs, cv: [Family("mean", names["TargetMean"](), inputs)],
+    )
     X, y = np.split(np.random.default_rng(0).normal(size=(80, 3)), [2], axis=1)
     model = easyadapt.EnsembleAdaptRegressor().fit(X, y[:, 0], sample_domain="target")
     assert model.candidates_[0]["family"] == "mean"  # since X is noise

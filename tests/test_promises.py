@@ -4,8 +4,10 @@ import ast
 import importlib
 import inspect
 import json
+import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import easyadapt
@@ -116,6 +118,25 @@ def test_a_package_uses_only_what_its_siblings_export():
                     owner = importlib.import_module(f"{owner.__name__}.{part}")
 
 
+def test_the_engine_knows_no_backend_and_the_backends_use_only_exports():
+    order = ["_stacking", "_linear", "_tabular", "_pretrained"]
+    package = Path(easyadapt.__file__).parent / "auto"
+    for path in package.rglob("*.py"):
+        home = path.relative_to(package).parts[0]
+        for used, inner in re.findall(
+            r"from easyadapt\.auto\.(\w+)(\.\w+)?", path.read_text("utf-8")
+        ):
+            if used in order and used != home:
+                assert not inner, f"{path.name} imports {used}{inner}"
+            if home in order:
+                assert used in order[: order.index(home) + 1], f"{path.name} imports {used}"
+
+
+def test_no_folder_holds_over_twenty_files():
+    folders = Counter(path.parent for path in Path(easyadapt.__file__).parent.rglob("*.py"))
+    assert [folder.name for folder, n_files in folders.items() if n_files > 20] == []
+
+
 def test_nothing_private_is_imported_from_scikit_learn():
     for file, _, (library, *parts) in imports():
         assert library != "sklearn" or not any(part.startswith("_") for part in parts), file
@@ -129,8 +150,8 @@ def test_records_are_frozen_dataclasses():
             ):
                 text = ast.unparse(part)
                 assert text != "NamedTuple", node.name
-                is_member = "_member" in str(path)  # an estimator, which fit changes
-                assert is_member or not text.startswith("dataclass") or "frozen=True" in text
+                is_fitted = "auto" in path.parts and "eq=False" in text  # a member or a backend
+                assert is_fitted or not text.startswith("dataclass") or "frozen=True" in text
 
 
 if __name__ == "__main__":

@@ -38,7 +38,6 @@ from easyadapt._core._containers import (
     as_rows,
     category_columns,
     column_names,
-    copy_alone,
     count_rows,
     declared_levels,
     frame_library,
@@ -69,6 +68,7 @@ from easyadapt._core._labels import (
 )
 from easyadapt._core._linear_model import (
     LinearModel,
+    ScoringModel,
     pick_classes,
     positive_classes,
     score_rows,
@@ -101,7 +101,13 @@ from easyadapt._core._objective import (
     weigh_classes,
     weigh_rows,
 )
-from easyadapt._core._preprocessing import fit_on_partly_labeled, input_for, transform_rows
+from easyadapt._core._preprocessing import (
+    apply_preprocessor,
+    fit_on_partly_labeled,
+    fit_preprocessor,
+    input_for,
+    transform_rows,
+)
 from easyadapt._core._report import Report, choose_decimals, printable
 from easyadapt._core._rows import Rows, read_batch, read_rows, read_stacked
 from easyadapt._core._shares import match_class_shares, most_confident

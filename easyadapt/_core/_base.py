@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone, is_classifier
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -30,13 +30,7 @@ from easyadapt._core._containers import (
 )
 from easyadapt._core._domains import encode_domains, find_domains, order_domains
 from easyadapt._core._labels import check_comparable, check_no_gap_code, read_classes, read_labels
-from easyadapt._core._preprocessing import (
-    check_same_output,
-    describe_columns,
-    fit_on_partly_labeled,
-    fit_transformer,
-    transform_rows,
-)
+from easyadapt._core._preprocessing import apply_preprocessor, fit_preprocessor
 from easyadapt._core._rows import REGRESSOR, Rows, read_batch, read_rows
 from easyadapt._core.meta import is_estimator, may_read_dicts, needs_fitting, task_of, unfitted_copy
 from easyadapt._stored import Stored
@@ -265,9 +259,7 @@ class DomainEstimator(DomainReader):
     def _read_features(self, X: Any, sample_domain: Any) -> tuple[Any, Any]:
         check_is_fitted(self)
         X, sample_domain = self._split_later_input(X, sample_domain)
-        if self.preprocessor_ is not None:
-            X = transform_rows(self.preprocessor_, X)
-            check_same_output(self._preprocessed, X)
+        X = apply_preprocessor(self.preprocessor_, self._preprocessed, X)
         return self._check_features(X), sample_domain
 
     def _read_new_rows(self, X: Any, sample_domain: Any) -> tuple[Any, np.ndarray]:
@@ -284,17 +276,8 @@ class DomainEstimator(DomainReader):
         return self.preprocessor
 
     def _fit_preprocessor(self, X: Any, rows: Rows | None) -> Any:
-        preprocessor, self.preprocessor_ = self._choose_preprocessor(X), None
-        if preprocessor is None:
-            return X
-        if not hasattr(preprocessor, "transform"):
-            raise ValueError(f"preprocessor must be a transformer; got {preprocessor!r}.")
-        self.preprocessor_ = clone(preprocessor)
-        if rows is None:
-            X = fit_transformer(self.preprocessor_, X, None)
-        else:
-            X = fit_on_partly_labeled(self.preprocessor_, X, rows.y, rows.labeled)
-        self._preprocessed = describe_columns(X)
+        preprocessor = self._choose_preprocessor(X)
+        self.preprocessor_, self._preprocessed, X = fit_preprocessor(preprocessor, X, rows)
         return X
 
     def score(

@@ -160,21 +160,6 @@ def take_rows(X: Any, rows: np.ndarray) -> Any:
     return nw.to_native(nw.from_native(X, pass_through=True)[rows], pass_through=True)
 
 
-def copy_alone(X: Any) -> Any:
-    """A copy with nothing of the rows that ``X`` was taken from: no index or unused category."""
-    X = take_rows(X, np.arange(count_rows(X)))
-    if not (is_frame(X) or _is_series(X)):
-        return X
-    rows = nw.maybe_reset_index(nw.from_native(X, eager_only=True, allow_series=True))
-    frame = rows.to_frame() if isinstance(rows, nw.Series) else rows
-    frame = frame.with_columns(
-        nw.new_series(c.name, c.to_list(), backend=c.implementation).cast(nw.Categorical)
-        for c in frame.iter_columns()
-        if c.dtype in (nw.Categorical, nw.Enum)
-    )
-    return (frame if is_frame(X) else frame[:, 0]).to_native()
-
-
 def select_columns(X: Any, positions: list[int], names: list[Any]) -> Any:
     """Some columns of a frame, under these names."""
     if hasattr(X, "iloc"):

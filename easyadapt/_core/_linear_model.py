@@ -13,7 +13,29 @@ from easyadapt._core._base import DomainEstimator
 from easyadapt._core._domains import no_target_message
 
 
-class LinearModel(DomainEstimator):
+class ScoringModel(DomainEstimator):
+    """Predicts by scores: one for two classes or numbers, else one for each class or label."""
+
+    def _scores(self, X: Any, sample_domain: Any) -> np.ndarray:
+        raise NotImplementedError
+
+    @available_if(is_classifier)
+    def decision_function(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
+        """Return scores of shape (n_samples, n_classes), or (n_samples,) for two classes."""
+        scores = self._scores(X, sample_domain)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
+        """Return the label or outcome of each row; for several labels per row, a 0/1 matrix."""
+        if not is_classifier(self):
+            return self._scores(X, sample_domain)[:, 0]
+        scores = self.decision_function(X, sample_domain=sample_domain)
+        if self._is_multilabel:
+            return (scores > 0).astype(np.int64)
+        return pick_classes(scores, self.classes_)
+
+
+class LinearModel(ScoringModel):
     """Holds ``_weights`` of shape (n_domains + 1, n_outputs, n_features + 1).
 
     The shared hypothesis comes after the domains', and each intercept after its weights.
@@ -21,23 +43,9 @@ class LinearModel(DomainEstimator):
 
     _weights: np.ndarray
 
-    @available_if(is_classifier)
-    def decision_function(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
-        """Return scores of shape (n_samples, n_classes), or (n_samples,) for two classes."""
-        scores = self._linear_scores(X, sample_domain)
-        return scores[:, 0] if scores.shape[1] == 1 else scores
-
-    def predict(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
-        """Return the label or outcome of each row; for several labels per row, a 0/1 matrix."""
-        if not is_classifier(self):
-            return self._linear_scores(X, sample_domain)[:, 0] + getattr(self, "y_offset_", 0.0)
-        scores = self.decision_function(X, sample_domain=sample_domain)
-        if self._is_multilabel:
-            return (scores > 0).astype(np.int64)
-        return pick_classes(scores, self.classes_)
-
-    def _linear_scores(self, X: Any, sample_domain: Any) -> np.ndarray:
-        return score_rows(*self._read_new_rows(X, sample_domain), self._weights)
+    def _scores(self, X: Any, sample_domain: Any) -> np.ndarray:
+        scores = score_rows(*self._read_new_rows(X, sample_domain), self._weights)
+        return scores + getattr(self, "y_offset_", 0.0)
 
     def _shaped_hypotheses(self) -> tuple[np.ndarray, np.ndarray]:
         """The weights and intercepts of each domain, then the shared, in scikit-learn's shapes."""

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 from easyadapt._core._checks import list_values
 from easyadapt._core._containers import (
@@ -13,7 +14,28 @@ from easyadapt._core._containers import (
     stack_rows,
     take_rows,
 )
+from easyadapt._core._rows import Rows
 from easyadapt._core.meta import needs_labels, steps_of, takes_text
+
+
+def fit_preprocessor(preprocessor: Any, X: Any, rows: Rows | None) -> tuple[Any, Any, Any]:
+    """Return a fitted clone, a description of its columns, and the features of ``X``."""
+    if preprocessor is None:
+        return None, None, X
+    if not hasattr(preprocessor, "transform"):
+        raise ValueError(f"preprocessor must be a transformer; got {preprocessor!r}.")
+    fitted = clone(preprocessor)
+    if rows is None:
+        X = fit_transformer(fitted, X, None)
+    else:
+        X = fit_on_partly_labeled(fitted, X, rows.y, rows.labeled)
+    return fitted, _describe_columns(X), X
+
+
+def apply_preprocessor(fitted: Any, columns: Any, X: Any) -> Any:
+    if fitted is not None:
+        _check_same_output(columns, X := transform_rows(fitted, X))
+    return X
 
 
 def input_for(estimator: Any, X: Any) -> Any:
@@ -72,16 +94,16 @@ def _check_output(transformer: Any, X: Any, output: Any) -> Any:
     return output
 
 
-def describe_columns(X: Any) -> tuple[tuple[int, ...], list[Any]]:
+def _describe_columns(X: Any) -> tuple[tuple[int, ...], list[Any]]:
     """The shape of a row, and the names of its columns if they have any."""
     return tuple(getattr(X, "shape", ())[1:]), column_names(X)
 
 
-def check_same_output(fitted: Any, X: Any) -> None:
-    """Require the columns that ``describe_columns`` found in ``fit``, if it was asked."""
+def _check_same_output(fitted: Any, X: Any) -> None:
+    """Require the columns that ``_describe_columns`` found in ``fit``, if it was asked."""
     if fitted is None:
         return
-    (fitted_shape, fitted_names), (shape, names) = fitted, describe_columns(X)
+    (fitted_shape, fitted_names), (shape, names) = fitted, _describe_columns(X)
     if names and fitted_names and names != fitted_names:
         found = f"the columns {list_values(names)}, but in fit {list_values(fitted_names)}"
     elif shape and fitted_shape and shape != fitted_shape:

@@ -55,7 +55,7 @@ class Rows:
     identifier: str | None = None  # the column that was found to name people or things
     positive: Any = None  # of two classes, the one that F1 and its kin are about
     target_classes: np.ndarray | None = None  # if the sources' are yet to be mapped onto them
-    answers: np.ndarray | None = None  # what a source model says of each row
+    source_predictions: np.ndarray | None = None  # what a source model says of each row
 
     @property
     def clusters(self) -> np.ndarray:
@@ -116,8 +116,8 @@ class Rows:
 
     def subset(self, selection: np.ndarray) -> "Rows":
         """The rows in a mask or at some positions, with the same domains and classes."""
-        names = "codes", "labeled", "weights", "chosen", "groups", "times", "related", "answers"
-        per_row = {name: getattr(self, name) for name in names}
+        names = "codes", "labeled", "weights", "chosen", "groups", "times", "related"
+        per_row = {name: getattr(self, name) for name in (*names, "source_predictions")}
         positions = np.arange(len(self.codes))[selection]
         return replace(
             self,

@@ -46,7 +46,7 @@ class EncodedTable:
         Scaled numbers, marks of missing values and the indicators of small categories.
     wide : CSR matrix
         The indicators of large categories, and words. It often has no columns.
-    answers : ndarray or None
+    source_predictions : ndarray or None
         What a model that was fitted elsewhere says of the rows.
     passed : data frame, array or None
         The rows as the user has them, for a learner that reads its columns itself.
@@ -55,7 +55,7 @@ class EncodedTable:
     trees: np.ndarray
     narrow: np.ndarray
     wide: sparse.csr_matrix
-    answers: np.ndarray | None = None
+    source_predictions: np.ndarray | None = None
     passed: Any = None
 
     def __len__(self) -> int:
@@ -64,9 +64,9 @@ class EncodedTable:
     def take(self, rows: Any) -> "EncodedTable":
         if isinstance(rows, slice) and rows.indices(len(self)) == (0, len(self), 1):
             return self  # slicing a sparse matrix takes longer than predicting a row
-        answers = None if self.answers is None else self.answers[rows]
+        source = None if self.source_predictions is None else self.source_predictions[rows]
         passed = None if self.passed is None else take_rows(self.passed, np.arange(len(self))[rows])
-        return EncodedTable(self.trees[rows], self.narrow[rows], self.wide[rows], answers, passed)
+        return EncodedTable(self.trees[rows], self.narrow[rows], self.wide[rows], source, passed)
 
     def linear(self) -> Any:
         """``narrow`` beside ``wide``: dense if that is all there is."""

@@ -17,7 +17,7 @@ _OPTIONS: dict[str, Any] = {
     "_nrt": False,  # kernels allocate nothing, so need not count references
     "no_cfunc_wrapper": True,
 }
-_SOURCES = "_compile.py", "_instructions.py", "_kernels.py", "_losses.py", "_symmetric_trees.py"
+_SOURCES = "_compile.py", "_instructions.py", "_kernels.py", "_losses.py"
 
 
 def _fingerprint() -> str:

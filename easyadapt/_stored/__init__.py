@@ -2,5 +2,5 @@
 
 # ruff: noqa: F401
 
-from easyadapt._stored import _old_readers
+from easyadapt._stored import _old_paths, _old_readers
 from easyadapt._stored._format import FORMAT, Stored, stored_as

@@ -1,48 +1,11 @@
 """From formats 1 and 2, which named private classes, to the plain state of format 3."""
 
-import importlib
-import sys
-from functools import partial
 from os import PathLike
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from easyadapt._stored._parts import Migrations, State, part
-
-#: Classes that old files seek in modules that are gone: where each is now, if it still exists.
-_GONE: dict[str, dict[str, str | None]] = {
-    "_features._kinds": dict.fromkeys(["Numbers", "Ranks", "Dates", "Levels"]),
-    "_features._table": {"TableFeatures": "easyadapt._features", "_Feature": None},
-    "auto._intervals": {"Misses": None},
-    "auto._tables": {},
-    "auto._tables._correction": dict.fromkeys(["_Corrected", "_Terms"]),
-    "auto._tables._estimators": dict.fromkeys(
-        ["EnsembleAdaptClassifier", "EnsembleAdaptRegressor"], "easyadapt"
-    ),
-    "auto._tables._family": dict.fromkeys(["_OneShared", "_OwnTrees"]),
-    "auto._tables._inputs": {"InputMaker": None},
-    "auto._tables._learners": dict.fromkeys(
-        ["Boosting", "Bumps", "Constant", "Forest", "Smooth", "Space"]
-    ),
-    "auto._tables._linear": {"_Hypotheses": None},
-    "auto._tables._outcome": {"OutcomeScale": None},
-    "auto._tables._shared": {"SharedModel": None},
-}
-
-
-def _find_class(classes: dict[str, str | None], name: str) -> type:
-    """The class as it is now, or else an empty one that takes the old attributes."""
-    if name not in classes:
-        raise AttributeError(name)
-    home = classes[name]
-    return getattr(importlib.import_module(home), name) if home else type(name, (), {})
-
-
-for _name, _classes in _GONE.items():
-    _module = sys.modules[f"easyadapt.{_name}"] = ModuleType(f"easyadapt.{_name}")
-    vars(_module)["__getattr__"] = partial(_find_class, _classes)
 
 
 def _table_features(state: State) -> None:

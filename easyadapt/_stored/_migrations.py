@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from easyadapt._stored import _format_2, _table_migrations
+from easyadapt._stored import _format_2, _self_tuning_migrations, _table_migrations
 from easyadapt._stored._parts import PART, Migrations, State
 
 #: The steps that lead away from each format. Formats 1 and 2 share theirs.
 _STEPS: dict[int, list[Migrations]] = {
     2: [_format_2.MIGRATIONS],
-    3: [_table_migrations.MIGRATIONS],
+    3: [_self_tuning_migrations.MIGRATIONS, _table_migrations.MIGRATIONS],
 }
 
 

@@ -1,8 +1,7 @@
-"""What the self-tuning estimators share: their fit, and their probabilities."""
+"""What the self-tuning estimators share: their fit, and their predictions."""
 
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -14,44 +13,39 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from easyadapt._core import (
-    DomainEstimator,
     Rows,
-    as_floats,
+    ScoringModel,
     check_n_jobs,
+    check_no_domain_column,
+    column_names,
     count_rows,
-    list_values,
+    find_columns,
     make_rng,
     read_target_classes,
+    split_domain_column,
     take_rows,
 )
-from easyadapt._features import SentenceEncoder, TextFeatures, share_encoder
-from easyadapt._resampling import Residuals, natural_limits, per_class, relate
-from easyadapt.auto import _defaults as defaults
-from easyadapt.auto._blend import Blend
-from easyadapt.auto._class_mapping import Relabeller, describe_mapping
-from easyadapt.auto._cross_validation import CrossValidation
-from easyadapt.auto._member import Family, Labels
-from easyadapt.auto._outliers import find_outlying_outcomes
-from easyadapt.auto._parallel import workers
-from easyadapt.auto._report import explain, list_candidates
-from easyadapt.auto._scoring import Scoring
-from easyadapt.auto._stack import Stack, fit_stack
+from easyadapt._features import SentenceEncoder, share_encoder
+from easyadapt._resampling import per_class, relate
+from easyadapt.auto._stacking import (
+    Backend,
+    CrossValidation,
+    LabelShift,
+    Scoring,
+    Stack,
+    TrainingSet,
+    defaults,
+    explain,
+    fit_stack,
+    list_candidates,
+    mix_with_sources_alone,
+    read_class_prior,
+    workers,
+)
 
 
-@dataclass(frozen=True)
-class Features:
-    """The training rows as an estimator's members read them."""
-
-    data: Any
-    rows: Rows  # without any that were left out
-    #: Rows whose labels the features have seen, or that mislead: they are never held out.
-    reserved: np.ndarray | bool = False
-    notes: tuple[str, ...] = ()  # for the report
-    relabeller: Relabeller | None = None
-
-
-class SelfTuning(DomainEstimator):
-    """Runs the stack. A subclass makes features, lists its members, and keeps the result."""
+class SelfTuning(ScoringModel):
+    """Fits a stack of the members that a backend offers, and keeps the predictor that it builds."""
 
     __metadata_request__fit: ClassVar = {"chosen": True, "groups": True, "times": True}
 
@@ -60,54 +54,12 @@ class SelfTuning(DomainEstimator):
     n_jobs: int | None
     verbose: int
     random_state: Any
+    _predictor: Any
     #: What ``scoring`` adds to the calibrated scores.
     _decision_offsets: np.ndarray | float
-    _residuals: Residuals | None
 
-    def _make_features(self, X: Any, rows: Rows, rng: np.random.Generator) -> Features:
-        """Fit the features to rows that all have some weight."""
+    def _make_backend(self, X: Any) -> Backend:
         raise NotImplementedError
-
-    def _list_members(
-        self, features: Features, cv: CrossValidation, rng: np.random.Generator
-    ) -> list[Family]:
-        raise NotImplementedError
-
-    def _fit_stack(
-        self, cv: CrossValidation, families: list[Family], class_prior: np.ndarray | None
-    ) -> Stack:
-        return fit_stack(cv, families, class_prior)
-
-    def _keep(self, stack: Stack, features: Features) -> list[str]:
-        """Store the fitted members and the offsets, and return any notes for the report."""
-        raise NotImplementedError
-
-    def _scores(self, X: Any, sample_domain: Any) -> np.ndarray:
-        """A column for each output, with the decision offsets."""
-        raise NotImplementedError
-
-    def _text_features(self) -> list[TextFeatures]:
-        raise NotImplementedError
-
-    def set_params(self, **params: Any) -> Any:
-        """Set parameters. A fitted model follows ``encoder`` to a new folder, without a refit."""
-        super().set_params(**params)
-        if hasattr(self, "decisions_") and any(name.startswith("encoder") for name in params):
-            for text in self._text_features() if self.encoder is not None else ():
-                if isinstance(text.encoder_, SentenceEncoder):
-                    text.encoder_._follow(self.encoder)
-        return self
-
-    def __sklearn_clone__(self) -> Any:
-        shared = {
-            name: vars(self)[name] for name in ("encoder", "source_model") if name in vars(self)
-        }
-        without_them = object.__new__(type(self))
-        without_them.__dict__ = vars(self) | dict.fromkeys(shared)
-        twin = super(SelfTuning, without_them).__sklearn_clone__()
-        vars(twin).update(shared)
-        twin.encoder = share_encoder(self.encoder)
-        return twin
 
     def fit(
         self,
@@ -134,7 +86,7 @@ class SelfTuning(DomainEstimator):
             Domain of each row.
         chosen : array-like of bool of shape (n_samples,), default=None
             True where a label was asked for by a model, not drawn at random. Such rows train,
-            but never estimate an error, a calibration or a class share.
+            but never estimate an error, a calibration or a class proportion.
         groups : array-like of shape (n_samples,), default=None
             Each row's person, order or ticket. Estimates then hold for new groups.
         times : array-like of shape (n_samples,), default=None
@@ -146,81 +98,109 @@ class SelfTuning(DomainEstimator):
         self
         """
         with self._unfitted_on_failure():
-            check_n_jobs(self.n_jobs)
-            if not isinstance(self.verbose, Integral) or self.verbose < 0:
-                raise ValueError(f"verbose must be an integer >= 0; got {self.verbose!r}.")
             per_row = {"chosen": chosen, "groups": groups, "times": times}
             X, rows = self._read_rows(X, y, sample_domain, sample_weight=sample_weight, **per_row)
-            vars(self).pop("pos_label_", None)
-            if is_classifier(self):
-                self.class_mapping_: dict[Any, dict[Any, float]] | None = None
-            stack = self._fit_rows(X, rows)
-        if stack is not None:
-            _warn(stack)
+            self._fit_rows(X, rows)
         return self
 
-    def _map_classes(
-        self, features: Features, score: Callable[[Rows, np.ndarray], np.ndarray]
-    ) -> Features:
-        """Put the sources' labels in the target's own classes; see ``Relabeller.fit``."""
-        rows = features.rows
-        if (classes := rows.target_classes) is None:
-            return features
-        self.classes_, own, in_source = classes, rows.with_classes(classes), ~rows.is_target
-        if not in_source.any():
-            return replace(features, rows=own)
-        relabeller = Relabeller.fit(rows, classes, score)
-        mapping = relabeller.mapping(rows.weights)
-        if not mapping.any():
-            raise ValueError(
-                "No source class has a name in target_classes, and no target label shows what it "
-                "maps to. Label some target rows of each class."
-            )
-        self.class_mapping_, notes = describe_mapping(mapping, relabeller.source_classes, classes)
-        y, is_unmapped = Labels.of(own).y, np.zeros_like(in_source)
-        y[in_source], beliefs = relabeller.relabel(rows.weights)
-        is_unmapped[in_source] = beliefs == 0
-        return replace(
-            features,
-            rows=replace(own, y=classes[y[rows.labeled]]),
-            reserved=features.reserved | is_unmapped,
-            notes=(*features.notes, *notes),
-            relabeller=relabeller if notes else None,
-        )
-
-    def _fit_rows(self, X: Any, rows: Rows) -> Stack | None:
-        if own := rows.for_target(read_target_classes(self)):
-            rows = replace(rows, target_classes=own.classes)
-        own = own or rows
-        scoring = Scoring.read(self.scoring, own, getattr(self, "pos_label", None))
-        class_prior = read_class_prior(getattr(self, "class_prior", None), own)
+    def _fit_rows(self, X: Any, rows: Rows) -> None:
+        rows, scoring, class_prior = self._read_goal(rows)
         fold_rng, rng = make_rng(self.random_state), make_rng(self.random_state)
         X, rows, notes = _usable_rows(X, rows)
-        features = self._make_features(X, rows, rng)
+
+        backend = self._make_backend(X)
+        training = backend.fit_features(X, rows, rng)
         with workers(self.n_jobs, self.verbose) as run:
-            offset_sd = 0.0 if class_prior is None else defaults.OFFSET_SD_FOR_OTHER_SHARES
             cv = CrossValidation(
-                features.rows,
+                training.rows,
                 scoring,
                 run,
                 fold_rng,
-                reserved=features.reserved,
-                least_offset_sd=offset_sd,
-                relabeller=features.relabeller,
+                reserved=training.reserved,
+                least_offset_sd=0.0 if class_prior is None else defaults.OFFSET_SD_FOR_LABEL_SHIFT,
+                relabeller=training.relabeller,
             )
-            stack = self._fit_stack(cv, self._list_members(features, cv, rng), class_prior)
-            self._decision_offsets = stack.decision_offsets
-            self._residuals = None if is_classifier(self) else measure_residuals(cv, stack.blend)
-            notes += self._keep(stack, features)
+            families = backend.prefit_families(cv, rng)
+            stack = fit_stack(cv, families, class_prior)
+            if backend.mixes_with_sources_alone:
+                stack = mix_with_sources_alone(stack, families, class_prior)
+            self._predictor = backend.fit_predictor(stack)
+
+        self._decision_offsets = stack.decision_offsets
         self.candidates_ = list_candidates(stack)
-        self.decisions_ = [*features.notes, *notes, *explain(stack)]
-        if own.classes is not None:
-            self.class_prior_ = stack.shares
-            self.pool_shares_ = stack.pool and stack.pool.shares
-            self.pool_mismatch_ = bool(stack.pool and stack.pool.is_shifted)
-            if scoring.name == "f1":
-                self.pos_label_ = own.classes.tolist()[scoring.positive]
-        return stack
+        self.decisions_ = [*backend.notes, *notes, *explain(stack)]
+        if is_classifier(self):
+            self._describe_classes(training, scoring, stack.class_prior, stack.shift)
+        _warn(stack)
+
+    def _read_goal(self, rows: Rows) -> tuple[Rows, Scoring, np.ndarray | None]:
+        """Check the parameters. The rows come back with the target's classes, if those differ."""
+        check_n_jobs(self.n_jobs)
+        if not isinstance(self.verbose, Integral) or self.verbose < 0:
+            raise ValueError(f"verbose must be an integer >= 0; got {self.verbose!r}.")
+        if of_target := rows.for_target(read_target_classes(self)):
+            rows = replace(rows, target_classes=of_target.classes)
+        scoring = Scoring.read(self.scoring, of_target or rows, getattr(self, "pos_label", None))
+        return (
+            rows,
+            scoring,
+            read_class_prior(getattr(self, "class_prior", None), of_target or rows),
+        )
+
+    def _describe_classes(
+        self,
+        training: TrainingSet,
+        scoring: Scoring,
+        class_prior: np.ndarray | None,
+        shift: LabelShift | None,
+    ) -> None:
+        self.classes_ = np.asarray(training.rows.classes)
+        self.class_mapping_, self.class_prior_ = training.class_mapping, class_prior
+        self.pool_shares_ = shift and shift.proportions
+        self.pool_mismatch_ = bool(shift and shift.is_shifted)
+        self.__dict__.pop("pos_label_", None)
+        if scoring.name == "f1":
+            self.pos_label_ = self.classes_.tolist()[scoring.positive]
+
+    @property
+    def column_kinds_(self) -> dict[str, str]:
+        """How each column was read, if ``X`` was a table."""
+        if (kinds := self._predictor.column_kinds) is None:
+            raise AttributeError("Only a model that has read a table has column_kinds_.")
+        return kinds
+
+    @property
+    def _domain_name(self) -> str | None:
+        names = self._numbered_columns or list(getattr(self, "feature_names_in_", ()))
+        position = self._domain_position
+        return str(names[position]) if names and position is not None else None
+
+    def _split_later_input(self, X: Any, sample_domain: Any) -> tuple[Any, Any]:
+        """Unlike a linear model's, a table's columns may come in any order."""
+        if not (self._predictor.matches_by_name and column_names(X := self._as_later_rows(X))):
+            return super()._split_later_input(X, sample_domain)
+        if (name := self._domain_name) is None:
+            return X, sample_domain
+        position, *others = find_columns(column_names(X), [name, *self.column_kinds_])
+        if position is None and sample_domain is None:
+            check_no_domain_column(X, others, self.domains_, name)
+        return split_domain_column(X, position, sample_domain)
+
+    def _read_features(self, X: Any, sample_domain: Any) -> tuple[Any, Any]:
+        check_is_fitted(self)
+        X, sample_domain = self._split_later_input(X, sample_domain)
+        codes = self._encode_domains(sample_domain, count_rows(X))
+        return self._predictor.transform(X, codes), sample_domain
+
+    def _scores(self, X: Any, sample_domain: Any) -> np.ndarray:
+        features, codes = self._read_new_rows(X, sample_domain)
+        return self._predictor.scores(features, codes)
+
+    def _committee_scores(self, X: Any) -> list[tuple[float, np.ndarray]]:
+        """For active learning: the weight and the scores of each member, on target rows."""
+        members = self._predictor.member_scores(*self._read_new_rows(X, None))
+        total = sum(factor for factor, _ in members)
+        return [(f / total, total * scores + self._predictor.offsets) for f, scores in members]
 
     @available_if(is_classifier)
     def predict_proba(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
@@ -240,96 +220,78 @@ class SelfTuning(DomainEstimator):
     def predict_interval(
         self, X: Any, coverage: float = 0.9, *, sample_domain: Any = None
     ) -> np.ndarray:
-        """Return the lower and upper end for each target row, of shape (n_samples, 2).
+        """Return a conformal prediction interval for each target row, of shape (n_samples, 2).
 
         About ``coverage`` of the outcomes of new target rows lie within them. The widths come from
         the held-out errors on the randomly labelled target rows, and follow the prediction if
         those errors do. The two sides may differ, and stop at a natural limit such as zero. The
-        promise is for the rows on the whole, not for each kind of row.
+        guarantee is for the rows on the whole, not for each kind of row.
         """
-        check_is_fitted(self)
-        if self._residuals is None:
-            raise ValueError("This model was saved before it could give intervals. Fit it again.")
-        features, domains = self._split_later_input(X, sample_domain)
-        if self.target_domain_ is not None and np.any(
-            self._encode_domains(domains, count_rows(features)) != len(self.domains_) - 1
-        ):
+        features, codes = self._read_new_rows(X, sample_domain)
+        if self.target_domain_ is not None and np.any(codes != len(self.domains_) - 1):
             raise ValueError(
                 f"The errors were measured on the target {self.target_domain_!r} alone, so there "
                 "are no intervals for rows of other domains. Pass only target rows."
             )
-        return self._intervals(X, sample_domain, self._residuals, coverage)
+        predicted = self._predictor.scores(features, codes)[:, 0]
+        return self._predictor.intervals(features, predicted, coverage)
 
-    def _intervals(
-        self, X: Any, sample_domain: Any, residuals: Residuals, coverage: float
-    ) -> np.ndarray:
-        return residuals.interval(self.predict(X, sample_domain=sample_domain), coverage)
+    def set_params(self, **params: Any) -> Any:
+        """Set parameters. A fitted model follows ``encoder`` to a new folder, without a refit."""
+        super().set_params(**params)
+        if self.__sklearn_is_fitted__() and any(name.startswith("encoder") for name in params):
+            texts = getattr(self._predictor.features, "texts", {})
+            for text in texts.values() if self.encoder is not None else ():
+                if isinstance(text.encoder_, SentenceEncoder):
+                    text.encoder_._follow(self.encoder)
+        return self
 
+    def __sklearn_clone__(self) -> Any:
+        shared = {
+            name: vars(self)[name] for name in ("encoder", "source_model") if name in vars(self)
+        }
+        without_them = object.__new__(type(self))
+        without_them.__dict__ = vars(self) | dict.fromkeys(shared)
+        twin = super(SelfTuning, without_them).__sklearn_clone__()
+        vars(twin).update(shared)
+        twin.encoder = share_encoder(self.encoder)
+        return twin
 
-def measure_residuals(cv: CrossValidation, blend: Blend) -> Residuals:
-    """Only rows drawn at random from where the model will run can say how far it misses."""
-    serves_all = cv.rows.target is None and not cv.rows.chosen[cv.held_out].any()
-    rows = slice(None if cv.is_on_target or serves_all else 0)
-    predicted, limits = blend.evaluation.scores[rows, 0], natural_limits(cv.rows.y)
-    residuals = Residuals.measure(predicted, cv.y[rows], cv.weights[rows], limits)
-    if cv.rows.times is None or not len(predicted):
-        return residuals
-    periods = np.repeat(np.arange(len(cv.folds)), [len(fold.test) for fold in cv.folds])
-    return residuals.widened(cv.y - predicted, predicted, periods)
+    def _forget_fit(self) -> None:
+        super()._forget_fit()
+        self.__dict__.pop("_predictor", None)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_predictor")
 
 
 def _usable_rows(X: Any, rows: Rows) -> tuple[Any, Rows, list[str]]:
-    """The rows that have some weight and no outlying outcome, with those that belong together."""
-    outlying, notes = find_outlying_outcomes(rows), []
-    if outlying.any():
-        notes.append(
-            f"The outcomes {list_values(np.unique(rows.labels_of(outlying)), 5)} lie far beyond "
-            "all others, so their rows played no part. If they are real, model the logarithm of y."
-        )
-    if not (used := (rows.weights > 0) & ~outlying).all():
+    """The rows that have some weight, with those that belong together; and notes on the latter."""
+    if not (used := rows.weights > 0).all():
         X, rows = take_rows(X, used), rows.subset(used)
-    rows, found = relate(X, replace(rows, weights=rows.weights / rows.weights[rows.labeled].mean()))
-    return X, rows, notes + found
+    return X, *relate(X, replace(rows, weights=rows.weights / rows.weights[rows.labeled].mean()))
 
 
 def _warn(stack: Stack) -> None:
     rows = stack.cv.rows
-    if stack.pool and stack.pool.is_shifted:
+    if stack.shift and stack.shift.is_shifted:
         warnings.warn(
-            "The unlabelled rows seem to have other class shares (pool_shares_) than the "
+            "The unlabelled rows seem to have other class proportions (pool_shares_) than the "
             "model is fitted for (class_prior_), and were treated accordingly. If new rows "
-            "will be like the unlabelled ones, give their shares as class_prior=."
-            + " Choosing rows from a small pool can cause this, and calls for no change."
+            "will be like the unlabelled ones, give their proportions as class_prior=."
+            + " Choosing rows from a small set can cause this, and calls for no change."
             * bool(rows.chosen.any()),
-            stacklevel=3,
+            stacklevel=4,
         )
     if not stack.cv.is_on_target and (rows.chosen & rows.is_target).any():
         warnings.warn(
-            "All or nearly all target labels are chosen, so the target's error, class shares and "
-            "calibration cannot be estimated. Also label some target rows drawn at random.",
-            stacklevel=3,
+            "All or nearly all target labels are chosen, so the target's error, class proportions "
+            "and calibration cannot be estimated. Also label some target rows drawn at random.",
+            stacklevel=4,
         )
     if not all(term.member.converged_ for term in stack.terms):
         warnings.warn(
             "The solver did not converge for a model in the result. Rescale the features.",
             ConvergenceWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
-
-
-def read_class_prior(class_prior: Any, rows: Rows) -> np.ndarray | None:
-    if class_prior is None or rows.classes is None:
-        return None
-    if rows.is_multilabel:
-        raise ValueError("class_prior is for one label per row. With several, leave it at None.")
-    shares, classes = class_prior, rows.classes
-    if hasattr(shares, "items"):  # a dict, or a Series such as value_counts gives
-        by_class = dict(shares.items())
-        shares = [by_class.pop(label, np.nan) for label in classes.tolist()] + [0] * len(by_class)
-    shares = as_floats("class_prior", shares)
-    if shares.shape != classes.shape or not (shares > 0).all() or abs(shares.sum() - 1) > 0.011:
-        raise ValueError(
-            f"class_prior must give each of the classes {list_values(classes)} a share above 0, "
-            f"summing to 1; got {class_prior!r}."
-        )
-    return shares / shares.sum()

@@ -1,4 +1,4 @@
-"""The parameter ``estimators``: its learners' names and settings, and their checks."""
+"""The parameter ``estimators``: its learners' names and parameters, and their checks."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from easyadapt.auto._base import SelfTuning
 
 
 class TakesLearners(SelfTuning):
-    """Makes each learner and its settings a parameter, as the steps of a Pipeline are."""
+    """Makes each learner and its hyperparameters a parameter, as the steps of a Pipeline are."""
 
     estimators: Any = None
     #: The name of a domain column that a caller has taken out, and that a learner may still name.
@@ -24,20 +24,22 @@ class TakesLearners(SelfTuning):
         return twin
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Get parameters, with those of each of the ``estimators`` as ``<name>__<setting>``."""
+        """Get parameters, with those of each of the ``estimators`` as ``<name>__<parameter>``."""
         parameters = super().get_params(deep)
         for name, learner in _with_names(self.estimators) if deep else ():
             inner = learner.get_params() if meta.is_estimator(learner) else {}
-            own = {name: learner} | {f"{name}__{key}": value for key, value in inner.items()}
-            parameters = own | parameters
+            nested = {f"{name}__{key}": value for key, value in inner.items()}
+            parameters = {name: learner} | nested | parameters
         return parameters
 
     def set_params(self, **params: Any) -> Any:
         """Set parameters. The name of one of the ``estimators`` replaces that learner."""
         if "estimators" in params:
             super().set_params(estimators=params.pop("estimators"))
-        named, own = _with_names(self.estimators), self.get_params(deep=False)
-        if replaced := {name: params.pop(name) for name, _ in named if name in params.keys() - own}:
+        named, taken = _with_names(self.estimators), self.get_params(deep=False)
+        if replaced := {
+            name: params.pop(name) for name, _ in named if name in params.keys() - taken
+        }:
             self.estimators = [(name, replaced.get(name, learner)) for name, learner in named]
         return super().set_params(**params)
 
@@ -49,8 +51,10 @@ class TakesLearners(SelfTuning):
                 "estimators must be a list of learners, or of (name, learner) pairs; got "
                 f"{self.estimators!r:.60}. Put a single one in a list."
             )
-        names, own = [name for name, _ in named], self.get_params(deep=False)
-        if bad := {name for name in names if names.count(name) > 1 or "__" in name or name in own}:
+        names, taken = [name for name, _ in named], self.get_params(deep=False)
+        if bad := {
+            name for name in names if names.count(name) > 1 or "__" in name or name in taken
+        }:
             raise ValueError(
                 f"In estimators, {list_values(sorted(bad))} cannot be a name. Each must differ "
                 "from the others and from the parameters, and have no '__'."

@@ -1,56 +1,52 @@
-"""Adapting a model that is already fitted, from the target's rows alone."""
+"""The estimators that adapt a fitted model."""
 
-from dataclasses import replace
-from typing import Any
+from contextlib import suppress
+from copy import copy
+from typing import Any, TypeVar
 
 import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from easyadapt._core import (
     TARGET,
     Rows,
     count_rows,
-    list_values,
     make_rng,
     meta,
     read_rows,
     read_target_classes,
-    same_names,
-    take_rows,
 )
-from easyadapt._features import EncodedTable, TextFeatures, as_table, is_raw_text
-from easyadapt._resampling import Residuals, as_outputs
-from easyadapt.auto._base import Features, read_class_prior
-from easyadapt.auto._class_mapping import describe_mapping
-from easyadapt.auto._cross_validation import CrossValidation
-from easyadapt.auto._defaults import MOST_UNLABELED, trust_in_target
-from easyadapt.auto._ensemble_adapt import _EnsembleAdapt
-from easyadapt.auto._linear_members import list_linear_members
-from easyadapt.auto._member import Family, Labels
-from easyadapt.auto._members import (
-    LinearMember,
-    LinearScores,
-    SourceAnswers,
-    sum_weights,
+from easyadapt.auto._base import SelfTuning
+from easyadapt.auto._pretrained import (
+    ASSUMPTION,
+    Probe,
+    SourceFormat,
+    Watch,
+    follow_source_model,
+    make_backend,
+    query_training_rows,
 )
-from easyadapt.auto._model_members import beside_linear_members, beside_table_members, is_of_no_use
-from easyadapt.auto._scoring import Scoring
-from easyadapt.auto._serving import SharesSourceModel
-from easyadapt.auto._shared import SharedModel
-from easyadapt.auto._source_model import AnswerFormat
-from easyadapt.auto._stack import Stack
-from easyadapt.auto._views import as_matrix, make_views
-from easyadapt.auto._wide_features import WideFeatures, as_wide_table, suits_linear_models
+from easyadapt.auto._stacking import Scoring
+
+Self = TypeVar("Self", bound="ModelAdapt")
 
 
-class ModelAdapt(SharesSourceModel, _EnsembleAdapt):
-    target_domain = domain_column = _domain_name = None
+class ModelAdapt(SelfTuning):
+    target_domain = domain_column = None
     handle_unknown = "error"
+
+    source_model: Any
+    _source_format: SourceFormat
+    _watch: Watch
+    #: While it is detached: what will test a source model.
+    _probe: Probe | None = None
 
     def _read_rows(self, X: Any, y: Any, sample_domain: Any, **per_row: Any) -> tuple[Any, Rows]:
         """Return ``X`` as it was given, since that is how the source model gets it."""
         self._forget_fit()
-        X, self._probe = self._as_first_rows(X), None
+        X = self._as_first_rows(X)
         self._split_first_input(X, None)
         n_rows, self.target_domain_ = count_rows(X), meta.only_domain(sample_domain, count_rows(X))
         if not isinstance(y, Rows):
@@ -67,162 +63,250 @@ class ModelAdapt(SharesSourceModel, _EnsembleAdapt):
         self.domains_ = np.array([self.target_domain_])
         return X, y
 
-    def _fit_rows(self, X: Any, rows: Rows) -> Stack | None:
-        # Answers may be paid for, so only the rows that will be used are asked about.
-        pool = np.flatnonzero(~rows.labeled & (rows.weights > 0))
-        is_used = rows.weights > 0
-        is_used[make_rng(self.random_state).permutation(pool)[MOST_UNLABELED:]] = False
-        if not is_used.all():
-            X, rows = take_rows(X, is_used), rows.subset(is_used)
-        as_table(X)  # this and the next refuse mistakes before they are paid for
+    def _fit_rows(self, X: Any, rows: Rows) -> None:
+        # Predictions may be paid for, so a mistake is refused first.
         Scoring.read(None if self.scoring == "f1" else self.scoring, rows)
-        declared = read_target_classes(self)
-        classes = rows.classes if declared is None else declared
-        asked = rows.labeled | (classes is not None or rows.labeled.sum() < 2)
-        X_asked = X if asked.all() else take_rows(X, asked)
-        self._answer_format, given = AnswerFormat.find(self.source_model, X_asked, classes)
-        answers = np.full((len(asked), given.shape[1]), self._answer_format.center)
-        answers[asked] = given
-        if (of_source := self._answer_format.classes) is not None:
-            self.classes_ = _join_classes(of_source, rows) if declared is None else declared
-            rows = rows.with_classes(self.classes_)
-        rows = replace(rows, answers=answers)
-        if rows.labeled.sum() > 1:
-            return super()._fit_rows(X, rows)
-        self._follow_source_model(X, rows)
-        return None
+        X, rows, self._source_format, self._watch = query_training_rows(
+            self.source_model, X, rows, read_target_classes(self), make_rng(self.random_state)
+        )
+        if rows.labeled.sum() < 2:
+            self._follow_source_model(X, rows)
+        else:
+            super()._fit_rows(X, rows)
+            self.decisions_.insert(-2, ASSUMPTION)
+
+    def _make_backend(self, X: Any) -> Any:
+        return make_backend(X, self._source_format, self.encoder, self.verbose, self.random_state)
 
     def _follow_source_model(self, X: Any, rows: Rows) -> None:
-        """Without two labels nothing can be held out, so the answers stand as they are."""
-        scoring = Scoring.read(self.scoring, rows, getattr(self, "pos_label", None))
-        features = self._make_features(X, rows, make_rng(self.random_state))
-        table = features.data
-        member = SourceAnswers(is_same=self._is_same()).fit(table, Labels.of(rows))
-        self._terms, self._shared, self._later_rows = [(1.0, member)], None, []
-        self._offsets = self._decision_offsets = np.zeros(1)
-        self._residuals, self.candidates_ = Residuals(np.zeros(0), np.zeros(0)), []
+        """Without two labels nothing can be held out, so the predictions stand as they are."""
+        _, scoring, class_prior = self._read_goal(rows)
+        backend = self._make_backend(X)
+        training = backend.fit_features(X, rows, make_rng(self.random_state))
+        found = follow_source_model(training.rows, self._source_format, scoring, class_prior)
+        self._predictor = backend.follow_source(
+            found.member, found.offsets + found.decision_offsets
+        )
+        self._decision_offsets, self.candidates_ = found.decision_offsets, []
         self.decisions_ = [
-            *features.notes,
+            *backend.notes,
             "With fewer than 2 labels, it predicts as the source model does.",
             "Next: label at least 10 rows drawn at random, and better 100.",
         ]
-        if rows.classes is not None:
-            if rows.n_classes < 2:
-                raise ValueError(
-                    f"The source model gave only {list_values(rows.classes)} for these rows. List "
-                    "all classes in target_classes."
-                )
-            if member.mapping_.any(axis=0).sum() < 2:
-                raise ValueError(
-                    "Without labels, nothing says how the source model's classes "
-                    f"{list_values(self.class_mapping_ or ())} map onto "
-                    f"{list_values(rows.classes)}. Label some rows of each class."
-                )
-            proba = scoring.probabilities(member.scores(table))
-            self.pool_shares_ = np.average(proba, axis=0, weights=rows.weights)
-            prior = read_class_prior(getattr(self, "class_prior", None), rows)
-            self.class_prior_ = self.pool_shares_ if prior is None else prior
-            self._offsets = as_outputs(np.log(self.class_prior_ / self.pool_shares_))
-            self.pool_mismatch_ = False
-            if scoring.name == "f1":
-                self.pos_label_ = rows.classes.tolist()[scoring.positive]
-            if scoring.moves_decisions:
-                scores = member.scores(table) + self._offsets
-                self._decision_offsets = scoring.decision_offsets(scores, rows.weights)
-
-    def _is_same(self) -> np.ndarray | None:
-        of_source = self._answer_format.classes
-        return None if of_source is None else same_names(of_source, self.classes_)
-
-    def _make_features(self, X: Any, rows: Rows, rng: np.random.Generator) -> Features:
-        if not suits_linear_models(X):
-            features = super()._make_features(X, rows, rng)
-        elif self.encoder is not None and not is_raw_text(X):
-            raise ValueError("encoder= is for raw text, but X holds numbers. Leave it at None.")
-        else:
-            text = TextFeatures(self.encoder, verbose=self.verbose) if is_raw_text(X) else None
-            self._features, self.preprocessor_ = WideFeatures(text), None
-            features = Features(as_wide_table(text.fit_transform(X) if text else X), rows)
-        self._uses_answers = not is_of_no_use(rows, self._is_same(), make_rng(self.random_state))
-        if not self._uses_answers:
-            note = "The source model predicts the labels no better than chance, so is left out."
-            return replace(features, notes=(*features.notes, note))
-        table = self._answer_format.add_to(features.data, np.asarray(rows.answers))
-        member = SourceAnswers(is_same=self._is_same()).fit(rows, Labels.of(rows))
-        notes: list[str] = []
-        if (of_source := self._answer_format.classes) is not None:
-            self.class_mapping_, notes = describe_mapping(member.mapping_, of_source, self.classes_)
-        return replace(features, data=table, notes=(*features.notes, *notes))
-
-    def _list_members(
-        self, features: Features, cv: CrossValidation, rng: np.random.Generator
-    ) -> list[Family]:
-        if not isinstance(self._features, WideFeatures):
-            return super()._list_members(features, cv, rng)
-        blocks = getattr(self._features.text, "blocks_", {})
-        own = list_linear_members(make_views(as_matrix(features.data.wide), cv.rows, blocks), ())
-        if not self._uses_answers:
-            return own
-        return beside_linear_members(own, self._is_same(), _trust(cv))
-
-    def _list_table_members(
-        self, table: EncodedTable, cv: CrossValidation, rng: np.random.Generator
-    ) -> tuple[SharedModel, list[Family]]:
-        shared, own = super()._list_table_members(table, cv, rng)
-        own[0] = replace(own[0], name="models of the target's rows")
-        if not self._uses_answers:
-            return shared, own
-        return shared, beside_table_members(own, self._is_same(), _trust(cv))
-
-    def _keep(self, stack: Stack, features: Features) -> list[str]:
-        if not isinstance(self._features, WideFeatures):
-            return super()._keep(stack, features)
-        self._shared, self._offsets, self._later_rows = None, stack.offsets, []
-        linear = [term for term in stack.terms if isinstance(term.member, LinearMember)]
-        self._terms = [
-            (term.factor, own)
-            for term in stack.terms
-            if isinstance(own := getattr(term.member, "answers_", term.member), SourceAnswers)
-        ]
-        if linear:
-            total = sum(term.factor for term in linear)
-            weights = sum_weights(linear, features.rows, features.data.wide.shape[1])[0] / total
-            coef = np.ascontiguousarray(weights[:, :-1].T, np.float32)
-            self._terms.append((total, LinearScores(coef=coef, intercept=weights[:, -1].copy())))
-        return []
+        if is_classifier(self):
+            self._describe_classes(training, scoring, found.class_prior, found.shift)
 
     def _read_features(self, X: Any, sample_domain: Any) -> tuple[Any, Any]:
-        """The encoded rows, with the source model's answers."""
+        features, sample_domain = super()._read_features(X, sample_domain)
+        if self._predictor.uses_source:
+            features = self._predictor.add_source(
+                features, self._predict_by_source(self._as_later_rows(X))
+            )
+        return features, sample_domain
+
+    def _predict_by_source(self, X: Any) -> np.ndarray:
+        if self._probe is not None:
+            raise ValueError("This adapter is detached. Use adapter.attach(source_model) instead.")
+        return self._watch.predict(self.source_model, X, self._query)
+
+    def _query(self, X: Any) -> np.ndarray:
+        return self._source_format.query(self.source_model, X)
+
+    def detach(self: Self, X: Any) -> Self:
+        """Return the adapter without its source model, to be saved alone.
+
+        Parameters
+        ----------
+        X : texts, data frame, array-like or sparse matrix
+            A few dozen varied rows. The result keeps their columns that ``fit`` saw, with the
+            source model's predictions, for :meth:`attach` to check. Use this customer's rows, or
+            made-up ones.
+
+        Returns
+        -------
+        part : the same kind of estimator, whose ``source_model`` is ``None``
+        """
         check_is_fitted(self)
-        table = self._features.encode(super()._read_features(X, None)[0])
-        if self._uses_answers:
-            table = self._answer_format.add_to(table, self._ask(self._as_later_rows(X)))
-        return table, sample_domain
+        if not count_rows(X := self._as_later_rows(X)):
+            raise ValueError("X has no rows, so attach could check nothing. Give a few dozen.")
+        probe = Probe.to_store(X, self._predict_by_source(X), self._source_format.columns)
+        if probe.count_changed(self._query):
+            raise ValueError(
+                "source_model's predictions changed on a second call. It may be random, or depend "
+                "on categories that these rows do not use, which a part does not store. Seed it, "
+                "give rows that use every category, or save the adapter whole."
+            )
+        return self._with_source(None, probe)
 
-    def _check_features(self, X: Any) -> Any:
-        return X
+    def attach(self: Self, source_model: Any) -> Self:
+        """Return a detached adapter joined to ``source_model``, if that predicts as it did."""
+        if self._probe is None:
+            raise ValueError("This adapter is not detached. To change its source_model, refit it.")
+        whole = self._with_source(source_model, None)
+        if n_changed := self._probe.count_changed(whole._predict_by_source):
+            raise ValueError(
+                f"This source_model's predictions for {n_changed} of the "
+                f"{len(self._probe.predictions)} rows given to detach differ from those of the "
+                "model that the adapter was fitted on. Attach that one, or fit the adapter again."
+            )
+        return whole
 
-    def _encode(self, X: Any, sample_domain: Any) -> tuple[EncodedTable, np.ndarray]:
-        table, sample_domain = self._read_features(X, sample_domain)
-        return table, self._encode_domains(sample_domain, len(table))
+    def _with_source(self: Self, source_model: Any, probe: Probe | None) -> Self:
+        twin = copy(self)
+        twin.source_model, twin._watch, twin._probe = source_model, Watch(source_model), probe
+        return twin
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Get parameters. Those inside ``source_model`` are not among them, as it never changes."""
+        parameters = super().get_params(deep)
+        return {k: value for k, value in parameters.items() if not k.startswith("source_model__")}
+
+    def set_params(self, **params: Any) -> Any:
+        """Set parameters. With another ``source_model``, the adapter must be fitted again."""
+        if inner := [name for name in params if name.startswith("source_model__")]:
+            raise ValueError(f"The source_model is never changed, so {inner[0]} cannot be set.")
+        if params.get("source_model", self.source_model) is not self.source_model:
+            self._forget_fit()
+        return super().set_params(**params)
+
+    def _forget_fit(self) -> None:
+        super()._forget_fit()
+        for name in "_watch", "_probe":
+            self.__dict__.pop(name, None)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Of the watch, a file holds only whether the source model had changed by then."""
+        state = super().__getstate__()
+        if state.pop("_watch", None):
+            state["_source_has_changed"] = False
+            with suppress(ValueError):  # a model that fails now may work again once it is loaded
+                state["_source_has_changed"] = self._watch.has_changed(
+                    self.source_model, self._query
+                )
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if self.__sklearn_is_fitted__():
+            self._watch = Watch(self.source_model, self.__dict__.pop("_source_has_changed", False))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        return tags
 
 
-def _trust(cv: CrossValidation) -> float:
-    return trust_in_target(int(cv.rows.labeled.sum()))
+class ModelAdaptClassifier(ClassifierMixin, ModelAdapt):
+    """Adapt a fitted classifier to the target, without the rows that it was fitted on.
+
+    ``X`` is the target's raw text, table or vectors, and ``y`` its labels, of which any or all
+    may be missing. The source model's answers are mapped onto the target's classes, corrected by
+    its labels, and averaged with models of its own rows, by how each does on held-out ones. On
+    text those models also learn from the answers for the unlabelled rows.
+
+    Parameters
+    ----------
+    source_model : fitted object with ``predict_proba``, ``decision_function`` or ``predict``
+        The first of those is called with rows of ``X`` as you gave them: in a fit, once for each
+        distinct row, up to 1,000 at a time, and for at most 3,000 unlabelled rows. It is never
+        refitted, copied or changed. Its ``classes_`` name its columns; see :ref:`source-models`.
+    target_classes : array-like, default=None
+        The classes that the target can take. By default the source model's and those in ``y``,
+        unless ``y`` shows two or more classes and none of the source model's names.
+    encoder, scoring, pos_label, class_prior, n_jobs, verbose, random_state
+        As in :class:`AutoAdaptClassifier`.
+    unlabeled_label
+        See :ref:`convention-parameters`.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    class_mapping_ : dict of {source class: {target class: share}} or None
+        Where each of the source model's classes went; ``None`` if that model was of no use.
+    decisions_, candidates_, class_prior_, pool_shares_, pool_mismatch_
+        As in :class:`AutoAdaptClassifier`.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from easyadapt import ModelAdaptClassifier
+    >>> product = LogisticRegression().fit([[-2], [-1], [1], [2]], ["low", "low", "high", "high"])
+    >>> X = [[x / 10] for x in range(-20, 20)]
+    >>> y = ["cold"] * 20 + ["warm"] * 20
+    >>> ModelAdaptClassifier(product).fit(X, y).class_mapping_
+    {'high': {'warm': 1.0}, 'low': {'cold': 1.0}}
+    """
+
+    def __init__(
+        self,
+        source_model: Any,
+        *,
+        target_classes: Any = None,
+        encoder: Any = None,
+        scoring: str | None = None,
+        pos_label: Any = None,
+        class_prior: Any = None,
+        unlabeled_label: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        random_state: Any = 0,
+    ) -> None:
+        self.source_model = source_model
+        self.target_classes = target_classes
+        self.encoder = encoder
+        self.scoring = scoring
+        self.pos_label = pos_label
+        self.class_prior = class_prior
+        self.unlabeled_label = unlabeled_label
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
 
 
-def _join_classes(of_source: np.ndarray, rows: Rows) -> np.ndarray:
-    """The source model's classes and the labels', unless those are the target's own."""
-    own = np.unique(rows.y) if rows.classes is None else rows.classes
-    is_new = ~same_names(of_source, own).any(axis=1)
-    if not len(own):
-        return np.unique(of_source.tolist())
-    if not is_new.any() or (is_new.all() and len(own) > 1):
-        return own
-    others = np.array(of_source[is_new].tolist())
-    if others.dtype.kind == "U" and own.dtype.kind != "U":
-        raise ValueError(
-            f"y holds {list_values(own)}, but the source model's classes are "
-            f"{list_values(of_source)}. List the classes that y can take in target_classes."
-        )
-    return np.union1d(own, others.astype(str if own.dtype.kind == "U" else own.dtype))
+class ModelAdaptRegressor(RegressorMixin, ModelAdapt):
+    """Adapt a fitted regressor to the target, without the rows that it was fitted on.
+
+    It works as :class:`ModelAdaptClassifier` does. The source model may predict in other units.
+
+    Parameters
+    ----------
+    source_model : fitted object with ``predict``
+        It is asked as in :class:`ModelAdaptClassifier`, but a fit asks about no unlabelled row.
+    encoder, scoring, n_jobs, verbose, random_state
+        As in :class:`AutoAdaptRegressor`.
+    unlabeled_label
+        See :ref:`convention-parameters`.
+
+    Attributes
+    ----------
+    decisions_, candidates_
+        As in :class:`AutoAdaptClassifier`.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from easyadapt import ModelAdaptRegressor
+    >>> product = LinearRegression().fit([[0], [1]], [0, 10])
+    >>> X, y = [[x] for x in range(30)], [10 * x + 5 for x in range(30)]
+    >>> ModelAdaptRegressor(product).fit(X, y).predict([[40]]).round()
+    array([405.])
+    """
+
+    def __init__(
+        self,
+        source_model: Any,
+        *,
+        encoder: Any = None,
+        scoring: str | None = None,
+        unlabeled_label: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        random_state: Any = 0,
+    ) -> None:
+        self.source_model = source_model
+        self.encoder = encoder
+        self.scoring = scoring
+        self.unlabeled_label = unlabeled_label
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state

@@ -43,9 +43,9 @@ def features_and_disagreement(model: Any, X: Any, sample_domain: Any) -> tuple[A
     committees = [[(1 / len(sources), _scores(reader, features, name)) for name in sources]]
     own = _scores(reader, features, sample_domain)
     if hasattr(last, "_committee_scores"):
-        if last.target_domain_ is not None:
-            committees.append(reader._committee_scores(features))
-        features = reader._features_for_labeling(features, sample_domain)
+        if last.target_domain_ is not None and (members := reader._committee_scores(features)):
+            committees.append(members)
+        features = reader._predictor.as_matrix(features)
     return features, np.mean([_disagreement(last, own, members) for members in committees], axis=0)
 
 

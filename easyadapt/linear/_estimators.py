@@ -127,7 +127,7 @@ class CoRegularizedClassifier(ClassifierMixin, CoRegularizedModel):
     @available_if(_is_logistic)
     def predict_proba(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
         """Return probabilities of shape (n_samples, n_classes), whose rows sum to 1."""
-        scores = self._linear_scores(X, sample_domain)
+        scores = self._scores(X, sample_domain)
         scores = np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores
         return normalize_one_vs_rest(log_expit(scores))
 

@@ -68,7 +68,7 @@ def test_dense_and_sparse_text_give_one_model(reviews):
 def test_a_lopsided_pool_is_reported_and_does_no_harm(reviews):
     X, y, domain, hidden, test = reviews
     keep = np.r_[np.ones(600, dtype=bool), (hidden == 1) | (np.arange(800) % 8 == 0)]
-    with pytest.warns(UserWarning, match="other class shares"):
+    with pytest.warns(UserWarning, match="other class proportions"):
         model = fit(X[keep], y[keep], domain[keep])
     assert model.pool_mismatch_
     assert model.pool_shares_[1] == pytest.approx(hidden[keep[600:]].mean(), abs=0.1)

@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 
 from easyadapt._resampling import per_class
-from easyadapt._solver import grow_trees
-from easyadapt.auto._members._boosting import SymmetricTrees, _bin, _target_statistics
+from easyadapt.auto._tabular._boosting import SymmetricTrees, _bin, _target_statistics
+from easyadapt.auto._tabular._tree_kernels import grow_trees
 
 
 def grow(bins, y, weights, scores, is_squared, shape):
@@ -50,7 +50,7 @@ def test_each_question_is_the_best_one_and_each_leaf_a_newton_step(n_classes, se
 
 
 def test_stored_trees_score_raw_values_as_training_scored_their_bins(monkeypatch):
-    monkeypatch.setattr("easyadapt.auto._members._boosting._SCORES_AT_ONCE", 5000)
+    monkeypatch.setattr("easyadapt.auto._tabular._boosting._SCORES_AT_ONCE", 5000)
     rng = np.random.default_rng(0)
     near = 1 + np.finfo("f4").eps * rng.integers(4, size=900)
     X = np.c_[rng.normal(size=900), rng.poisson(0.2, 900), near, np.zeros(900)].astype("f4")

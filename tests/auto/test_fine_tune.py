@@ -18,13 +18,11 @@ from easyadapt import AutoAdaptClassifier, AutoAdaptRegressor, SentenceEncoder
 from easyadapt._core import read_rows
 from easyadapt._features import Network
 from easyadapt._resampling import relate
-from easyadapt.auto import _fine_tuning
-from easyadapt.auto._cross_validation import CrossValidation
-from easyadapt.auto._feature_priors import discount_misled_network
-from easyadapt.auto._heads import Examples, Predictor, fit_head
-from easyadapt.auto._member import Family
-from easyadapt.auto._members import TunedNetwork
-from easyadapt.auto._scoring import Scoring
+from easyadapt.auto._linear import _fine_tuning
+from easyadapt.auto._linear._heads import Examples, HeadedNetwork, fit_head
+from easyadapt.auto._linear._network import TunedNetwork
+from easyadapt.auto._linear._screening import discount_misled_network
+from easyadapt.auto._stacking import CrossValidation, Family, Scoring
 from easyadapt.model_selection import TargetKFold
 
 needs_torch = pytest.mark.skipif(
@@ -150,13 +148,13 @@ def test_no_row_that_the_network_has_learnt_is_held_out(
     folder, trainings, monkeypatch, n_source, n_labels
 ):
     X, y, domain = make_problem(n_source, n_labels)
-    held_out, try_out = set(), CrossValidation.try_out
+    held_out, cross_validate = set(), CrossValidation.cross_validate
 
     def record(self, family, *arguments):
         held_out.update(self.held_out.tolist())
-        return try_out(self, family, *arguments)
+        return cross_validate(self, family, *arguments)
 
-    monkeypatch.setattr(CrossValidation, "try_out", record)
+    monkeypatch.setattr(CrossValidation, "cross_validate", record)
     fit(folder, X, y, domain)
     assert min(len(trainings[0]), len(held_out)) > 20
     assert not set(trainings[0]) & set(X[list(held_out)])
@@ -247,7 +245,7 @@ def test_a_network_that_the_sources_misled_starts_with_less_weight(head, is_disc
         rng.normal(y - 0.5)[:, None],
     )
     cv = CrossValidation(rows, Scoring.read(None, rows), None, rng)
-    shared, trained = Predictor(None, np.array([head], dtype=float)), domain == "source"
+    shared, trained = HeadedNetwork(None, np.array([head], dtype=float)), domain == "source"
     data = _fine_tuning.TunedEncoder(None, list(X), shared, trained, trained, vectors, 0)
     prior = discount_misled_network(cv, Family("network", TunedNetwork(), data)).prior
     assert (prior < 1) == is_discounted

@@ -29,7 +29,7 @@ from xgboost import XGBClassifier
 
 from easyadapt import EasyAdaptRegressor, EnsembleAdaptClassifier, EnsembleAdaptRegressor
 from easyadapt._core import meta
-from easyadapt.auto._members import GivenLearner
+from easyadapt.auto._tabular._given import GivenLearner
 from easyadapt.datasets import make_reviews
 from easyadapt.model_selection import compare_methods
 
@@ -120,7 +120,7 @@ def test_a_vectoriser_gets_the_texts(models):
 
 
 def test_a_learner_without_weight_is_not_kept(fitted):
-    assert b"constant_" not in pickle.dumps(fitted._shared)
+    assert b"constant_" not in pickle.dumps(fitted._predictor.shared)
 
 
 def test_positions_do_not_count_the_domain_column():

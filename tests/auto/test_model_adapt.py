@@ -213,7 +213,7 @@ def test_a_regressor_asks_about_labelled_rows_alone():
         (LogisticRegression(), "a LogisticRegression, is not fitted"),
         ("model.joblib", "must be a fitted object with predict_proba"),
         (Service(predict=lambda X: 1 / 0), "a Service, failed in predict: ZeroDivisionError"),
-        (Service(predict=lambda X: [0, 1]), r"asked about 80 rows, but predict gave the shape"),
+        (Service(predict=lambda X: [0, 1]), r"was given 80 rows, but predict gave the shape"),
         (Service(predict=lambda X: [None] * len(X)), "gave NaN, infinity or nothing"),
         (Service(predict_proba=lambda X: np.full((len(X), 3), np.nan)), "gave NaN"),
         (Service(predict_proba=lambda X: np.ones((len(X), 3))), "not probabilities"),
@@ -316,7 +316,7 @@ def test_a_part_is_saved_alone_and_joins_only_a_model_that_answers_alike(reviews
         assert_allclose(whole.predict_proba(new), model.predict_proba(new))
     with pytest.raises(ValueError, match="is detached"):
         part.predict(new)
-    with pytest.raises(ValueError, match=r"answers \d+ of the 20 rows"):
+    with pytest.raises(ValueError, match=r"for \d+ of the 20 rows"):
         part.attach(clone(source).fit(*make_reviews(399, domain="kitchen", random_state=0)))
     with pytest.raises(ValueError, match="now has"):
         part.attach(Service(predict_proba=source.predict_proba, classes_=[1, 0]))
@@ -349,7 +349,7 @@ def test_a_part_holds_no_level_that_its_rows_lack(convert):
     part = ModelAdaptRegressor(source).fit(mine, None).detach(mine)
     assert b"OTHER" not in pickle.dumps(part)
     assert part.attach(source).predict(mine)[3] == 1e6 + 3
-    with pytest.raises(ValueError, match="answers 19 of the 20"):
+    with pytest.raises(ValueError, match="for 19 of the 20"):
         part.attach(Service(predict=lambda X: 1e6 - np.asarray(X["x"])))
 
 

@@ -25,9 +25,8 @@ from easyadapt import (
     EnsembleAdaptRegressor,
     stack_domains,
 )
-from easyadapt.auto import _linear_members
-from easyadapt.auto._members import _linear
-from easyadapt.auto._scoring import Scoring
+from easyadapt.auto._linear import _families, _member
+from easyadapt.auto._stacking import Scoring
 from easyadapt.datasets import make_reviews
 from easyadapt.model_selection import compare_methods, cross_val_predict_target
 
@@ -239,7 +238,7 @@ def test_an_error_that_was_not_measured_is_not_reported(reviews):
 
 
 def test_a_solver_that_stops_short_is_reported(make_problem, monkeypatch):
-    monkeypatch.setattr(_linear, "_MAX_ITER", 1)
+    monkeypatch.setattr(_member, "_MAX_ITER", 1)
     X = sparse.random(200, 300, 0.1, random_state=0, format="csr")
     with pytest.warns(ConvergenceWarning):
         model = AutoAdaptRegressor().fit(
@@ -353,7 +352,7 @@ def test_numbers_held_as_strings_are_numbers():
 
 
 def test_an_encoder_too_wide_for_the_closed_forms(monkeypatch):
-    monkeypatch.setattr(_linear_members, "_MOST_EMBEDDINGS", 4)
+    monkeypatch.setattr(_families, "_MOST_EMBEDDINGS", 4)
     y, texts = np.random.default_rng(0).integers(3, size=300), [f"t{i}" for i in range(300)]
     model = fit(texts[:200], y[:200], np.repeat([1, -1], 100), encoder=Oracle(y))
     assert model.score(texts[200:], y[200:]) > 0.85

@@ -7,7 +7,7 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
 from easyadapt import AutoAdaptClassifier, EnsembleAdaptClassifier, ModelAdaptClassifier
-from easyadapt.auto._class_mapping import Relabeller, learn_mapping
+from easyadapt.auto._stacking._label_mapping import Relabeller, learn_mapping
 from easyadapt.labeling import flag_threshold
 from easyadapt.model_selection import compare_methods
 

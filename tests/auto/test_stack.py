@@ -20,18 +20,25 @@ from sklearn.svm import LinearSVC
 from easyadapt import EasyAdaptClassifier, EasyAdaptRegressor
 from easyadapt._core import meta, read_rows
 from easyadapt._resampling import calibrate, log_loss
-from easyadapt.auto._blend import blend, stack_scores
-from easyadapt.auto._cross_validation import CrossValidation
-from easyadapt.auto._member import Family, Grid, Labels, Member
-from easyadapt.auto._members import EQUALIZED, Centroids, NaiveBayes, Ridge, SupportVectorMachine
-from easyadapt.auto._members._svm import information_gain
-from easyadapt.auto._outliers import find_outlying_rows
-from easyadapt.auto._pool import Pool, compare_pool
-from easyadapt.auto._scoring import Scoring
-from easyadapt.auto._search import Search
-from easyadapt.auto._self_training import self_train
-from easyadapt.auto._sources import screen_sources
-from easyadapt.auto._views import as_matrix, make_views
+from easyadapt.auto._linear import as_matrix, make_views
+from easyadapt.auto._linear._centroids import Centroids
+from easyadapt.auto._linear._member import EQUALIZED
+from easyadapt.auto._linear._naive_bayes import NaiveBayes
+from easyadapt.auto._linear._ridge import Ridge
+from easyadapt.auto._linear._screening import screen_sources
+from easyadapt.auto._linear._svm import SupportVectorMachine, information_gain
+from easyadapt.auto._stacking import (
+    CrossValidation,
+    Family,
+    Grid,
+    Labels,
+    Member,
+    Scoring,
+)
+from easyadapt.auto._stacking._blend import blend, stack_scores
+from easyadapt.auto._stacking._label_shift import LabelShift, measure_label_shift
+from easyadapt.auto._stacking._search import Search
+from easyadapt.auto._stacking._self_training import self_train
 
 
 def rows_of(y, domain, task="classification", **more):
@@ -66,17 +73,6 @@ def test_weights_for_the_views_score_the_original_features_alike(n_sparse, n_den
         view.add_weights(total, weights)
         expected += view.X @ weights[0, :-1] + weights[0, -1]
     assert_allclose(X @ total[0, :-1] + total[0, -1], expected, atol=1e-5)
-
-
-@pytest.mark.parametrize("density", [1, 0.05])
-def test_only_the_wild_row_is_wild(density):
-    rng = np.random.default_rng(0)
-    X = rng.lognormal(size=(400, 150)) * (rng.random((400, 150)) < density)
-    X[:, 0] = rng.lognormal(5, 0.8, 400)  # a large column is no wild value
-    rows = rows_of(np.arange(400) % 2, "target")
-    assert not find_outlying_rows(as_matrix(X), rows).any()
-    X[17, 3] = -999_999
-    assert np.flatnonzero(find_outlying_rows(as_matrix(X), rows)).tolist() == [17]
 
 
 # Members
@@ -164,7 +160,7 @@ def test_a_fold_hides_its_labels_and_their_relatives_and_never_holds_a_chosen_ro
     related = np.r_[30, 1:55, 30:55, 31, 81:90]  # a source row and a chosen one are copies too
     cv, family = cv_of(replace(numbers, related=related)), parabola()
     assert set(range(30, 80)) <= set(cv.held_out) <= set(range(80))
-    cv.try_out(family, [(family.member, 0.0)])
+    cv.cross_validate(family, [(family.member, 0.0)])
     for fold, labels in zip(cv.folds, family.data["seen"], strict=True):
         assert_array_equal(labels.weights == 0, np.isin(related, related[fold.test]))
         assert not labels.y[fold.test].any()
@@ -179,8 +175,8 @@ def test_the_search_finds_what_trying_everything_would(numbers, best):
 
 def test_a_hopeless_setting_is_dropped_after_two_folds(numbers):
     cv, family = cv_of(numbers), parabola()
-    [rival] = cv.try_out(family, [(Parabola(a=5), 0.0)])
-    assert cv.try_out(family, [(Parabola(a=0, b=3), 0.0)], rival) == [None]
+    [rival] = cv.cross_validate(family, [(Parabola(a=5), 0.0)])
+    assert cv.cross_validate(family, [(Parabola(a=0, b=3), 0.0)], rival) == [None]
     assert len(family.data["seen"]) == 5 + 2
 
 
@@ -268,13 +264,13 @@ def test_a_matching_pool_raises_few_alarms_and_a_lopsided_one_is_measured():
         return np.c_[expit(-2 * x), expit(2 * x)]
 
     def pool(share):
-        return compare_pool(
+        return measure_label_shift(
             proba(2000, share), np.ones(2000), proba(200, 0.5), np.ones(200), even, False
         )
 
     assert 1 <= sum(pool(0.5).is_shifted for _ in range(300)) <= 14  # 6 are expected
     assert pool(0.8).is_shifted
-    assert pool(0.8).shares[1] == pytest.approx(0.8, abs=0.03)
+    assert pool(0.8).proportions[1] == pytest.approx(0.8, abs=0.03)
 
 
 def test_self_training_labels_the_pool_in_its_shares_without_a_folds_labels(monkeypatch):
@@ -284,10 +280,10 @@ def test_self_training_labels_the_pool_in_its_shares_without_a_folds_labels(monk
     rows = rows_of(np.where(np.arange(700) < 200, truth, np.nan), np.repeat([1, -1], [140, 560]))
     cv, seen = cv_of(rows), []
     family = Family("centroids", Centroids(), view_of(X, rows), self_trained_share=0.5)
-    supervised, fit = blend(cv, cv.try_out(family, [(family.member, 0.0)])), Centroids.fit
+    supervised, fit = blend(cv, cv.cross_validate(family, [(family.member, 0.0)])), Centroids.fit
     monkeypatch.setattr(Centroids, "fit", lambda *given: seen.append(given[2]) or fit(*given))
     shares = np.bincount(truth[200:]) / 500
-    self_train(cv, supervised, Pool(shares, False), shares, confidence=0.95)
+    self_train(cv, supervised, LabelShift(shares, False), shares, confidence=0.95)
 
     hidden = {tuple(np.flatnonzero(labels.weights[:200] == 0)) for labels in seen}
     assert hidden == {(), *(tuple(np.sort(fold.test)) for fold in cv.folds)}

@@ -10,13 +10,13 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from easyadapt._core import meta, read_rows
 from easyadapt._features import TableFeatures
-from easyadapt.auto._cross_validation import CrossValidation
-from easyadapt.auto._members import Boosting, ExtraTrees, KernelModel, _bayes
-from easyadapt.auto._members._kernel import RadialBasis
-from easyadapt.auto._outcome import OutcomeScale, choose_scale, typical_errors
-from easyadapt.auto._parallel import workers
-from easyadapt.auto._scoring import Scoring
-from easyadapt.auto._shared import fit_shared
+from easyadapt.auto._stacking import CrossValidation, Scoring, workers
+from easyadapt.auto._tabular import _bayes
+from easyadapt.auto._tabular._boosting import Boosting
+from easyadapt.auto._tabular._kernel import KernelModel, RadialBasis
+from easyadapt.auto._tabular._outcome import OutcomeScale, choose_scale, typical_errors
+from easyadapt.auto._tabular._shared import fit_shared
+from easyadapt.auto._tabular._trees import ExtraTrees
 
 
 @pytest.mark.parametrize("shape", [(30, 5), (8, 20)])

@@ -1,0 +1,9 @@
+"""The backend for a frozen source model, whose predictions stand in for the sources' rows."""
+
+# ruff: noqa: F401
+
+from easyadapt.auto._pretrained._backend import make_backend, suits_linear_models
+from easyadapt.auto._pretrained._changes import Probe, Watch
+from easyadapt.auto._pretrained._overlap import ASSUMPTION
+from easyadapt.auto._pretrained._source_model import SourceFormat
+from easyadapt.auto._pretrained._training_rows import follow_source_model, query_training_rows

@@ -1,0 +1,84 @@
+"""A fitted stack on a table."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.utils import gen_batches
+
+from easyadapt._features import EncodedTable, PassedTable, TableFeatures, as_table, with_column
+from easyadapt._resampling import Residuals
+from easyadapt._stored import stored_as
+from easyadapt.auto._stacking import Member, Predictor
+from easyadapt.auto._tabular._forward_intervals import ForwardIntervals
+from easyadapt.auto._tabular._shared import SharedModel
+
+#: Rows are scored so many at a time, which bounds the memory that kernels take.
+_BATCH_SIZE = 20_000
+
+
+@stored_as("learners' columns")
+@dataclass(frozen=True)
+class LearnersColumns:
+    """The table as the user has it, for those of their learners that read columns themselves."""
+
+    passed: PassedTable
+    domain_column: str | None  # if a learner refers to it
+    domains: np.ndarray
+
+    def add_to(self, table: EncodedTable, X: Any, codes: np.ndarray) -> EncodedTable:
+        X = self.passed.restore(as_table(X)[0])
+        if self.domain_column:  # a row of an unknown domain passes for the last one's
+            X = with_column(X, self.domain_column, self.domains[codes])
+        return replace(table, passed=X)
+
+
+@stored_as("table predictor")
+@dataclass(frozen=True)
+class TablePredictor(Predictor):
+    features: TableFeatures
+    columns: LearnersColumns | None
+    shared: SharedModel | None  # None if the members read the encoded table itself
+    terms: list[tuple[float, Member]]
+    offsets: np.ndarray
+    residuals: Residuals | None
+    forward: list[ForwardIntervals]
+
+    @property
+    def matches_by_name(self) -> bool:  # type: ignore[override]
+        return self.features.matches_by_name_
+
+    @property
+    def column_kinds(self) -> dict[str, str]:
+        return self.features.kinds_
+
+    def transform(self, X: Any, codes: np.ndarray) -> EncodedTable:
+        table = self.features.encode(X, codes)
+        return self.columns.add_to(table, X, codes) if self.columns else table
+
+    def as_matrix(self, features: EncodedTable) -> Any:
+        return features.linear()
+
+    def member_scores(
+        self, features: EncodedTable, codes: np.ndarray
+    ) -> list[tuple[float, np.ndarray]]:
+        batches = []
+        for rows in gen_batches(len(codes), _BATCH_SIZE):
+            table = features.take(rows)
+            inputs = self.shared.predict(table, codes[rows]) if self.shared else table
+            batches.append([member.scores(inputs) for _, member in self.terms])
+        factors = [factor for factor, _ in self.terms]
+        return list(zip(factors, np.concatenate(batches, axis=1), strict=True))
+
+    def intervals(
+        self, features: EncodedTable, predicted: np.ndarray, coverage: float
+    ) -> np.ndarray:
+        intervals = super().intervals(features, predicted, coverage)
+        widths = np.full(len(predicted), -1.0)  # a row that is later by two dates gets the wider
+        for forward in self.forward:
+            if len(rows := np.flatnonzero(forward.is_later(features))):
+                found = forward.residuals.interval(predicted[rows], coverage)
+                is_wider = np.ptp(found, axis=1) > widths[rows]
+                intervals[rows[is_wider]] = found[is_wider]
+                widths[rows] = np.ptp(intervals[rows], axis=1)
+        return intervals

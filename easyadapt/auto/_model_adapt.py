@@ -24,6 +24,7 @@ from easyadapt.auto._pretrained import (
     Probe,
     SourceFormat,
     Watch,
+    describe_source_mapping,
     follow_source_model,
     make_backend,
     query_training_rows,
@@ -73,7 +74,14 @@ class ModelAdapt(SelfTuning):
             self._follow_source_model(X, rows)
         else:
             super()._fit_rows(X, rows)
-            self.decisions_.insert(-2, ASSUMPTION)
+        if not self._predictor.uses_source:
+            notes = ["Held-out rows did better without the source model, so it is left out."]
+        else:
+            mapping, notes = describe_source_mapping(rows, self._source_format)
+            notes += [ASSUMPTION] * bool(self.candidates_)
+            if is_classifier(self):
+                self.class_mapping_ = mapping
+        self.decisions_[-2:-2] = notes  # before the advice and the outcome
 
     def _make_backend(self, X: Any) -> Any:
         return make_backend(X, self._source_format, self.encoder, self.verbose, self.random_state)

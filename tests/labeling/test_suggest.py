@@ -248,7 +248,7 @@ def test_an_ensembles_members_are_heard(make_problem):
     X, y, _ = make_problem(n_classes=0, n_unlabeled=0)
     model = fit(ea.EnsembleAdaptRegressor(), X, y, np.full(len(y), "target"))
     other = fit(ea.EnsembleAdaptRegressor(random_state=1), X, y, np.full(len(y), "target"))
-    model._terms = [(0.5, own._terms[0][1]) for own in (model, other)]
+    model._predictor.terms[:] = [(0.5, each._predictor.terms[0][1]) for each in (model, other)]
     spread = sum(w * (s[:, 0] - model.predict(X)) ** 2 for w, s in model._committee_scores(X))
     assert (
         np.corrcoef(_uncertainty.features_and_disagreement(model, X, None)[1], spread)[0, 1] > 0.5

@@ -1,5 +1,6 @@
 """The source model's predictions beside the linear members, or beside those of a table."""
 
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -8,7 +9,7 @@ from scipy import sparse
 
 from easyadapt._core import Rows, check_numeric, is_frame
 from easyadapt._features import EncodedTable, TextFeatures, is_raw_text
-from easyadapt._resampling import Residuals
+from easyadapt._resampling import Residuals, as_outputs, calibrate
 from easyadapt.auto._linear import (
     MANY_FEATURES,
     LinearMember,
@@ -24,16 +25,19 @@ from easyadapt.auto._stacking import (
     CrossValidation,
     Family,
     Grid,
-    Labels,
     Member,
     Stack,
     TrainingSet,
+    blend,
     defaults,
-    describe_mapping,
     find_outliers,
+    search_families,
 )
 from easyadapt.auto._tabular import TabularBackend, fit_table_families
 
+#: A model with right probabilities falls so far behind a constant, in log-likelihood, with a
+#: chance of at most exp(-5), however weak it is.
+_DOUBT = 5.0
 _NO_RESIDUALS = Residuals(np.zeros(0), np.zeros(0))
 
 
@@ -69,22 +73,26 @@ class PretrainedLinearBackend:
         X = sparse.csr_matrix(check_numeric(self.text.fit_transform(X) if self.text else X))
         outliers, self.notes = find_outliers(sparse.hstack([X, rows.source_predictions]), rows)
         self.X, rows = as_matrix(X[~outliers]), rows.subset(~outliers)
-        training, notes = _with_class_mapping(rows, self.source)
-        self.notes += notes
-        return training
+        return TrainingSet(rows)
 
     def prefit_families(self, cv: CrossValidation, rng: np.random.Generator) -> list[Family]:
+        views = make_views(self.X, cv.rows, getattr(self.text, "blocks_", {}))
+        alone = list_linear_families(views, ())
+        both = self._beside(alone, cv)
+        is_left_out = _is_in_doubt(cv, self.source) and _loss(cv, alone) < _loss(cv, both)
+        return alone if is_left_out else both
+
+    def _beside(self, linear: list[Family], cv: CrossValidation) -> list[Family]:
         """The source model votes on the pseudo-labels, which distils it into the linear members.
 
         Those keep their defaults, since a search would mostly fit the few labels' noise.
         """
-        views = make_views(self.X, cv.rows, getattr(self.text, "blocks_", {}))
-        linear, trust = list_linear_families(views, ()), _trust(cv)
+        view, trust = linear[0].data, _trust(cv)
         member = SourcePredictions(is_same=self.source.same_names(cv.rows.classes))
         families = [Family("source model", member, cv.rows)]
         if cv.rows.classes is None:  # numbers get no pseudo-labels; the predictions are an offset
             name, grid = "ridge regression on the source model's errors", {"C": [0.25, 1, 4, 16]}
-            families.append(Family(name, OnSourceErrors(), views[0], trust, grid=Grid(grid)))
+            families.append(Family(name, OnSourceErrors(), view, trust, grid=Grid(grid)))
         factor = 2 * trust / sum(family.prior for family in linear)
         return families + [
             replace(f, grid=Grid(), follows_sources=False, prior=factor * f.prior, prior_sd=1.3)
@@ -98,10 +106,6 @@ class PretrainedLinearBackend:
             if isinstance(member := getattr(term.member, "source_", term.member), SourcePredictions)
         ]
         offsets = stack.offsets + stack.decision_offsets
-        if not terms:
-            self.notes.append(
-                "Held-out rows did better without the source model, so it is left out."
-            )
         if not (total := sum(t.factor for t in stack.terms if isinstance(t.member, LinearMember))):
             return LinearAdapter(self.text, terms, offsets, stack.residuals)
         weights = sum_weights(stack.terms, stack.cv.rows, self.X.shape[1])[0] / total
@@ -118,22 +122,28 @@ class PretrainedTableBackend:
     mixes_with_sources_alone: ClassVar = False
 
     def __init__(self, source: SourceFormat, encoder: Any, random_state: Any) -> None:
-        self.source = source
+        self.source, self.uses_source = source, True
         self.tabular = TabularBackend(encoder, random_state, fit_families=self._fit_families)
 
     def fit_features(self, X: Any, rows: Rows, rng: np.random.Generator) -> TrainingSet:
-        training, notes = _with_class_mapping(
-            self.tabular.fit_features(X, rows, rng).rows, self.source
-        )
+        training = self.tabular.fit_features(X, rows, rng)
         self.notes = self.tabular.notes
-        self.notes += notes
         return training
 
     def prefit_families(self, cv: CrossValidation, rng: np.random.Generator) -> list[Family]:
+        if _is_in_doubt(cv, self.source):
+            given = self.tabular.table, self.tabular.features.categorical_, cv
+            both, alone = (
+                fit_families(*given, deepcopy(rng))[1]
+                for fit_families in (self._fit_families, fit_table_families)
+            )
+            if _loss(cv, alone) < _loss(cv, both):
+                self.uses_source, self.tabular.fit_families = False, fit_table_families
         return self.tabular.prefit_families(cv, rng)
 
     def fit_predictor(self, stack: Stack) -> TableAdapter:
-        return TableAdapter(**vars(self.tabular.fit_predictor(stack)), source=self.source)
+        source = self.source if self.uses_source else None
+        return TableAdapter(**vars(self.tabular.fit_predictor(stack)), source=source)
 
     def follow_source(self, member: SourcePredictions, offsets: np.ndarray) -> TableAdapter:
         features, terms = self.tabular.features, list[tuple[float, Member]]([(1.0, member)])
@@ -154,12 +164,30 @@ class PretrainedTableBackend:
         ]
 
 
-def _with_class_mapping(rows: Rows, source: SourceFormat) -> tuple[TrainingSet, list[str]]:
-    if source.classes is None or rows.classes is None:
-        return TrainingSet(rows), []
-    member = SourcePredictions(is_same=source.same_names(rows.classes)).fit(rows, Labels.of(rows))
-    class_mapping, notes = describe_mapping(member.mapping_, source.classes, rows.classes)
-    return TrainingSet(rows, class_mapping=class_mapping), notes
+def _is_in_doubt(cv: CrossValidation, source: SourceFormat) -> bool:
+    """Whether its predictions, at their best level, do clearly worse than a constant.
+
+    Only then are stacks with and without it compared, since few labels often favour the wrong one.
+    """
+    if not cv.is_on_target:
+        return False
+    as_given = SourcePredictions(is_same=source.same_names(cv.rows.classes))
+    as_given.fit(cv.rows, cv.labels.within(np.zeros_like(cv.rows.labeled)))
+    scores, held_out = as_given.scores(cv.rows, cv.held_out), (cv.y, cv.weights)
+    if cv.rows.classes is None:
+        scores = scores + np.average(cv.y - scores[:, 0], weights=cv.weights)
+        constant = np.average(cv.y, weights=cv.weights)
+    else:
+        offset_sd = defaults.OFFSET_SD_FOR_LABEL_SHIFT
+        scores = scores + calibrate(scores, *held_out, offset_sd, are_log_odds=True)[0].offsets
+        constant = as_outputs(np.log(cv.class_proportions()))
+    losses = [cv.scoring.loss(each, *held_out)[0] for each in (scores, 0 * scores + constant)]
+    return losses[0] > losses[1] + _DOUBT
+
+
+def _loss(cv: CrossValidation, families: list[Family]) -> float:
+    """The held-out loss of their blend, which takes a cross-validation of each."""
+    return blend(cv, search_families(cv, families)[0]).evaluation.loss
 
 
 def _trust(cv: CrossValidation) -> float:

@@ -12,7 +12,7 @@ from easyadapt.auto._pretrained._changes import Watch
 from easyadapt.auto._pretrained._members import SourcePredictions
 from easyadapt.auto._pretrained._overlap import check_no_overlap
 from easyadapt.auto._pretrained._source_model import SourceFormat
-from easyadapt.auto._stacking import Labels, LabelShift, Scoring, defaults
+from easyadapt.auto._stacking import Labels, LabelShift, Scoring, defaults, describe_mapping
 
 
 def query_training_rows(
@@ -95,3 +95,11 @@ def follow_source_model(
     if scoring.moves_decisions:
         decision_offsets = scoring.decision_offsets(scores + offsets, rows.weights)
     return Followed(member, offsets, decision_offsets, class_prior, LabelShift(proportions, False))
+
+
+def describe_source_mapping(rows: Rows, source: SourceFormat) -> tuple[Any, list[str]]:
+    """``class_mapping_``, and sentences on it."""
+    if source.classes is None or rows.classes is None:
+        return None, []
+    member = SourcePredictions(is_same=source.same_names(rows.classes)).fit(rows, Labels.of(rows))
+    return describe_mapping(member.mapping_, source.classes, rows.classes)

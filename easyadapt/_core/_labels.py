@@ -235,14 +235,25 @@ def check_comparable(labels: np.ndarray, classes: Any) -> None:
         check_no_gap_word(np.union1d(labels, np.asarray(classes, str)), known=classes)
 
 
-def check_no_gap_word(classes: np.ndarray, of_sources: Any = (), known: Any = ()) -> None:
-    """Refuse a class, other than the ``known`` ones, that marks a missing label."""
+def check_no_gap_word(
+    classes: np.ndarray, of_sources: Any = (), known: Any = (), source_model: Any = None
+) -> None:
+    """Refuse a class, other than the ``known`` ones, that marks a missing label.
+
+    A word such as "unknown" does so if only the target has it, and not the sources' labels or a
+    ``source_model``'s classes.
+    """
+    is_comparable = len(of_sources) and len(classes) > 2
+    if source_model is not None:
+        of_sources = np.ravel(getattr(source_model, "classes_", ())).tolist()
+        is_comparable = classes.tolist() != [-1, 1]
+    n_negative = sum(str(label).startswith("-") for label in classes.tolist())
     for label in np.setdiff1d(classes, np.asarray(known, classes.dtype)).tolist():
         word = fold_text(str(label))
         # Among "EU" and "APAC", "NA" is a region.
         is_code = label == "NA" and all(str(c).isupper() and c != "NO" for c in classes.tolist())
-        is_new = len(of_sources) and label not in of_sources and len(classes) > 2
-        is_marker = is_gap_word(word) or (word == "-1" and not str(classes[1]).startswith("-"))
+        is_new = is_comparable and label not in of_sources
+        is_marker = is_gap_word(word) or (word == "-1" and n_negative == 1)
         is_marker |= bool(_NOT_LABELED.fullmatch(word)) and (word[0] != "9" or len(classes) < 10)
         is_certain = (word in CERTAIN_GAP_WORDS and not is_code) or is_error_mark(word)
         if is_certain or (is_marker and is_new):

@@ -263,7 +263,7 @@ def read_rows(
         check_are_classes(classes, sizes, regressor)
         if not isinstance(as_label_column(y)[labeled.argmax()], Verbatim):
             of_sources = np.unique(rows.labels_of(labeled & ~rows.is_target))
-            check_no_gap_word(classes, of_sources, known)
+            check_no_gap_word(classes, of_sources, known, getattr(estimator, "source_model", None))
         if warn:
             is_mapped = hasattr(estimator, "target_classes") and rows.own_classes is not None
             _warn_about_classes(rows, sizes, regressor, is_mapped or declared is not None)

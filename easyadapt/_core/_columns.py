@@ -65,14 +65,13 @@ def check_no_domain_column(X: Any, features: list[Any], domains: np.ndarray, nam
     """Refuse a row whose source stands under another header: it would pass for a target row."""
     sources = {fold_text(x) for x in domains[:-1].tolist() if not str(x).lstrip("-").isdigit()}
     for position in sorted(set(range(X.shape[1])) - set(features)) if sources else ():
-        values = as_array(split_column(X, position)[1]).tolist()
-        texts = dict.fromkeys(value for value in values if isinstance(value, str))
-        if found := [text for text in texts if fold_text(text) in sources]:
-            raise ValueError(
-                f"The column {column_names(X)[position]!r} holds domains, such as {found[0]!r} in "
-                f"row {values.index(found[0])}, but in fit they stood under {name!r}. Rename it; "
-                "or drop it, if these are all target rows."
-            )
+        for row, value in enumerate(as_array(split_column(X, position)[1]).tolist()):
+            if isinstance(value, str) and fold_text(value) in sources:
+                raise ValueError(
+                    f"The column {column_names(X)[position]!r} holds domains, such as {value!r} in "
+                    f"row {row}, but in fit they stood under {name!r}. Rename it; or drop it, if "
+                    "these are all target rows."
+                )
 
 
 def factorize_domains(

@@ -5,7 +5,7 @@ import unicodedata
 from collections import defaultdict
 from contextlib import suppress
 from datetime import date, datetime, timedelta, timezone, tzinfo
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -121,6 +121,7 @@ def _short_months() -> dict[str, str]:
     return {start: english[min(of) - 1][0] for start, of in months.items() if len(of) == 1}
 
 
+@lru_cache(maxsize=1024)
 def _bare(word: str) -> str:
     return unicodedata.normalize("NFD", word).encode("ascii", "ignore").decode().lower()
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -16,6 +17,7 @@ from easyadapt._features._people import digest, identifies_people, mask
 from easyadapt._stored import stored_as
 
 _TRUTH = {"yes": "1", "no": "0"}
+_SEPARATOR = re.compile(r"(?<=\w)[_-](?=[^\W\d])|(?<=[^\W\d])[ #_-]*(?=\d)")
 
 
 @stored_as("categories")
@@ -25,18 +27,21 @@ class Categories:
 
     names: tuple[str, ...]  # their spellings; or, if they identify people, digests of those
     keys: tuple[str, ...] = ()  # with digests: those of what all their spellings have in common
-    masked: tuple[bytes, ...] = ()  # with digests: the spellings, which only their keys unmask
+    masked: tuple[str, ...] = ()  # with digests, for `spelling`: only their keys unmask them
     rare: tuple[str, ...] | None = None  # digests of those seen once; None if new ones are usual
     initials: str = ""  # of the categories, if none is short enough to be an initial itself
 
     @classmethod
     def fit(cls, cells: Cells, rows: Any = slice(None), *, warns: bool = False) -> "Categories":
         """The categories that two of these rows hold, each in its commonest spelling."""
-        counts, values = Counter[str](), cells.counts(rows)
-        for value, name in name_categories(cells, values).items():
+        values, counts = cells.counts(rows), Counter[str]()
+        keys = {text: _key(text) for text in map(spell, values)}
+        for value, name in name_categories(cells, values, keys.__getitem__).items():
             counts[name] += values[value]
         names = [name for _, name in sorted((-n, name) for name, n in counts.items() if n > 1)]
-        found = cls.of(names, identifies_people(cells.name, counts))
+        found = cls(tuple(names))
+        if names and identifies_people(cells.name, counts):
+            found = cls(tuple(map(digest, names)), tuple(digest(keys[name]) for name in names))
         rare = [name for name, n in counts.items() if n == 1]
         if not warns or 2 * len(rare) > counts.total():
             return found
@@ -44,17 +49,20 @@ class Categories:
         are_words = all(sum(map(str.isalpha, word)) >= 3 for word in words)
         return replace(
             found,
-            rare=tuple(sorted(digest(_key(name)) for name in rare)),
+            rare=tuple(sorted(digest(keys[name]) for name in rare)),
             initials="".join(sorted({word[0].casefold() for word in words if are_words})),
         )
 
     @classmethod
     def of(cls, names: list[str], are_people: bool) -> "Categories":
+        """Just these spellings, which ``spelling`` can give back."""
         if not are_people:
             return cls(tuple(names))
         keys = [*map(_key, names)]
         masked = map(mask, (name.encode(errors="surrogatepass") for name in names), keys)
-        return cls(tuple(map(digest, names)), tuple(map(digest, keys)), tuple(masked))
+        return cls(
+            tuple(map(digest, names)), tuple(map(digest, keys)), tuple(map(bytes.hex, masked))
+        )
 
     def read(self, cells: Cells) -> dict[str, np.ndarray]:
         codes = self.look_up(cells)
@@ -92,7 +100,8 @@ class Categories:
         """How fit spelt the category that ``look_up`` found for this value."""
         if not self.keys:
             return self.names[code]
-        return mask(self.masked[code], _key(spell(value))).decode(errors="surrogatepass")
+        masked = bytes.fromhex(self.masked[code])
+        return mask(masked, _key(spell(value))).decode(errors="surrogatepass")
 
     def _is_initial(self, value: Any) -> bool:
         letter = str(value).removesuffix(".").casefold()
@@ -119,19 +128,33 @@ class Ranks:
 
 def spell(value: Any) -> str:
     """A value as text, with 7 and 7.0 alike."""
-    number = np.nan if isinstance(value, str) else parse_number(value)[0]
-    if not abs(number) < 2**53:  # long codes differ in digits that floats lose
-        return str(value)
+    if isinstance(value, str) or not abs(number := parse_number(value)[0]) < 2**53:
+        return str(value)  # long codes differ in digits that floats lose
     return str(int(number)) if number.is_integer() else repr(number)
 
 
-def name_categories(cells: Cells, counts: Counter) -> dict[Any, str]:
+def _key(text: str) -> str:
+    """The same for spellings that differ in case, accents, spacing or the form of a number."""
+    point, comma, unit = parse_number(text)
+    if abs(number := comma if np.isnan(point) else point) < 2**53 and ":" not in text:
+        return spell(number) + unit
+    if len(text) > 100:  # free text, for which this would take long
+        return text.casefold()
+    plain = text if text.isascii() or max(text) >= "\u0250" else strip_accents_unicode(text)
+    folded = fold_text(_SEPARATOR.sub(" ", plain))
+    return _TRUTH.get(folded, folded)
+
+
+def name_categories(
+    cells: Cells, counts: Counter, key_of: Callable[[str], str] = _key
+) -> dict[Any, str]:
     """For each of the counted values, the commonest of the spellings that mean the same."""
     apart, commonest = find_codes(cells), dict[str, str]()
-    keys = {value: _key(spell(value)) for value in counts}
-    for value in sorted(counts, key=lambda value: (-counts[value], spell(value))):
-        commonest.setdefault(keys[value], spell(value))
-    return {v: spell(v) if key in apart else commonest[key] for v, key in keys.items()}
+    texts = {value: spell(value) for value in counts}
+    keys = {value: key_of(text) for value, text in texts.items()}
+    for value in sorted(counts, key=lambda value: (-counts[value], texts[value])):
+        commonest.setdefault(keys[value], texts[value])
+    return {v: texts[v] if key in apart else commonest[key] for v, key in keys.items()}
 
 
 def find_codes(cells: Cells) -> set[str]:
@@ -147,18 +170,6 @@ def find_codes(cells: Cells) -> set[str]:
         )
         apart |= {key for key, n in keys.items() if n > 1}
     return apart
-
-
-def _key(text: str) -> str:
-    """The same for spellings that differ in case, accents, spacing or the form of a number."""
-    point, comma, unit = parse_number(text)
-    if abs(number := comma if np.isnan(point) else point) < 2**53 and ":" not in text:
-        return spell(number) + unit
-    if len(text) > 100:  # free text, for which this would take long
-        return text.casefold()
-    plain = strip_accents_unicode(text) if max(text, default="") < "\u0250" else text
-    folded = fold_text(re.sub(r"(?<=\w)[_-](?=[^\W\d])|(?<=[^\W\d])[ #_-]*(?=\d)", " ", plain))
-    return _TRUTH.get(folded, folded)
 
 
 @lru_cache(maxsize=256)

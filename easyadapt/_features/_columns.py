@@ -46,42 +46,39 @@ def choose_readers(cells: Cells, may_hold_codes: bool = False) -> Reading:
     filled = (value for value in cells.values if value is not None and value == value)
     is_dated = not names_an_identifier(cells.name) and all(map(is_numeral_of_a_date, filled))
     if is_dated and len(cells.counts()) > 2:
-        dates, is_read = Dates.fit(cells.as_objects())
-        if is_read.sum() == cells.counts().total():
+        dates, days = Dates.fit(cells.as_objects())
+        if np.sum(days == days) == cells.counts().total():
             return "date", (dates,)
     if cells.values.dtype == float:
-        return _as_numbers(cells, Numbers.fit(cells)[0], may_hold_codes)
+        return _as_numbers(cells, *Numbers.fit(cells), may_hold_codes)
     is_filled = cells.map(lambda value: not is_gap_word(value), bool)
-    if _may_be(cells, is_filled, lambda value: np.fmax(*parse_number(value)[:2]) > -np.inf):
-        numbers, is_read = Numbers.fit(cells)
-        if _is_mostly_read(cells, is_filled, is_read, "numbers"):
-            numbers = replace(numbers, words=OtherWords.fit(cells, is_filled & ~is_read))
-            return _as_numbers(cells, numbers, may_hold_codes, is_read)
-    if _may_be(cells, is_filled, lambda value: any(parse_date(value))):
-        dates, is_read = Dates.fit(cells)
-        if _is_mostly_read(cells, is_filled, is_read, "dates"):
-            dates = replace(dates, words=OtherWords.fit(cells, is_filled & ~is_read))
-            return "date", (dates, *_of_words(cells, ~is_read))
+    if found := _fit_if_mostly(
+        Numbers, lambda x: np.fmax(*parse_number(x)[:2]) > -np.inf, cells, is_filled
+    ):
+        return _as_numbers(cells, *found, may_hold_codes)
+    if found := _fit_if_mostly(Dates, lambda value: any(parse_date(value)), cells, is_filled):
+        return "date", (found[0], *_of_words(cells, np.isnat(found[1])))
     if _is_free_text(cells.counts(is_filled)):
         return "text", (Categories.fit(cells),)
+    return _as_categories(cells)
+
+
+def _as_categories(cells: Cells) -> Reading:
     categories = Categories.fit(cells, warns=True)
     return "category" if categories.names else "identifier", (categories,)
 
 
 def _as_numbers(
-    cells: Cells, reader: Numbers, may_hold_codes: bool, is_read: np.ndarray | None = None
+    cells: Cells, reader: Numbers, numbers: np.ndarray, may_hold_codes: bool
 ) -> Reading:
-    """``is_read`` marks the rows that hold a number, unless the column's dtype is numeric."""
-    numbers = reader.parse(cells)[0]
     known = numbers[np.isfinite(numbers)]
     are_whole = len(known) > 0 and bool((known == np.round(known)).all())
     if are_whole and _numbers_the_rows(cells, numbers):
         return "identifier", ()
     if are_whole and names_an_identifier(cells.name):  # a new id would be extrapolated to
-        categories = Categories.fit(cells, warns=True)
-        return "category" if categories.names else "identifier", (categories,)
-    if is_read is not None:
-        values = cells.counts(is_read)
+        return _as_categories(cells)
+    if cells.values.dtype == object:
+        values = cells.counts(~np.isnan(numbers))
         is_name = reader.unit[:1].isalpha() and len(values) <= _FEW_VALUES
         has_codes = any(map(_is_code, values)) or any(k[-1].isdigit() for k in find_codes(cells))
         if is_name or has_codes or cells.order is not None:
@@ -98,36 +95,38 @@ def _of_words(cells: Cells, is_unread: np.ndarray) -> tuple[Reader, ...]:
     return (Categories.fit(cells, is_unread & ~cells.map(is_gap_word, bool)),)
 
 
-def _may_be(cells: Cells, is_filled: np.ndarray, can_read: Callable[[Any], Any]) -> bool:
-    """Try samples of all rows and of the last domain's first, since parsing every text is slow."""
+def _fit_if_mostly(
+    kind: type[Numbers | Dates], can_read: Callable[[Any], Any], cells: Cells, is_filled: np.ndarray
+) -> tuple[Any, np.ndarray] | None:
+    """A reader and its values, if it reads most rows or most distinct values."""
+    # Parsing every text is slow, so samples of all rows and of the last domain's go first.
     for rows in is_filled, is_filled & (cells.domains == cells.domains.max()):
         drawn = np.random.default_rng(0).permutation(np.flatnonzero(rows))[:_SAMPLED_ROWS]
         sample = cells.counts(drawn)
         read = [n for value, n in sample.items() if can_read(value)]
         if 3 * sum(read) > sample.total() or len(read) > max(_FEW_VALUES, len(sample) / 2):
-            return True
-    return False
-
-
-def _is_mostly_read(cells: Cells, is_filled: np.ndarray, is_read: np.ndarray, kind: str) -> bool:
-    """Whether most rows are, or most values. Refuse a domain that writes them in another way."""
-    is_word = is_filled & ~is_read
-    n_read, n_words = len(cells.counts(is_read)), len(cells.counts(is_word))
-    if n_read > _FEW_VALUES and cells.order is None and not names_an_identifier(cells.name):
-        are_read = np.bincount(cells.domains, is_read) > np.bincount(cells.domains, is_word)
-        is_other = is_word & ~are_read[cells.domains] & cells.map(_starts_with_a_digit, bool)
-        if are_read.any() and len(cells.counts(is_other)) > _FEW_VALUES:
-            cells.refuse(
-                is_other,
-                f"holds {kind}, but in one domain values such as {{}}. Write them alike, or give "
-                "the column a categorical dtype if these are codes.",
-            )
-            return True
-    return is_read.sum() > is_word.sum() or n_read > max(_FEW_VALUES, n_words)
-
-
-def _starts_with_a_digit(value: Any) -> bool:
-    return str(value)[0].isdigit()
+            break
+    else:
+        return None
+    reader, values = kind.fit(cells)
+    is_read, is_word = values == values, is_filled & (values != values)
+    n_read = len(cells.counts(is_read))
+    are_read = np.bincount(cells.domains, is_read) > np.bincount(cells.domains, is_word)
+    is_other = is_word & ~are_read[cells.domains] & cells.map(lambda x: str(x)[0].isdigit(), bool)
+    may_be_codes = cells.order is not None or names_an_identifier(cells.name)
+    if (
+        are_read.any()
+        and min(n_read, len(cells.counts(is_other))) > _FEW_VALUES
+        and not may_be_codes
+    ):
+        cells.refuse(
+            is_other,
+            f"holds {kind.__name__.lower()}, but in one domain values such as {{}}. Write them "
+            "alike, or give the column a categorical dtype if these are codes.",
+        )
+    elif is_read.sum() <= is_word.sum() and n_read <= max(_FEW_VALUES, len(cells.counts(is_word))):
+        return None
+    return replace(reader, words=OtherWords.fit(cells, is_word)), values
 
 
 def _numbers_the_rows(cells: Cells, numbers: np.ndarray) -> bool:
@@ -163,7 +162,7 @@ def _is_code(value: Any) -> bool:
 
 
 def _is_free_text(counts: Counter) -> bool:
-    """Many different strings: phrases, or addresses and codes of which some share a word."""
+    """Many different strings: phrases, or addresses and codes that tell kinds apart by a word."""
 
     def is_phrase(text: str) -> bool:  # some scripts put no spaces between words
         return " " in text or (len(text) > 3 and sum(c > "\u0e00" for c in text[:8]) > 3)
@@ -173,6 +172,7 @@ def _is_free_text(counts: Counter) -> bool:
         return False
     if 2 * sum(is_phrase(text) or "://" in text for text in texts) > len(texts):
         return True
-    sample = texts[:: -(-len(texts) // _SAMPLED_ROWS)]
-    words = Counter(word for text in sample for word in set(_WORD.findall(text.casefold())))
-    return any(max(_FEW_VALUES, len(sample) / 30) <= n < len(sample) for n in words.values())
+    sample = [set(_WORD.findall(text.casefold())) for text in texts[:: len(texts) // 1000 + 1]]
+    n_texts = Counter(word for words in sample for word in words)
+    telling = {word for word, n in n_texts.items() if 5 <= n < len(sample)}
+    return 2 * sum(not telling.isdisjoint(words) for words in sample) > len(sample)

@@ -29,7 +29,7 @@ class Dates:
 
     @classmethod
     def fit(cls, cells: Cells) -> "tuple[Dates, np.ndarray]":
-        """The reader, and a mask of the rows that hold a date."""
+        """The reader, and each row's date as it is written."""
         parsed = [parse_date(value) for value in cells.values]
         notations = Notations.fit(cells, readings := _as_array(parsed), _usual_order)
         picks = notations.pick(cells, readings, _usual_order)
@@ -45,7 +45,7 @@ class Dates:
             last_year=_last_year(short_years, full_years) if short_years else cls.last_year,
             notations=notations,
         )
-        return reader, ~np.isnat(readings[picks, cells.index])
+        return reader, readings[picks, cells.index]
 
     def read(self, cells: Cells) -> dict[str, np.ndarray]:
         if cells.values.dtype.kind == "M":

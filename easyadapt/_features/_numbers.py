@@ -129,19 +129,19 @@ class Numbers:
 
     @classmethod
     def fit(cls, cells: Cells) -> "tuple[Numbers, np.ndarray]":
-        """The reader, and a mask of the rows that hold a number."""
+        """The reader, and each row's number."""
         if cells.values.dtype == float:
-            return cls(extent=Extent.of(cells.values)), cells.values == cells.values
+            return cls(extent=Extent.of(cells.values)), cells.values
         readings, units = _read_values(cells)
         usual_units = _choose_units(cells, readings, units)
         readings[:, ~_matches(usual_units, units, readings)] = np.nan
-        is_valid, is_open = readings == readings, is_ambiguous(readings)
+        is_open = is_ambiguous(readings)
         extent = Extent.of(np.fmax.reduce(readings)[~is_open])
         notations = Notations.fit(cells, readings, _group_thousands)
         if notations.are_open and is_open.any():
             notations = notations.narrowed(extent.settle(readings))
         reader = cls(usual_units[0], notations, extent=extent)
-        return reader, is_valid.any(axis=0)[cells.index]
+        return reader, readings[notations.pick(cells, readings, reader._read_like_fit), cells.index]
 
     def read(self, cells: Cells) -> dict[str, np.ndarray]:
         numbers, is_bare = self.parse(cells)
@@ -181,7 +181,7 @@ def parse_number(value: Any) -> tuple[float, float, str]:
         return _parse_text(unicodedata.normalize("NFKC", str(value)))
     if isinstance(value, timedelta):
         value = value.total_seconds()
-    if not isinstance(value, Real | Decimal):
+    if not isinstance(value, float | Real | Decimal):
         return _NO_NUMBER
     number = float(Decimal(value) if isinstance(value, int) else value)  # which cannot overflow
     return number, number, ""
@@ -195,6 +195,8 @@ def _parse_text(text: str) -> tuple[float, float, str]:
     if parts is None or (around := _sign_and_unit(parts[1].casefold(), parts[3])) is None:
         return _NO_NUMBER
     numeral, (sign, unit) = parts[2], around
+    if numeral.isdecimal():
+        return sign * float(numeral), sign * float(numeral), unit
     bare = numeral.replace(" ", "").replace("'", "")
     point = bare.replace(",", "") if _WITH_POINT.fullmatch(numeral) else "nan"
     comma = bare.replace(".", "").replace(",", ".") if _WITH_COMMA.fullmatch(numeral) else "nan"

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from hashlib import blake2b, shake_128
+from operator import xor
 
 from easyadapt._core import names_an_identifier
 
@@ -52,7 +53,7 @@ def digest(text: str) -> str:
 def mask(spelling: bytes, key: str) -> bytes:
     """Hide a spelling from whoever does not know the value in another. Masking twice undoes it."""
     pad = shake_128(key.encode(errors="surrogatepass")).digest(len(spelling))
-    return bytes(a ^ b for a, b in zip(spelling, pad, strict=True))
+    return bytes(map(xor, spelling, pad))
 
 
 def _as_words(name: str) -> str:

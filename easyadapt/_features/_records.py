@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from easyadapt._core import without_refusals
+from easyadapt._core import read_records, without_refusals
 from easyadapt._features._cells import as_table, raw_columns
 from easyadapt._features._columns import choose_readers
 from easyadapt._features._strings import is_raw_text
@@ -86,6 +86,7 @@ class RecordFeatures(TableFeatures, auto_wrap_output_keys=None):  # type: ignore
 
 def choose_text_features(X: Any, encoder: Any = None, verbose: int = 0) -> Any:
     """The unfitted features of raw text, or of a table that has some; else None."""
+    X = read_records(X)
     if is_raw_text(X, or_numerals=encoder is not None):
         return TextFeatures(encoder, verbose=verbose)
     return RecordFeatures(encoder, verbose=verbose) if _has_free_text(X) else None

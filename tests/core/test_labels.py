@@ -139,3 +139,27 @@ def test_prices_are_no_classes_and_many_codes_are():
 )
 def test_the_positive_class_is_the_usual_one_or_else_the_rarer(classes, positive):
     assert classes[choose_positive(np.array(classes), np.array([0.1, 0.9]))] == positive
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "n_classes"),
+    [
+        (["Co", "CO", "Ni", "Ni"], ["Co", "CO ", "Ni", "Ni"], 3),
+        (["n", "N", "y", "x"], ["n", "N", "y", "x"], 4),
+        (["Co", "Ni"] * 2, ["CO", "NI"] * 2, 2),
+        (["no", "No", "NO", "yes"], ["no", "Yes"] * 2, 2),
+        (["y", "Y", "n", "N"], ["y", "n"] * 2, 2),
+        (["cat", "Cat", "dog", "dog"], ["cat", "dog"] * 2, 2),
+    ],
+)
+def test_short_classes_stay_apart_if_each_recurs_in_one_domain(source, target, n_classes):
+    model = fit(source * 5 + target * 5)
+    assert len(model.classes_) == n_classes
+    assert model.score(X[:1], model.predict(X[:1]).tolist()) == 1
+
+
+def test_one_slip_of_case_makes_no_class_and_declared_classes_stay_apart():
+    assert fit(["CO", *["Ni", "Co"] * 19, "Ni"]).classes_.tolist() == ["Co", "Ni"]
+    stream = EasyAdaptClassifier(SGDClassifier(random_state=0))
+    stream.partial_fit(X, ["a", "A"] * 20, classes=["a", "A"], sample_domain=DOMAIN)
+    assert stream.predict([[-1], [1]]).tolist() == ["a", "A"]

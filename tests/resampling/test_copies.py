@@ -73,7 +73,16 @@ def test_no_fold_trains_on_a_copy_of_a_row_that_it_tests(container, times):
         RNG.normal(size=(100, 1)).clip(0),
         np.zeros((50, 2)),
     ],
-    ids=["flags", "levels", "codes", "one-hot", "frame", "replies", "zeros among sums", "blank"],
+    ids=[
+        "flags",
+        "categories",
+        "codes",
+        "one-hot",
+        "frame",
+        "replies",
+        "zeros among sums",
+        "blank",
+    ],
 )
 def test_rows_that_are_equal_by_chance_are_no_copies(X):
     copies = find_copies(X)
@@ -139,8 +148,8 @@ def test_an_identifier_hides_no_copy(frame, name, ids):
 
 
 def test_rows_that_only_an_identifier_or_a_shop_tells_apart_may_be_separate_cases():
-    own = list(range(180))
-    for X in {"id": own}, {"id": own, "plan": ["free", "pro"] * 90}:
-        assert find_equal_rows(pd.DataFrame(X)).tolist() == own
+    alone = list(range(180))
+    for X in {"id": alone}, {"id": alone, "plan": ["free", "pro"] * 90}:
+        assert find_equal_rows(pd.DataFrame(X)).tolist() == alone
     X = pd.DataFrame({"shop_id": np.repeat([1, 2], 90), "text": WORDS * 2})
-    assert find_copies(X).tolist() == own
+    assert find_copies(X).tolist() == alone

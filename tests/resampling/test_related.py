@@ -173,10 +173,10 @@ def test_rows_later_than_every_label_get_wider_intervals_from_a_date_or_times():
     new = X[:2].assign(day=pd.to_datetime(["2023-03-01", "2023-08-01"]))
     model = ea.EnsembleAdaptRegressor().fit(X, y, sample_domain=domain)
     within, later = np.diff(model.predict_interval(new)).ravel()
-    assert later > 1.5 * within
+    assert later > 2 * within
     assert any("'day'" in line and "later than every label's" in line for line in model.decisions_)
     model.fit(X, y, sample_domain=domain, times=day)
-    assert np.diff(model.predict_interval(new)).min() > 1.5 * within
+    assert np.diff(model.predict_interval(new)).min() > 2 * within
 
 
 def test_they_travel_through_pipelines_and_searches(routing, monkeypatch):
@@ -331,8 +331,8 @@ def test_a_shared_template_makes_no_copies():
 def test_a_recurring_identifier_is_found_and_groups_replace_it(name, values):
     X = pd.DataFrame(panel()[0]).add_prefix("x").assign(**{name: values})
     assert related_in(X) == (6 * PERSON).tolist()
-    everyone, own = np.ones(480, dtype=bool), np.arange(480)
-    assert_array_equal(find_related(X, 0 * own, own, everyone, everyone)[0], own)
+    everyone, alone = np.ones(480, dtype=bool), np.arange(480)
+    assert_array_equal(find_related(X, 0 * alone, alone, everyone, everyone)[0], alone)
 
 
 def test_guesses_take_one_identifier_with_many_small_groups():

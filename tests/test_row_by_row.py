@@ -152,6 +152,15 @@ def test_a_preprocessor_gets_dicts_as_it_reads_them():
     assert_allclose(*results, atol=1e-5)
 
 
+def test_a_source_model_of_dicts_gets_dicts():
+    records = TABLE[["a", "sex"]].to_dict("records")
+    source = make_pipeline(DictVectorizer(), Ridge()).fit(records, OUTCOME)
+    new = [records[0], {"a": 1.0}]
+    assert_allclose(
+        ea.ModelAdaptRegressor(source).fit(records, None).predict(new), source.predict(new)
+    )
+
+
 def test_a_source_under_another_header_is_refused_in_any_batch():
     model, X = fit(make(ea.EnsembleAdaptRegressor), NUMBERS)
     X = X.rename(columns={"site": "place"})[-3:]

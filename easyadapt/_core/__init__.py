@@ -39,7 +39,7 @@ from easyadapt._core._containers import (
     category_columns,
     column_names,
     count_rows,
-    declared_levels,
+    declared_categories,
     frame_library,
     is_frame,
     select_columns,
@@ -83,7 +83,7 @@ from easyadapt._core._memory import (
 from easyadapt._core._names import (
     fold_text,
     is_error_mark,
-    is_gap_word,
+    is_missing_word,
     is_short_code,
     same_names,
     verbatim,

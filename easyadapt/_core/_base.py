@@ -29,7 +29,7 @@ from easyadapt._core._containers import (
     without_saved_index,
 )
 from easyadapt._core._domains import encode_domains, find_domains, order_domains
-from easyadapt._core._labels import check_comparable, check_no_gap_code, read_classes, read_labels
+from easyadapt._core._labels import check_comparable, check_no_sentinel, read_classes, read_labels
 from easyadapt._core._preprocessing import apply_preprocessor, fit_preprocessor
 from easyadapt._core._rows import REGRESSOR, Rows, read_batch, read_rows
 from easyadapt._core.meta import is_estimator, may_read_dicts, needs_fitting, task_of, unfitted_copy
@@ -334,7 +334,7 @@ class DomainEstimator(DomainReader):
         if is_classifier(self) and not self._is_multilabel:
             check_comparable(labels, self.classes_)
         elif not is_classifier(self):
-            check_no_gap_code(labels)
+            check_no_sentinel(labels)
         metric = accuracy_score if is_classifier(self) else r2_score
         return float(metric(labels, predicted[labeled], sample_weight=weights))
 

@@ -16,7 +16,7 @@ from easyadapt._core._checks import check_length, check_number, list_values
 from easyadapt._core._containers import as_array, as_rows, column_names, split_column
 from easyadapt._core._dates import parse_date
 from easyadapt._core._names import (
-    CERTAIN_GAP_WORDS,
+    MISSING_MARKS,
     Verbatim,
     as_names,
     fold_text,
@@ -184,7 +184,7 @@ def _read_filled(name: str, column: Any, n_rows: int) -> np.ndarray:
     check_length(name, len(values), n_rows)
     is_empty = values != values if values.dtype.kind not in "OU" else np.zeros(n_rows, dtype=bool)
     for row, value in enumerate(values.tolist() if values.dtype.kind in "OU" else ()):
-        is_empty[row] = is_missing(value) or fold_text(str(value)) in {"", *CERTAIN_GAP_WORDS}
+        is_empty[row] = is_missing(value) or fold_text(str(value)) in {"", *MISSING_MARKS}
     if is_empty.any():
         advice = "; give a row that stands alone a group of its own" * (name == "groups")
         raise ValueError(

@@ -30,7 +30,7 @@ def category_columns(X: Any) -> list[int]:
     return [place for place, kind in enumerate(kinds) if kind in (nw.Categorical, nw.Enum)]
 
 
-def declared_levels(column: Any) -> tuple[Any, ...] | None:
+def declared_categories(column: Any) -> tuple[Any, ...] | None:
     """The categories of an ordered categorical column, none of an unordered one, and else None."""
     if hasattr(column, "categories"):  # pandas' Categorical, which is no Series
         return tuple(column.categories) if column.ordered else ()
@@ -40,7 +40,7 @@ def declared_levels(column: Any) -> tuple[Any, ...] | None:
     if series.dtype not in (nw.Categorical, nw.Enum):
         return None
     if hasattr(getattr(column, "dtype", None), "pyarrow_dtype"):  # pandas gives these no `cat`
-        return declared_levels(dependencies.get_pyarrow().array(column))
+        return declared_categories(dependencies.get_pyarrow().array(column))
     # Older polars calls any category ordered, by where its values first appear.
     is_polars = series.implementation.is_polars()
     is_ordered = series.dtype == nw.Enum if is_polars else nw.is_ordered_categorical(series)

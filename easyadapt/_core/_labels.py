@@ -15,12 +15,12 @@ from easyadapt._core._checks import check_length, list_values
 from easyadapt._core._columns import is_missing
 from easyadapt._core._containers import as_array
 from easyadapt._core._names import (
-    CERTAIN_GAP_WORDS,
+    MISSING_MARKS,
     Verbatim,
     as_names,
     fold_text,
     is_error_mark,
-    is_gap_word,
+    is_missing_word,
     is_short_code,
     join_spellings,
     name_key,
@@ -232,10 +232,10 @@ def check_comparable(labels: np.ndarray, classes: Any) -> None:
             "Use strings in both, or numbers in both."
         )
     if labels.dtype.kind == "U":
-        check_no_gap_word(np.union1d(labels, np.asarray(classes, str)), known=classes)
+        check_no_missing_mark(np.union1d(labels, np.asarray(classes, str)), known=classes)
 
 
-def check_no_gap_word(
+def check_no_missing_mark(
     classes: np.ndarray, of_sources: Any = (), known: Any = (), source_model: Any = None
 ) -> None:
     """Refuse a class, other than the ``known`` ones, that marks a missing label.
@@ -253,9 +253,9 @@ def check_no_gap_word(
         # Among "EU" and "APAC", "NA" is a region.
         is_code = label == "NA" and all(str(c).isupper() and c != "NO" for c in classes.tolist())
         is_new = is_comparable and label not in of_sources
-        is_marker = is_gap_word(word) or (word == "-1" and n_negative == 1)
+        is_marker = is_missing_word(word) or (word == "-1" and n_negative == 1)
         is_marker |= bool(_NOT_LABELED.fullmatch(word)) and (word[0] != "9" or len(classes) < 10)
-        is_certain = (word in CERTAIN_GAP_WORDS and not is_code) or is_error_mark(word)
+        is_certain = (word in MISSING_MARKS and not is_code) or is_error_mark(word)
         if is_certain or (is_marker and is_new):
             rename = "an ordered categorical dtype" if isinstance(label, str) else "other numbers"
             raise ValueError(
@@ -287,7 +287,7 @@ def look_like_quantities(classes: np.ndarray, sizes: np.ndarray) -> bool:
     return len(classes) > 100 or float(classes[-1]) - float(classes[0]) > 2 * len(classes)
 
 
-def check_no_gap_code(outcomes: np.ndarray) -> None:
+def check_no_sentinel(outcomes: np.ndarray) -> None:
     """Refuse an outcome such as 999999 or -999 that lies far beyond all the others."""
     for code in {outcomes.min(), outcomes.max()} if len(outcomes) > 10 else ():
         others = outcomes[outcomes != code]

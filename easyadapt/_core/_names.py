@@ -8,14 +8,14 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from easyadapt._core._containers import as_array, declared_levels
+from easyadapt._core._containers import as_array, declared_categories
 
 Name = TypeVar("Name")
 
 #: These mark a missing value wherever they stand; the others may also name a class.
-CERTAIN_GAP_WORDS = frozenset(["?", "na", "n/a", "#n/a", "n.a.", "<na>", "nan", "nat", "null"])
-_GAP_WORDS = CERTAIN_GAP_WORDS | {"-", "--", "–", "—", ".", "??", "none", "missing", "unknown"}
-_GAP_WORDS |= {"undefined", "(blank)", "<null>", "\\n", "#nv", "#value!", "n.a", "k.a.", "n/d"}
+MISSING_MARKS = frozenset(["?", "na", "n/a", "#n/a", "n.a.", "<na>", "nan", "nat", "null"])
+_MISSING_WORDS = MISSING_MARKS | {"-", "--", "–", "—", ".", "??", "none", "missing", "unknown"}
+_MISSING_WORDS |= {"undefined", "(blank)", "<null>", "\\n", "#nv", "#value!", "n.a", "k.a.", "n/d"}
 #: What spreadsheets write where a formula fails, also in German, French, Spanish and Dutch.
 _ERROR_MARK = re.compile(
     r"#(¡?(div|deel)/0!|n/[abd]|nv|¿?(name|nom|nombre|naam)\?|spill!|calc!|error!|getting_data|#{2,}"
@@ -34,7 +34,7 @@ class Verbatim(str):
 
 def as_names(values: Any) -> np.ndarray:
     """``as_array``, with the strings of an ordered categorical column marked as verbatim."""
-    return verbatim(as_array(values)) if declared_levels(values) else as_array(values)
+    return verbatim(as_array(values)) if declared_categories(values) else as_array(values)
 
 
 def verbatim(values: np.ndarray) -> np.ndarray:
@@ -50,9 +50,9 @@ def fold_text(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
-def is_gap_word(value: Any) -> bool:
+def is_missing_word(value: Any) -> bool:
     """Whether this is how files mark a missing value."""
-    return isinstance(value, str) and (value.lower() in _GAP_WORDS or is_error_mark(value))
+    return isinstance(value, str) and (value.lower() in _MISSING_WORDS or is_error_mark(value))
 
 
 def is_error_mark(value: Any) -> bool:
@@ -63,7 +63,7 @@ def is_short_code(name: str, among: Collection[Any]) -> bool:
     """Whether case may tell this name from another, as with Co and CO. Yes and no have none."""
     if len(name := name.strip().casefold()) > 2 or name in _YES_AND_NO or not name.isalnum():
         return False
-    others = (str(other).strip().casefold() for other in among if not is_gap_word(other))
+    others = (str(other).strip().casefold() for other in among if not is_missing_word(other))
     return not all(other in ("y", "n", "yes", "no", "t", "f", "true", "false") for other in others)
 
 

@@ -25,8 +25,8 @@ from easyadapt._core._labels import (
     as_label_column,
     check_are_classes,
     check_classes,
-    check_no_gap_code,
-    check_no_gap_word,
+    check_no_missing_mark,
+    check_no_sentinel,
     choose_positive,
     look_like_quantities,
     read_labels,
@@ -52,7 +52,6 @@ class Rows:
     groups: np.ndarray | None = None  # codes of the user's groups
     times: np.ndarray | None = None
     related: np.ndarray | None = None  # equal for rows that belong together, once they are sought
-    identifier: str | None = None  # the column that was found to name people or things
     positive: Any = None  # of two classes, the one that F1 and its kin are about
     target_classes: np.ndarray | None = None  # if the sources' are yet to be mapped onto them
     source_predictions: np.ndarray | None = None  # what a source model says of each row
@@ -254,8 +253,8 @@ def read_rows(
     rows = replace(rows, groups=groups, times=read_times(times, n_rows))
     _check_unlabeled_are_target(rows, counts)
     if classes is None:
-        check_no_gap_code(labels)
-        check_no_gap_code(rows.labels_of(rows.labeled_target))
+        check_no_sentinel(labels)
+        check_no_sentinel(rows.labels_of(rows.labeled_target))
     elif labeled.any() and not rows.is_multilabel:
         sizes = np.bincount(
             np.searchsorted(classes, labels), counts if counts is None else counts[labeled]
@@ -263,7 +262,9 @@ def read_rows(
         check_are_classes(classes, sizes, regressor)
         if not isinstance(as_label_column(y)[labeled.argmax()], Verbatim):
             of_sources = np.unique(rows.labels_of(labeled & ~rows.is_target))
-            check_no_gap_word(classes, of_sources, known, getattr(estimator, "source_model", None))
+            check_no_missing_mark(
+                classes, of_sources, known, getattr(estimator, "source_model", None)
+            )
         if warn:
             is_mapped = hasattr(estimator, "target_classes") and rows.own_classes is not None
             _warn_about_classes(rows, sizes, regressor, is_mapped or declared is not None)
@@ -307,7 +308,7 @@ def read_batch(
     known = () if classes is None else classes
     labeled, labels = read_labels(y, n_rows, task, unlabeled_label, classes=known)
     if classes is None:
-        check_no_gap_code(labels)
+        check_no_sentinel(labels)
     else:
         undeclared = set(np.unique(labels).tolist()) - set(classes.tolist())
         if undeclared:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from sklearn.feature_extraction.text import strip_accents_unicode
 
-from easyadapt._core import fold_text, is_gap_word, is_short_code, warn_of_unseen
+from easyadapt._core import fold_text, is_missing_word, is_short_code, warn_of_unseen
 from easyadapt._features._cells import Cells
 from easyadapt._features._numbers import parse_number
 from easyadapt._features._people import digest, identifies_people, mask
@@ -45,7 +45,7 @@ class Categories:
         rare = [name for name, n in counts.items() if n == 1]
         if not warns or 2 * len(rare) > counts.total():
             return found
-        words = [name for name in counts if not is_gap_word(name)]
+        words = [name for name in counts if not is_missing_word(name)]
         are_words = all(sum(map(str.isalpha, word)) >= 3 for word in words)
         return replace(
             found,
@@ -92,7 +92,7 @@ class Categories:
                     "holds the number {}, which several of its codes stand for, as 1.1 and 1.10 "
                     "do. Read the column as text.",
                 )
-            return matches[0] if matches else np.nan if is_gap_word(value) else len(self.names)
+            return matches[0] if matches else np.nan if is_missing_word(value) else len(self.names)
 
         return cells.map(code, float)
 

@@ -7,6 +7,7 @@ So a column may come back with another dtype, as it does from a file with one mo
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from itertools import count
 from typing import Any
 
@@ -19,7 +20,7 @@ from easyadapt._core import (
     as_array,
     as_rows,
     column_names,
-    declared_levels,
+    declared_categories,
     is_frame,
     is_missing,
     list_values,
@@ -142,7 +143,7 @@ def column_values(frame: nw.DataFrame, name: Any) -> tuple[np.ndarray, tuple[Any
         return series.to_numpy(), None
     if dtype == nw.Datetime:
         return _zoned_values(series), None
-    order = declared_levels(series.to_native()) if dtype in (nw.Categorical, nw.Enum) else None
+    order = declared_categories(series.to_native()) if dtype in (nw.Categorical, nw.Enum) else None
     return np.fromiter(series.to_list(), dtype=object, count=len(series)), order
 
 
@@ -185,7 +186,7 @@ def _tidy(item: Any) -> Any:
         item = item.decode(errors="replace")
     if isinstance(item, str):
         return item.strip() or None
-    if is_missing(item) or item != item:
+    if is_missing(item) or (isinstance(item, np.generic | Decimal) and item != item):
         return None
     if isinstance(item, np.datetime64):
         return item.astype("datetime64[us]").item()

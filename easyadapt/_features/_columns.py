@@ -6,17 +6,16 @@ and a job title is a category and a text. Each reader gives named arrays with a 
 
 import re
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
 
-from easyadapt._core import is_gap_word, is_numeral_of_a_date, names_an_identifier, parse_date
+from easyadapt._core import is_missing_word, is_numeral_of_a_date, names_an_identifier
 from easyadapt._features._categories import Categories, Ranks, find_codes
 from easyadapt._features._cells import Cells
 from easyadapt._features._dates import Dates
-from easyadapt._features._numbers import Numbers, OtherWords, parse_number
+from easyadapt._features._numbers import Numbers, OtherWords
 
 _FEWEST_TEXTS, _FEWEST_CODES = 30, 25
 #: At most, for codes: the share of rows with a new one, and how alike neighbours' frequencies are.
@@ -51,12 +50,10 @@ def choose_readers(cells: Cells, may_hold_codes: bool = False) -> Reading:
             return "date", (dates,)
     if cells.values.dtype == float:
         return _as_numbers(cells, *Numbers.fit(cells), may_hold_codes)
-    is_filled = cells.map(lambda value: not is_gap_word(value), bool)
-    if found := _fit_if_mostly(
-        Numbers, lambda x: np.fmax(*parse_number(x)[:2]) > -np.inf, cells, is_filled
-    ):
+    is_filled = cells.map(lambda value: not is_missing_word(value), bool)
+    if found := _fit_if_mostly(Numbers, cells, is_filled):
         return _as_numbers(cells, *found, may_hold_codes)
-    if found := _fit_if_mostly(Dates, lambda value: any(parse_date(value)), cells, is_filled):
+    if found := _fit_if_mostly(Dates, cells, is_filled):
         return "date", (found[0], *_of_words(cells, np.isnat(found[1])))
     if _is_free_text(cells.counts(is_filled)):
         return "text", (Categories.fit(cells),)
@@ -90,20 +87,18 @@ def _as_numbers(
 
 def _of_words(cells: Cells, is_unread: np.ndarray) -> tuple[Reader, ...]:
     """The words among numbers or dates, such as "refused" and "never", are categories."""
-    if cells.values.dtype != object or all(map(is_gap_word, cells.counts(is_unread))):
+    if cells.values.dtype != object or all(map(is_missing_word, cells.counts(is_unread))):
         return ()
-    return (Categories.fit(cells, is_unread & ~cells.map(is_gap_word, bool)),)
+    return (Categories.fit(cells, is_unread & ~cells.map(is_missing_word, bool)),)
 
 
-def _fit_if_mostly(
-    kind: type[Numbers | Dates], can_read: Callable[[Any], Any], cells: Cells, is_filled: np.ndarray
-) -> tuple[Any, np.ndarray] | None:
-    """A reader and its values, if it reads most rows or most distinct values."""
+def _fit_if_mostly(kind: Any, cells: Cells, is_filled: np.ndarray) -> tuple[Any, Any] | None:
+    """``Numbers`` or ``Dates`` and their values, if they read most rows or most distinct values."""
     # Parsing every text is slow, so samples of all rows and of the last domain's go first.
     for rows in is_filled, is_filled & (cells.domains == cells.domains.max()):
         drawn = np.random.default_rng(0).permutation(np.flatnonzero(rows))[:_SAMPLED_ROWS]
         sample = cells.counts(drawn)
-        read = [n for value, n in sample.items() if can_read(value)]
+        read = [n for value, n in sample.items() if kind.can_read(value)]
         if 3 * sum(read) > sample.total() or len(read) > max(_FEW_VALUES, len(sample) / 2):
             break
     else:
@@ -111,14 +106,12 @@ def _fit_if_mostly(
     reader, values = kind.fit(cells)
     is_read, is_word = values == values, is_filled & (values != values)
     n_read = len(cells.counts(is_read))
+    # A domain of values such as "5 to 9" would otherwise lose the column without a word.
     are_read = np.bincount(cells.domains, is_read) > np.bincount(cells.domains, is_word)
     is_other = is_word & ~are_read[cells.domains] & cells.map(lambda x: str(x)[0].isdigit(), bool)
     may_be_codes = cells.order is not None or names_an_identifier(cells.name)
-    if (
-        are_read.any()
-        and min(n_read, len(cells.counts(is_other))) > _FEW_VALUES
-        and not may_be_codes
-    ):
+    n_of_each = min(n_read, len(cells.counts(is_other)))
+    if are_read.any() and n_of_each > _FEW_VALUES and not may_be_codes:
         cells.refuse(
             is_other,
             f"holds {kind.__name__.lower()}, but in one domain values such as {{}}. Write them "
@@ -146,9 +139,8 @@ def _recur_like_codes(numbers: np.ndarray) -> bool:
     would only add noise.
     """
     values, counts = np.unique(numbers, return_counts=True)
-    if len(counts) < _FEWEST_CODES or np.sum(counts == 1) > _SHARE_OF_NEW * (
-        len(numbers) - counts.max()
-    ):
+    n_new = _SHARE_OF_NEW * (len(numbers) - counts.max())  # the commonest may be a default, as 0 is
+    if len(counts) < _FEWEST_CODES or np.sum(counts == 1) > n_new:
         return False
     sizes, is_round = np.log(counts) - np.log(counts).mean(), values % 5 == 0
     is_smooth = sizes[1:] @ sizes[:-1] > _AUTOCORRELATION * (sizes @ sizes) + 1e-9

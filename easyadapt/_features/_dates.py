@@ -27,6 +27,10 @@ class Dates:
     words: OtherWords = field(default_factory=OtherWords)
     respells: bool = True  # see `parse_date`
 
+    @staticmethod
+    def can_read(value: Any) -> bool:
+        return any(parse_date(value))
+
     @classmethod
     def fit(cls, cells: Cells) -> "tuple[Dates, np.ndarray]":
         """The reader, and each row's date as it is written."""

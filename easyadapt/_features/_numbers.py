@@ -15,7 +15,7 @@ import numpy as np
 from babel.numbers import is_currency
 from dateutil import parser
 
-from easyadapt._core import fold_text, is_gap_word, list_values, warn_of_unseen
+from easyadapt._core import fold_text, is_missing_word, list_values, warn_of_unseen
 from easyadapt._features._cells import Cells
 from easyadapt._features._notation import Notations, is_ambiguous
 from easyadapt._features._people import digest
@@ -102,7 +102,7 @@ class OtherWords:
     def check(self, cells: Cells, is_unread: np.ndarray, held: str) -> None:
         """Refuse what is unlike those words, since it would silently become a missing value."""
         seen = set(self.digests)
-        words = [word for word in cells.counts(is_unread) if not is_gap_word(word)]
+        words = [word for word in cells.counts(is_unread) if not is_missing_word(word)]
         if new := [word for word in words if digest(fold_text(str(word))) not in seen]:
             unlike = {word for word in new if _form(word) not in self.forms}
             cells.refuse(
@@ -126,6 +126,10 @@ class Numbers:
     notations: Notations = field(default_factory=Notations)
     words: OtherWords | None = OtherWords()  # None if any value may stand here, as a category
     extent: Extent = Extent()
+
+    @staticmethod
+    def can_read(value: Any) -> bool:
+        return bool(np.fmax(*parse_number(value)[:2]) > -np.inf)
 
     @classmethod
     def fit(cls, cells: Cells) -> "tuple[Numbers, np.ndarray]":

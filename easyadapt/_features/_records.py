@@ -40,11 +40,9 @@ class RecordFeatures(TableFeatures, auto_wrap_output_keys=None):  # type: ignore
         self.fit_transform(X)
         return self
 
-    def fit_transform(
-        self, X: Any, y: Any = None, domains: np.ndarray | int = 0, identifier: str | None = None
-    ) -> Any:
+    def fit_transform(self, X: Any, y: Any = None, domains: np.ndarray | int = 0) -> Any:
         """Each of the ``domains`` may write a field in its own way; the last is the default."""
-        features = sparse.csr_matrix(self.fit_encode(X, domains, identifier).linear())
+        features = sparse.csr_matrix(self.fit_encode(X, domains).linear())
         texts, self._last_domain = [*self.texts.values()], int(np.max(domains))
         if not texts:
             raise ValueError(

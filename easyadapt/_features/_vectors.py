@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from easyadapt._core import is_gap_word, is_missing
+from easyadapt._core import is_missing, is_missing_word
 from easyadapt._features._cells import RawColumn
 
 
@@ -25,7 +25,7 @@ def read_vectors(
     for row, value in enumerate(raw.values if raw.values.dtype.kind in "OU" or width else ()):
         if (vector := _as_vector(value)) is not None:
             vectors[row] = vector
-        elif str(value).strip() and not (is_missing(value) or is_gap_word(value)):
+        elif str(value).strip() and not (is_missing(value) or is_missing_word(value)):
             if width is None:
                 return None
             problem = f"held vectors in fit, but now holds values such as {value!r:.50}"

@@ -34,14 +34,14 @@ def relate(X: Any, rows: Rows) -> tuple[Rows, list[str]]:
     if rows.related is not None:
         return rows, []
     tested = rows.testable if rows.testable.sum() >= _FEWEST_GUESSED_GROUPS else rows.labeled
-    related, notes, name = find_related(X, rows.codes, rows.groups, rows.labeled, tested)
-    return replace(rows, related=related, identifier=name), notes
+    related, notes = find_related(X, rows.codes, rows.groups, rows.labeled, tested)
+    return replace(rows, related=related), notes
 
 
 def find_related(
     X: Any, domains: np.ndarray, groups: np.ndarray | None, among: np.ndarray, tested: np.ndarray
-) -> tuple[np.ndarray, list[str], str | None]:
-    """For each row, the first that belongs with it; sentences on that; and the identifier's name.
+) -> tuple[np.ndarray, list[str]]:
+    """For each row, the first that belongs with it; and sentences on that.
 
     Copies are sought for the rows in the mask ``among``, and the ``tested`` ones must stay in
     enough groups.
@@ -60,8 +60,7 @@ def find_related(
         if n_rows := np.count_nonzero(has_grown & among):
             notes.append(f"{n_rows:,} rows {what}, and were kept together when rows were held out.")
         related = joined
-    is_named = identifier and any(read_header(identifier[0]))  # or it may be a person's income
-    return related, notes, identifier[0] if identifier and is_named else None
+    return related, notes
 
 
 def check_enough_groups(related: np.ndarray, what: str, fewest: int = FEWEST_GROUPS) -> None:

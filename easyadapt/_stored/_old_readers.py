@@ -12,7 +12,7 @@ import numpy as np
 
 from easyadapt._stored._format import stored_as
 
-_GAP_WORDS = "? - -- . na n/a #n/a <na> nan nat none null missing unknown"
+_MISSING_WORDS = "? - -- . na n/a #n/a <na> nan nat none null missing unknown"
 _NUMBER = (
     r"([+-]?)[$€£]? ?((?:\d{1,3}(?:,\d{3})+|\d+|(?=\.\d))(?:\.\d*)?(?:e[+-]?\d+)?|inf|infinity) ?%?"
 )
@@ -47,7 +47,7 @@ class OldReader:
             if (
                 found is None
                 and not self.has_words
-                and str(value).lower() not in _GAP_WORDS.split()
+                and str(value).lower() not in _MISSING_WORDS.split()
             ):
                 rows = cells.map(lambda other: other == value, bool)
                 cells.refuse(rows, f"held {self.kind.lower()} in fit, but now holds {{}}.")
@@ -108,7 +108,7 @@ def _level(value: Any) -> str:
 
 # Format 3. These stand in for today's readers, or for parts of them, where the two differ.
 
-_MISSING_IN_FORMAT_3 = {*_GAP_WORDS.split(), "n.a.", "–", "—", "??", "undefined", "(blank)"}
+_MISSING_IN_FORMAT_3 = {*_MISSING_WORDS.split(), "n.a.", "–", "—", "??", "undefined", "(blank)"}
 _MISSING_IN_FORMAT_3 |= {"<null>", "\\n", "#nv", "#value!", "n.a", "k.a.", "n/d"}
 
 

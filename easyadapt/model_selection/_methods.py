@@ -97,11 +97,11 @@ def features_for_baselines(last: Any, X_train: Any, X_test: Any, *, rows: Rows) 
         isinstance(last, ModelAdapt) and is_raw_text(X_train)
     ):
         table = TableFeatures(encoder=encoder)
-        train = table.fit_encode(X_train, rows.codes, rows.identifier)
+        train = table.fit_encode(X_train, rows.codes)
         with without_refusals():
             return [train.linear(), table.encode(X_test, rows.n_sources).linear()]
     if isinstance(last, SelfTuning) and (own := choose_text_features(X_train, encoder)):
-        train = own.fit_transform(X_train, domains=rows.codes, identifier=rows.identifier)
+        train = own.fit_transform(X_train, domains=rows.codes)
         with without_refusals():
             return [train, own.transform(X_test)]
     return [X_train, X_test]

@@ -42,7 +42,7 @@ def fit(X=X, y=Y, domain=DOMAIN, weights=None, **settings):
 
 
 @pytest.mark.parametrize("kind", COLUMNS)
-def test_labels_and_domains_keep_their_gaps(kind):
+def test_labels_and_domains_keep_their_missing_values(kind):
     column = COLUMNS[kind]
     assert_allclose(fit(X, column(Y), column(DOMAIN)).coef_, fit().coef_)
     _, y, _ = stack_domains(source=(X[:6], column(Y[:6])), target=(X[6:], column(Y[6:])))
@@ -52,7 +52,7 @@ def test_labels_and_domains_keep_their_gaps(kind):
 
 
 @pytest.mark.parametrize("make", [pa.array, pl.Series, lambda y: pd.Series(y, dtype="Int64")])
-def test_large_integer_labels_stay_apart_beside_gaps(make):
+def test_large_integer_labels_stay_apart_beside_missing_values(make):
     y = make([2**60, 2**60 + 1] * 5 + [None] * 2)
     assert fit(y=y).classes_.tolist() == [2**60, 2**60 + 1]
 
@@ -105,7 +105,7 @@ def test_numbered_columns_beside_a_named_one():
     ],
 )
 @pytest.mark.parametrize("both", [True, False])
-def test_stacked_categories_keep_their_type_and_all_levels(frame, categories, both):
+def test_stacked_categories_keep_their_type_and_all_values(frame, categories, both):
     source = frame({"plan": categories(["free", "pro"]), "age": [1, 2]})
     target = frame({"plan": (categories if both else list)(["trial", "free"]), "age": [0.5, 3.0]})
     stacked, _, _ = stack_domains(source=(source, [0, 1]), unlabeled=target)
@@ -126,12 +126,12 @@ def test_few_sparse_rows_score_as_dense_ones(density):
 
 
 @pytest.mark.parametrize("kind", COLUMNS)
-def test_the_transformer_sees_a_gap_among_the_domains(kind):
+def test_the_transformer_sees_a_missing_value_among_the_domains(kind):
     with pytest.raises(ValueError, match="missing value"):
         EasyAdapt().fit(X, sample_domain=COLUMNS[kind]([None, *DOMAIN[1:]]))
 
 
-def test_a_list_of_masked_rows_keeps_its_gaps():
+def test_a_list_of_masked_rows_keeps_its_missing_values():
     with pytest.raises(ValueError, match="NaN"):
         fit(list(np.ma.masked_greater(X, 1)))
 
@@ -160,7 +160,7 @@ def test_stacking_a_list_on_an_array_leaves_its_numbers_numbers():
     assert rows.tolist() == [["a", 1.5], ["b", 2]]
 
 
-def test_a_list_of_nothing_but_gaps_is_a_column_of_text_too():
+def test_a_list_of_nothing_but_missing_values_is_a_column_of_text_too():
     words = CountVectorizer(preprocessor=lambda text: text or "")
     frame = pd.DataFrame({"text": ["bad", "good"] * 6, "domain": DOMAIN})
     model = fit(frame, domain=None, domain_column="domain", preprocessor=words)

@@ -65,7 +65,7 @@ def test_they_are_joined_in_folds_streams_and_settings():
         lambda y: pl.Series(y, dtype=pl.Enum(sorted(set(y)))),
     ],
 )
-def test_an_ordered_category_keeps_its_levels_apart(declare):
+def test_an_ordered_category_keeps_its_values_apart(declare):
     y, domain = declare(["a", "A"] * 20), declare(["b"] * 20 + ["B"] * 20)
     model = fit(y, domain, target_domain="B")
     assert (model.classes_.tolist(), model.domains_.tolist()) == (["A", "a"], ["b", "B"])
@@ -82,7 +82,7 @@ def test_an_ordered_category_keeps_its_levels_apart(declare):
     "marker",
     ["NA", "?", "n/a ", "NULL", "nan", "None", "unknown", "-", "unlabelled", "TBD", "#VALUE!"],
 )
-def test_a_word_for_a_gap_on_target_rows_is_refused_until_it_is_declared(marker):
+def test_a_missing_mark_on_target_rows_is_refused_until_it_is_declared(marker):
     y = respell(Y, dict.fromkeys(range(30, 40), marker))
     with pytest.raises(ValueError, match="looks like a mark for a missing label"):
         fit(y)
@@ -95,7 +95,7 @@ def test_such_a_word_is_a_class_where_it_is_used_as_one(classes):
     assert set(fit(classes * 20).classes_) == set(classes)
 
 
-def test_a_gap_word_is_not_scored_as_a_mistake():
+def test_a_missing_mark_is_not_scored_as_a_mistake():
     with pytest.raises(ValueError, match="'NA' looks like"):
         fit().score(X, respell(Y, {3: "NA"}))
 

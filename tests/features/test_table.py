@@ -131,7 +131,7 @@ def test_written_dates_equal_parsed_ones(pattern):
     assert_allclose(TableFeatures().fit_transform(written), TableFeatures().fit_transform(days))
 
 
-def test_a_word_among_numbers_is_a_level_in_fit_and_an_error_later():
+def test_a_word_among_numbers_is_a_category_in_fit_and_an_error_later():
     values = [*range(40), "refused", "refused", "<5", "<5", "?"]
     features = TableFeatures("linear").fit(pd.DataFrame({"x": values}))
     assert {"x", "x=refused", "x=<5"} <= set(features.get_feature_names_out())
@@ -143,7 +143,8 @@ def test_a_word_among_numbers_is_a_level_in_fit_and_an_error_later():
 
 def test_codes_match_across_dtypes_and_unseen_ones_are_rare():
     features = TableFeatures("linear").fit(pd.DataFrame({"zip": ["02139", "10001"] * 5}))
-    encoded = named(features, pd.DataFrame({"zip": [2139.0, 10001, 99999]}))
+    with pytest.warns(UserWarning, match="'zip' holds values that fit never saw"):
+        encoded = named(features, pd.DataFrame({"zip": [2139.0, 10001, 99999]}))
     assert_array_equal(encoded[["zip=02139", "zip=10001"]], [[1, 0], [0, 1], [0, 0]])
 
 
@@ -153,10 +154,10 @@ def test_an_ordered_category_keeps_its_order():
     assert_array_equal(np.argsort(encoded[:4, 0]), [0, 2, 3, 1])
 
 
-def test_thousands_of_levels_suit_both_learners():
+def test_thousands_of_categories_suit_both_learners():
     rng = np.random.default_rng(0)
-    level, effect = rng.integers(0, 2000, 12000), rng.normal(size=2000)
-    X, y = pd.DataFrame({"shop": [f"s{i}" for i in level]}), effect[level]
+    shop, effect = rng.integers(0, 2000, 12000), rng.normal(size=2000)
+    X, y = pd.DataFrame({"shop": [f"s{i}" for i in shop]}), effect[shop]
     linear = TableFeatures("linear").fit_transform(X)
     assert sparse.issparse(linear)
     assert Ridge(0.1).fit(linear, y).score(linear, y) > 0.95

@@ -15,6 +15,7 @@ from easyadapt._core.meta._abilities import (
     needs_labels,
     reads_columns,
     takes_categories,
+    takes_dicts,
     takes_nan,
     takes_sparse,
     takes_text,

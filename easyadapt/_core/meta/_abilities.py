@@ -111,12 +111,14 @@ def takes_text(estimator: BaseEstimator) -> bool:
     )
 
 
+def takes_dicts(estimator: BaseEstimator) -> bool:
+    return any(_input_tag(step, "dict") for step in entrances(estimator))
+
+
 def may_read_dicts(estimator: BaseEstimator) -> bool:
     """Whether it starts with a step such as ``DictVectorizer``, or with one that could be."""
-    return any(
-        _input_tag(step, "dict")
-        or isinstance(step, FunctionTransformer)
-        or not type(step).__module__.startswith("sklearn.")
+    return takes_dicts(estimator) or any(
+        isinstance(step, FunctionTransformer) or not type(step).__module__.startswith("sklearn.")
         for step in entrances(estimator)
     )
 

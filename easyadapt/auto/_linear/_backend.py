@@ -137,7 +137,7 @@ class LinearBackend:
         )
         self.output_columns, self.kinds = None, None
         if self.transformer:
-            X = self.transformer.fit_transform(X, domains=rows.codes, identifier=rows.identifier)
+            X = self.transformer.fit_transform(X, domains=rows.codes)
             self.kinds = getattr(self.transformer, "kinds_", None)
             self.notes += [describe_columns(self.kinds)] if self.kinds else []
             return check_numeric(X), reserved

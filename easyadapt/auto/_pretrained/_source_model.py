@@ -4,6 +4,7 @@ from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import gen_batches
@@ -174,6 +175,9 @@ def _query(model: Any, method: str, X: Any, order: tuple) -> tuple[np.ndarray, t
 
 
 def _call(model: Any, method: str, X: Any) -> Any:
+    if column_names(X) and meta.is_estimator(model) and meta.takes_dicts(model):
+        rows = nw.from_native(X, eager_only=True).iter_rows(named=True)
+        X = [{key: value for key, value in row.items() if not is_missing(value)} for row in rows]
     *transformers, last = meta.fitted_steps(model) if meta.is_estimator(model) else [model]
     if not (isinstance(last, DomainEstimator) and getattr(last, "target_domain_", "") is None):
         return meta.call_model(model, method, X)

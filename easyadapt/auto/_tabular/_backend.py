@@ -45,7 +45,7 @@ class TabularBackend:
 
     def fit_features(self, X: Any, rows: Rows, rng: np.random.Generator) -> TrainingSet:
         self.features = TableFeatures(encoder=self.encoder)
-        table = self.features.fit_encode(X, rows.codes, rows.identifier)
+        table = self.features.fit_encode(X, rows.codes)
         self.notes = [describe_columns(self.features.kinds_)]
         if self.encoder is not None and not self.features.texts:
             warnings.warn(

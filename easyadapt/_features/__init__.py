@@ -2,7 +2,7 @@
 
 # ruff: noqa: F401
 
-from easyadapt._features._cells import RawColumn, as_table, raw_columns
+from easyadapt._features._cells import RawColumn, as_table, is_raw_text, raw_columns, read_texts
 from easyadapt._features._encoder import SentenceEncoder
 from easyadapt._features._encoding import is_constant
 from easyadapt._features._groups import ColumnGroups, group_columns
@@ -10,7 +10,6 @@ from easyadapt._features._network import Network, check_tunable
 from easyadapt._features._passed import PassedTable, with_column
 from easyadapt._features._people import MANY_GROUPS, SMALL_GROUP, read_header
 from easyadapt._features._records import FIELDS, TITLE, RecordFeatures, choose_text_features
-from easyadapt._features._strings import is_raw_text, read_texts
 from easyadapt._features._table_features import EncodedTable, TableFeatures
 from easyadapt._features._text import (
     CHARACTERS,

@@ -16,8 +16,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from easyadapt._features._cells import read_texts
 from easyadapt._features._fingerprint import fingerprint
-from easyadapt._features._strings import read_texts
 from easyadapt._features._vector_store import UnusableCacheError, VectorStore, alike, memory_of
 from easyadapt._stored import Stored
 

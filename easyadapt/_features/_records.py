@@ -6,9 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from easyadapt._core import read_records, without_refusals
-from easyadapt._features._cells import as_table, raw_columns
+from easyadapt._features._cells import as_table, is_raw_text, raw_columns
 from easyadapt._features._columns import choose_readers
-from easyadapt._features._strings import is_raw_text
 from easyadapt._features._table_features import TableFeatures
 from easyadapt._features._text import TextFeatures, share_encoder
 

@@ -128,7 +128,7 @@ class TableFeatures(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_ke
         return table.trees if self.form == "trees" else table.linear()
 
     def fit_encode(self, X: Any, domains: np.ndarray | int = 0) -> EncodedTable:
-        """Fit, and return every form of ``X``. Each of the ``domains`` may write it its own way."""
+        """Fit, and return every form of ``X``. Each of the ``domains`` has its notations."""
         check_option("form", self.form, ("trees", "linear"))
         can_encode = hasattr(self.encoder, "encode") or hasattr(self.encoder, "transform")
         if not (can_encode or isinstance(self.encoder, PathLike | None)):

@@ -13,8 +13,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from easyadapt._core import check_array_size
+from easyadapt._features._cells import read_texts
 from easyadapt._features._encoder import SentenceEncoder, check_vectors
-from easyadapt._features._strings import read_texts
 from easyadapt._stored import Stored
 
 WORDS, CHARACTERS, SHAPES, VECTORS = "words", "characters", "shapes", "vectors"

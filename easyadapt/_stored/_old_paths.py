@@ -27,6 +27,8 @@ _GONE: dict[str, dict[str, str | None]] = {
     "auto._tables._linear": {"_Hypotheses": None},
     "auto._tables._outcome": {"OutcomeScale": None},
     "auto._tables._shared": {"SharedModel": None},
+    "labeling._review": {"review_threshold": "easyadapt.labeling"},
+    "pabi._concepts": {"concept_probabilities": "easyadapt.pabi"},
 }
 
 

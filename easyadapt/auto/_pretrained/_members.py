@@ -73,10 +73,18 @@ class CorrectedSource(Correction):
     """For a table: the predictions take the place of the shared learners' scores."""
 
     is_same: np.ndarray | None = None
+    #: It takes so many labels to move the log-odds by 1. A few that are all of one class by chance
+    #: are as likely as under a real shift, and would push every row into that class.
+    labels_per_unit: float = 15.0
 
     def fit(self, data: Inputs, labels: Labels, warm_start: Any = None) -> "CorrectedSource":
         self.source_ = SourcePredictions(is_same=self.is_same).fit(data.table, labels)
-        super().fit(self._with_source(data), labels)
+        super().fit(data := self._with_source(data), labels)
+        if self.is_same is not None and self.coef_ is not None:
+            data = data.take(labels.weights > 0)
+            moves = self._moves(data, data.shared @ self.learner_weights_)
+            limit = len(moves) / self.labels_per_unit
+            self.coef_ = self.coef_ * limit / max(np.sqrt(np.mean(moves**2)), limit)
         return self
 
     def scores(self, data: Inputs, rows: Selection = slice(None)) -> np.ndarray:

@@ -157,10 +157,10 @@ class PretrainedTableBackend:
         shared, (first, *rest) = fit_table_families(table, is_category, cv, *others)
         parameters = first.member.get_params() | {"learners": None}
         member = CorrectedSource(**parameters, is_same=self.source.same_names(cv.rows.classes))
-        of_target = replace(first, name="models of the target's rows"), *rest
+        of_target, trust = [replace(first, name="models of the target's rows"), *rest], _trust(cv)
         return shared, [
             Family("source model corrected for the target", member, first.data),
-            *(replace(f, prior=0.2 * _trust(cv) * f.prior, prior_sd=2.0) for f in of_target),
+            *(replace(f, prior=0.2 * trust * f.prior, prior_sd=2 * trust) for f in of_target),
         ]
 
 

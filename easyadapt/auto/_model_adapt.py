@@ -37,6 +37,8 @@ Self = TypeVar("Self", bound="ModelAdapt")
 class ModelAdapt(SelfTuning):
     target_domain = domain_column = None
     handle_unknown = "error"
+    #: Printed with every result that rests on held-out rows.
+    _assumption = ASSUMPTION
 
     source_model: Any
     _source_format: SourceFormat
@@ -78,7 +80,7 @@ class ModelAdapt(SelfTuning):
             notes = ["Held-out rows did better without the source model, so it is left out."]
         else:
             mapping, notes = describe_source_mapping(rows, self._source_format)
-            notes += [ASSUMPTION] * bool(self.candidates_)
+            notes += [self._assumption] * bool(self.candidates_)
             if is_classifier(self):
                 self.class_mapping_ = mapping
         self.decisions_[-2:-2] = notes  # before the advice and the outcome

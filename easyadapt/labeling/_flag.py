@@ -118,6 +118,7 @@ def make_flags(
         n_needed,
         column,
         np.array([evidence.thresholds, evidence.coverages, recalls, precisions]),
+        held_out.assumption,
     )
 
 
@@ -188,6 +189,7 @@ class FlagThreshold(Report):
     n_labels_needed: int | None
     _column: int
     _curve: np.ndarray  # a row each of thresholds, shares flagged, recalls and precisions
+    _assumption: str = ""
 
     def is_flagged(self, probabilities: Any) -> np.ndarray:
         """Mark the rows to flag, given ``model.predict_proba`` of them."""
@@ -241,7 +243,7 @@ class FlagThreshold(Report):
         return [
             *notes,
             f"This rests on {self.n_labels:,} labelled target rows, {self.n_positives:,} of them "
-            f"{self.pos_label!r}, which must be a random sample.",
+            f"{self.pos_label!r}, which must be a random sample. {self._assumption}".strip(),
         ]
 
     def _records(self) -> list[dict[str, Any]]:

@@ -34,6 +34,7 @@ class HeldOut:
     predicted: np.ndarray
     proba: np.ndarray
     related: np.ndarray
+    assumption: str = ""  # on which the model says that they rest
 
     @classmethod
     def predict(cls, model: Any, X: Any, rows: Rows, n_jobs: int | None = None) -> "HeldOut":
@@ -53,6 +54,7 @@ class HeldOut:
             responses["predict"],
             responses["predict_proba"],
             rows.clusters[tested],
+            getattr(meta.convention_of(model), "_assumption", ""),
         )
 
     @property

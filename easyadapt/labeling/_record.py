@@ -112,6 +112,7 @@ class ReviewThreshold(Report):
     _n_chosen: int
     _is_multilabel: bool
     _class_counts: dict[Any, tuple[int, int]] | None = None
+    _assumption: str = ""
 
     @property
     def class_recalls(self) -> dict[Any, float]:
@@ -212,7 +213,7 @@ class ReviewThreshold(Report):
                 "A row is right if all its labels are, and its top probability is that of its "
                 "least sure yes or no."
             )
-        return notes
+        return [*filter(None, [*notes, self._assumption])]
 
     def _records(self) -> list[dict[str, Any]]:
         evidence = self._evidence
@@ -253,6 +254,7 @@ def make_record(held_out: HeldOut, accuracy: float, confidence: float) -> Review
         held_out.n_chosen,
         rows.is_multilabel,
         _count_classes(held_out, top_proba >= threshold),
+        held_out.assumption,
     )
 
 

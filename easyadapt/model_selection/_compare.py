@@ -158,6 +158,8 @@ def compare_methods(
     comparison = MethodComparison(reference, scoring, target, confidence, outcomes, noise)
     if isinstance(experiment.last, SelfTuning) and "auto" in ran:
         remarks = (*_judge_auto(comparison, ran), *remarks)
+    if assumption := getattr(experiment.last, "_assumption", ""):
+        remarks = (*remarks, assumption)
     return replace(comparison, _remarks=remarks)
 
 

@@ -21,7 +21,7 @@ def grow(bins, y, weights, scores, is_squared, shape):
 
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
 @pytest.mark.parametrize("seed", range(3))
-def test_each_question_is_the_best_one_and_each_leaf_a_newton_step(n_classes, seed):
+def test_each_split_is_the_best_one_and_each_leaf_a_newton_step(n_classes, seed):
     rng, n, width = np.random.default_rng(seed), 200, 3 if n_classes == 3 else 1
     bins = (rng.integers(8, size=(4, n + 30)) * 32 + 16).astype(np.uint8)  # too far apart to merge
     y = np.eye(n_classes)[rng.integers(n_classes, size=n)] if n_classes else rng.normal(size=(n, 1))
@@ -36,15 +36,22 @@ def test_each_question_is_the_best_one_and_each_leaf_a_newton_step(n_classes, se
     def sums(leaf, values):
         return np.eye(8)[leaf[:n]].T @ values
 
+    # Several classes share one histogram, along a direction that is the generator's second draw.
+    generator = np.random.default_rng(0)
+    generator.random((1, 3, len(bins)))
+    direction = generator.normal(size=width)
+    direction /= np.linalg.norm(direction)
+
     def gain(leaf):
-        return np.sum(sums(leaf, slopes) ** 2 / (sums(leaf, curvatures) + 2))
+        slope, curvature = sums(leaf, slopes @ direction), sums(leaf, curvatures @ direction**2)
+        return np.sum(slope**2 / (curvature + 2))
 
     leaf = np.zeros(n + 30, int)
     for level in range(3):
         options = itertools.product(bins, range(0, 257, 32))
         best = max(gain(leaf + 2**level * (column > np.int64(cut))) for column, cut in options)
         leaf = leaf + 2**level * (bins[columns[0, level]] > cuts[0, level])
-        assert width > 1 or gain(leaf) == pytest.approx(best, rel=1e-4)
+        assert gain(leaf) == pytest.approx(best, rel=1e-4)
     assert_allclose(leaves[0], 0.5 * sums(leaf, slopes) / (sums(leaf, curvatures) + 2), atol=1e-5)
     assert_allclose(after, before + leaves[0, leaf], atol=1e-5)
 
@@ -64,7 +71,7 @@ def test_stored_trees_score_raw_values_as_training_scored_their_bins(monkeypatch
     assert np.std(y - scores) < 0.1 * np.std(y)
 
 
-def test_a_row_of_a_rare_level_gets_the_mean_of_the_rows_before_it():
+def test_a_row_of_a_rare_category_gets_the_mean_of_the_rows_before_it():
     rng, n = np.random.default_rng(0), 300
     levels = np.c_[rng.integers(40, size=n + 9), rng.integers(2, size=n + 9)].astype(np.uint8)
     y, weights = rng.normal(size=n), rng.uniform(0.5, 2, n)

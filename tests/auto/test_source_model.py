@@ -124,7 +124,7 @@ def test_a_service_is_probed_only_after_a_change_and_keeps_working_if_it_predict
     service = Service()
     one, other = (ModelAdaptRegressor(service).fit(X[:40], Y[:40]) for _ in range(2))
     service.calls.clear()
-    expected = [adapter.predict(X[:3]) for adapter in (one, other, one, other)][0]
+    expected, *_ = (adapter.predict(X[:3]) for adapter in (one, other, one, other))
     assert service.calls == [3] * 4
     service.token = "second"
     assert_allclose([one.predict(X[:3]), one.predict(X[:3])], [expected] * 2)

@@ -74,13 +74,13 @@ class Watch:
     def remember(self, model: Any, X: Any, predictions: np.ndarray) -> None:
         """After the first call. Attributes that it has changed count calls, and are ignored."""
         now, rows = _glance(model), np.arange(0, count_rows(X), 1 + count_rows(X) // _N_ROWS)
-        self._state = {path: x for path, x in self._state.items() if _is_same(x, now.get(path))}
+        logs = tuple(f"{path}." for path in self._changed(now))
+        self._state = {p: x for p, x in self._state.items() if not f"{p}.".startswith(logs)}
         self._probe = Probe(take_rows(X, rows), predictions[rows])
 
     def has_changed(self, model: Any, query: Query) -> bool:
         now = _glance(model)
-        changed = [path for path, x in self._state.items() if not _is_same(x, now.get(path, x))]
-        if self._has_changed or not changed:
+        if self._has_changed or not (changed := self._changed(now)):
             return self._has_changed
         if self._probe is None:  # just loaded, so only scikit-learn's fitted attributes can tell
             has_changed = any(path.endswith("_") for path in changed)
@@ -100,6 +100,9 @@ class Watch:
         if self._probe is None:
             self.remember(model, X, predictions)
         return predictions
+
+    def _changed(self, now: dict[str, Any]) -> list[str]:
+        return [path for path, x in self._state.items() if not _is_same(x, now.get(path, x))]
 
 
 def _glance(model: Any) -> dict[str, Any]:

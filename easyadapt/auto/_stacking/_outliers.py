@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.linear_model import Ridge
-from sklearn.preprocessing import maxabs_scale
+from sklearn.preprocessing import MaxAbsScaler
 
 from easyadapt._core import Rows, list_values
 from easyadapt.auto._stacking._member import Labels
@@ -60,7 +60,8 @@ def find_extreme_outcomes(rows: Rows) -> np.ndarray:
 def _is_predictable(X: Any, rows: Rows, row: int) -> bool:
     """Whether a ridge regression on the other rows gets at least halfway to this row's outcome."""
     others = np.setdiff1d(np.flatnonzero(rows.labeled), row)
-    X = maxabs_scale(sparse.hstack([sparse.csr_matrix(X), rows.is_target[:, None]], "csr", float))
+    X = sparse.hstack([sparse.csr_matrix(X), rows.is_target[:, None]], "csr", float)
+    X = MaxAbsScaler().fit(X[others]).transform(X)
     y, outcome = rows.labels_of(others), Labels.of(rows).y[row]
     predicted = Ridge(1e-3, solver="lsqr").fit(X[others], y).predict(X[row])[0]
     return abs(outcome - predicted) < abs(outcome - np.median(y)) / 2
@@ -71,7 +72,7 @@ def _find_stray_values(X: Any, rows: Rows) -> np.ndarray:
     extremes, strays = _extreme_entries(X), np.zeros(X.shape[0], dtype=bool)
     for column in np.flatnonzero(np.diff(extremes.indptr)):
         found = extremes[:, column]
-        is_code = all(re.fullmatch(r"-?9[9.]+", f"{value:.7g}") for value in np.unique(found.data))
+        is_code = all(re.fullmatch(r"-?9[9.]+0?", str(value)) for value in np.unique(found.data))
         is_marked = found.toarray()[:, 0] != 0
         if (is_code or found.nnz <= _MOST_STRAYS) and not _marks_a_group(is_marked, rows):
             strays |= is_marked

@@ -1,4 +1,4 @@
-"""Read the three named-entity corpora of the benchmarks.
+"""Read the named-entity corpora of the benchmarks.
 
 Run ``python -m data_scripts.ner_corpora`` to download what is missing and print their sizes.
 
@@ -6,6 +6,8 @@ Run ``python -m data_scripts.ner_corpora`` to download what is missing and print
 - WNUT-17: Derczynski et al. 2017, CC BY 4.0.
 - English Web Treebank: Silveira et al. 2014, with the entities of Universal NER (Mayhew et al.
   2024), CC BY-SA 4.0.
+- Parallel Universal Dependencies, with the entities of Universal NER, CC BY-SA 3.0 (Swedish: 4.0).
+  ``python -m data_scripts.incidental`` downloads these.
 """
 
 from collections.abc import Iterable, Iterator
@@ -13,6 +15,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
+from data_scripts import incidental
 from easyadapt.datasets._download import locate
 
 
@@ -48,6 +51,19 @@ def load_web() -> list[Sentence]:
 CORPORA = {"Twitter": load_twitter, "WNUT": load_wnut, "Web": load_web}
 
 
+def load_parallel() -> tuple[dict[str, list[Sentence]], list[str]]:
+    """The same sentences in six languages, in the same order, and the document of each."""
+    files = {
+        language: list(_numbered_rows(incidental.locate(f"{code}_pud-ud-test.iob2")))
+        for code, language in incidental.LANGUAGES.items()
+    }
+    # The Chinese file has other ids than the rest, and two blocks of it are swapped.
+    chinese = files["Chinese"]
+    files["Chinese"] = chinese[:375] + chinese[750:875] + chinese[375:750] + chinese[875:]
+    corpora = {language: [_tagged(rows) for _, rows in file] for language, file in files.items()}
+    return corpora, [name.partition("-")[0] for name, _ in files["English"]]
+
+
 def read_conll(path: Path) -> Iterator[Sentence]:
     """Read ``token<TAB>tag`` lines, with a blank line after each sentence."""
     for lines in _blocks(path):
@@ -64,8 +80,7 @@ def read_treebank(entities: Path, treebank: Path) -> Iterator[Sentence]:
     for name, rows in _numbered_rows(entities):
         if len(parsed.get(name, ())) != len(rows):
             raise ValueError(f"{entities} and {treebank} disagree on the tokens of {name}.")
-        words, tags = zip(*(row[1:3] for row in rows), strict=True)
-        yield Sentence(words, _open_entities(tags), tuple(row[4] for row in parsed[name]))
+        yield _tagged(rows)._replace(parts_of_speech=tuple(row[4] for row in parsed[name]))
 
 
 def without_repeats(sentences: Iterable[Sentence]) -> list[Sentence]:
@@ -88,6 +103,11 @@ def _numbered_rows(path: Path) -> Iterator[tuple[str, list[list[str]]]]:
         (name,) = (x.removeprefix("# sent_id = ") for x in lines if x.startswith("# sent_id = "))
         rows = (line.split("\t") for line in lines)
         yield name, [row for row in rows if row[0].isdigit()]
+
+
+def _tagged(rows: list[list[str]]) -> Sentence:
+    words, tags = zip(*(row[1:3] for row in rows), strict=True)
+    return Sentence(words, _open_entities(tags))
 
 
 def _open_entities(tags: tuple[str, ...]) -> tuple[str, ...]:

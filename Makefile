@@ -29,6 +29,7 @@ docs: $(VENV)/has-docs
 
 reproduce: $(VENV)/has-benchmarks
 	$(BIN)/python -m data_scripts.fetch
+	$(BIN)/python -m data_scripts.incidental --sets natural_reviews
 	$(BIN)/python -m benchmarks.paper
 
 $(BIN)/pip:

@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from matplotlib.ticker import MaxNLocator
 from sklearn.base import clone
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.linear_model import SGDClassifier
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import Binarizer, FunctionTransformer, add_dummy_feature
 from sklearn.svm import LinearSVC
 
@@ -28,18 +28,31 @@ from benchmarks._common import (
     result_path,
     write_table,
 )
-from benchmarks._protocols import PAPER_SIZES, NotEnoughData, Split, paper_split
-from easyadapt import EasyAdaptClassifier
+from benchmarks._protocols import (
+    PAPER_SIZES,
+    NotEnoughData,
+    Reviews,
+    Split,
+    draw_split,
+    paper_split,
+)
+from data_scripts import incidental
+from easyadapt import EasyAdaptClassifier, EasyAdaptPlusPlus, duplicate_unlabeled
 from easyadapt.baselines import Pooled, SourceOnly, TargetOnly
+from easyadapt.datasets._repeats import find_originals
 
-PAIRS = (("dvd", "books"), ("kitchen", "apparel"))
+#: The second pair again, with the class proportions that its reviews really have.
+NATURAL = ("natural_kitchen", "natural_apparel")
+PAIRS = (("dvd", "books"), ("kitchen", "apparel"), NATURAL)
 #: One size below the paper's, so that every curve has two points even on the smallest domain.
 SIZES = (500, *PAPER_SIZES)
+PERCEPTRON = SGDClassifier(
+    loss="perceptron", average=True, learning_rate="constant", eta0=1, penalty=None
+)
+#: Each learner with its features and intercept. The perceptron has Megam's defaults.
 LEARNERS = {
-    "Averaged perceptron": SGDClassifier(
-        loss="perceptron", average=True, learning_rate="constant", eta0=1, penalty=None
-    ),
-    "LinearSVC": LinearSVC(C=1),
+    "Averaged perceptron": (clone(PERCEPTRON).set_params(max_iter=20, tol=None), "binary", "bias"),
+    "LinearSVC": (LinearSVC(C=1), "TF-IDF", "column"),
 }
 #: Each method's colour (from the Okabe-Ito palette), marker and line, in the paper's order.
 METHODS = {
@@ -50,15 +63,16 @@ METHODS = {
     "EA": ("#0072B2", "D", "-"),
     "EA++": ("#D55E00", "o", "-"),
 }
-#: The grid holds what the paper leaves unsaid. The first choice of each kind is the figure's.
+#: The grid holds what the paper leaves unsaid. The first choice of each kind is Megam's default.
 FEATURES = {
-    "TF-IDF": TfidfTransformer(sublinear_tf=True),
-    "counts": FunctionTransformer(),
     "binary": Binarizer(),
+    "counts": FunctionTransformer(),
+    "TF-IDF": TfidfTransformer(sublinear_tf=True),
 }
-INTERCEPTS = ("column", "none")
-PASSES = {"to a plateau": {}, "5": {"max_iter": 5, "tol": None}, "1": {"max_iter": 1, "tol": None}}
-#: The largest size that both pairs reach.
+#: A bias is a constant that is appended after the augmentation, and a column one before it.
+INTERCEPTS = ("bias", "column", "none")
+PASSES = (20, 5, 1)
+#: The largest size that all pairs reach.
 GRID_SIZE = 2000
 
 Records = list[dict[str, Any]]
@@ -86,17 +100,18 @@ class Run:
         return 100 * float(np.mean(model.predict(X_test) != self.split.y_test))
 
 
-def measure(run: Run, intercept: str) -> Records:
-    """Each learner's test error (%) under each method."""
+def measure(run: Run, intercept: str | None = None) -> Records:
+    """Each learner's test error (%) under each method, by default with its usual intercept."""
     split, records = run.split, []
-    matrices = run.vectorize(split.X, "TF-IDF", intercept)
-    full = None if split.X_full is None else run.vectorize(split.X_full, "TF-IDF", intercept)
-    for name, template in LEARNERS.items():
-        learner = clone(template).set_params(fit_intercept=intercept == "default")
-        errors = _errors(run, learner, [m for m in METHODS if m != "TargetOnly-Full"], *matrices)
-        if full is not None:
-            reference = learner.set_params(random_state=run.seed).fit(full[0], split.y_full)
-            errors["TargetOnly-Full"] = run.error(reference, full[1])
+    for name, (template, features, usual) in LEARNERS.items():
+        way = intercept or usual
+        learner = clone(template).set_params(random_state=run.seed)
+        methods = [method for method in METHODS if method != "TargetOnly-Full"]
+        errors = _errors(run, learner, way, methods, *run.vectorize(split.X, features, way))
+        if split.X_full is not None:
+            X, X_test = run.vectorize(split.X_full, features, way)
+            reference = _with_intercept(learner, way).fit(X, split.y_full)
+            errors["TargetOnly-Full"] = run.error(reference, X_test)
         records.append(
             {"pair": run.pair, "learner": name, "n": run.n, "seed": run.seed}
             | {"n_test": len(split.y_test), "positive": split.y_test.mean()}
@@ -110,30 +125,69 @@ def measure_grid(run: Run) -> Records:
     records = []
     for features, intercept in product(FEATURES, INTERCEPTS):
         matrices = run.vectorize(run.split.X, features, intercept)
-        for passes, stopping in PASSES.items():
-            learner = clone(LEARNERS["Averaged perceptron"])
-            learner.set_params(fit_intercept=False, **stopping)
+        for passes in PASSES:
+            learner = clone(PERCEPTRON).set_params(max_iter=passes, tol=None, random_state=run.seed)
             records.append(
                 {"pair": run.pair, "n": run.n, "seed": run.seed}
                 | {"features": features, "intercept": intercept, "passes": passes}
-                | _errors(run, learner, ["All", "EA", "EA++"], *matrices)
+                | _errors(run, learner, intercept, ["All", "EA", "EA++"], *matrices)
             )
     return records
 
 
-def _errors(run: Run, learner: Any, methods: list[str], X: Any, X_test: Any) -> dict[str, float]:
-    learner = clone(learner).set_params(random_state=run.seed)
-    # EA adds a constant column of its own only where the baselines have an intercept.
-    own_column = learner.fit_intercept
-    models = {
-        "SourceOnly": SourceOnly(learner),
-        "TargetOnly": TargetOnly(learner),
-        "All": Pooled(learner),
-        "EA": EasyAdaptClassifier(learner, unlabeled_weight=0, fit_intercept=own_column),
-        "EA++": EasyAdaptClassifier(learner, fit_intercept=own_column),
-    }
+def fit_by_hand(learner: Any, X: Any, y: Any, sample_domain: Any) -> Pipeline:
+    """The paper's recipe to the letter: the learner gets the copies, and is not set up for them."""
+    X, y, sample_domain = duplicate_unlabeled(X, y, sample_domain)
+    model = Pipeline([("augment", EasyAdaptPlusPlus()), ("learn", clone(learner))])
+    return model.fit(X, y, augment__sample_domain=sample_domain)
+
+
+def _with_intercept(learner: Any, intercept: str) -> Any:
+    learner = clone(learner).set_params(fit_intercept=intercept == "default")
+    # Not the learner's own intercept, which SGD updates a hundred times slower on sparse rows.
+    bias = FunctionTransformer(add_dummy_feature)
+    return make_pipeline(bias, learner) if intercept == "bias" else learner
+
+
+def _errors(
+    run: Run, learner: Any, intercept: str, methods: list[str], X: Any, X_test: Any
+) -> dict[str, float]:
+    learner = _with_intercept(learner, intercept)
     y, domain = run.split.y, run.split.sample_domain
-    return {m: run.error(models[m].fit(X, y, sample_domain=domain), X_test) for m in methods}
+    baselines = {"SourceOnly": SourceOnly, "TargetOnly": TargetOnly, "All": Pooled}
+
+    def fit(method: str) -> Any:
+        if method in baselines:
+            return baselines[method](learner).fit(X, y, sample_domain=domain)
+        rows = pd.notna(y) | (method == "EA++")
+        if intercept == "bias":  # EasyAdaptClassifier keeps a bias away from the copies
+            return fit_by_hand(learner, X[rows], y[rows], domain[rows])
+        # EA adds a constant column only where the baselines have an intercept.
+        model = EasyAdaptClassifier(learner, fit_intercept=intercept == "default")
+        return model.fit(X[rows], y[rows], sample_domain=domain[rows])
+
+    return {method: run.error(fit(method), X_test) for method in methods}
+
+
+@cache
+def load_natural(data_home: Path | None) -> list[Reviews]:
+    """Kitchen and apparel without repeats. A review that both have stays with apparel."""
+    table = pd.read_csv(incidental.locate("natural_reviews.csv", data_home))
+    table = table.assign(unknown=table["label"].isna()).sort_values(["domain", "unknown"])
+    table, domains = table[find_originals(table["text"])], []
+    for name in "kitchen", "apparel":
+        rows = table[table["domain"] == name]
+        texts, known = rows["text"].to_numpy(dtype=object), ~rows["unknown"].to_numpy()
+        labels = (rows["label"] == "positive").to_numpy(dtype=np.int64)
+        domains.append(Reviews(texts[known], labels[known], texts[~known]))
+    return domains
+
+
+def _draw(source: str, target: str, n: int, seed: int, data_home: Path | None) -> Split:
+    if (source, target) != NATURAL:
+        return paper_split(source, target, n, seed, data_home=data_home)
+    kitchen, apparel = load_natural(data_home)
+    return draw_split(kitchen, apparel, n, n // 10, n + n // 10, seed)
 
 
 def plan(
@@ -142,11 +196,11 @@ def plan(
     """The runs that the data allows, and a note on each size that it does not reach."""
     runs, notes = [], []
     for source, target in pairs:
-        pair, splits = f"{_title(source)} to {_title(target)}", {}
+        pair, splits = _title(source, target), {}
         for n in sorted(set(sizes)):
             try:
                 for seed in range(n_seeds):
-                    splits[n, seed] = paper_split(source, target, n, seed, data_home=data_home)
+                    splits[n, seed] = _draw(source, target, n, seed, data_home)
             except NotEnoughData as shortage:
                 notes.append(f"{pair}, n = {n:,} not reached: {shortage}.")
         runs += _count_terms(pair, splits) if splits else []
@@ -218,7 +272,7 @@ def _gains(runs: pd.DataFrame) -> dict[str, str]:
 def draw_curves(runs: pd.DataFrame) -> Figure:
     """One panel per learner and pair, with bands of one standard error."""
     pairs = runs["pair"].unique()
-    figure = Figure(figsize=(max(5 * len(pairs), 6.5), 8.5), layout="constrained")
+    figure = Figure(figsize=(max(4.2 * len(pairs), 6.5), 8), layout="constrained")
     panels = figure.subplots(len(LEARNERS), len(pairs), sharey="col", squeeze=False)
     for row, learner in zip(panels, LEARNERS, strict=True):
         for axes, pair in zip(row, pairs, strict=True):
@@ -229,7 +283,7 @@ def draw_curves(runs: pd.DataFrame) -> Figure:
                 axes.plot(sizes, mean, color=color, marker=marker, linestyle=line, label=method)
                 axes.fill_between(sizes, mean - error, mean + error, color=color, alpha=0.18, lw=0)
             # A logarithmic error axis keeps TargetOnly from squeezing the other curves together.
-            axes.set(title=f"{pair}: {learner}", xscale="log", yscale="log")
+            axes.set(title=f"{pair}\n{learner}", xscale="log", yscale="log")
             axes.yaxis.set_major_locator(MaxNLocator(8, steps=[1, 2, 4, 5, 10]))
             axes.yaxis.set_major_formatter("{x:g}")
             axes.set_xticks(sizes, [f"{n:,}" for n in sizes])
@@ -247,8 +301,10 @@ def draw_curves(runs: pd.DataFrame) -> Figure:
     return figure
 
 
-def _title(domain: str) -> str:
-    return "DVD" if domain == "dvd" else domain.capitalize()
+def _title(*pair: str) -> str:
+    if pair == NATURAL:
+        return "Kitchen to Apparel, natural"
+    return " to ".join("DVD" if domain == "dvd" else domain.capitalize() for domain in pair)
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -258,7 +314,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         nargs=2,
         action="append",
         metavar=("SOURCE", "TARGET"),
-        help="may be repeated (default: dvd books, and kitchen apparel)",
+        help=f"may be repeated (default: {', '.join(map(' '.join, PAIRS))})",
     )
     parser.add_argument("--sizes", nargs="+", type=int, help="source rows n")
     parser.add_argument("--seeds", type=int, default=10, help="splits at each size (default: 10)")
@@ -266,7 +322,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     setting.add_argument(
         "--intercept",
         choices=(*INTERCEPTS, "default"),
-        help="column (unless you choose): a constant column for every method; none: no intercept; "
+        help="for both learners. bias: one constant for all rows, copies too (the perceptron's); "
+        "column: a constant column that is augmented (LinearSVC's); none: no intercept; "
         "default: each estimator's own default, which favours EA and EA++",
     )
     setting.add_argument(
@@ -288,9 +345,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         raise SystemExit(str(error)) from error
     if not planned:
         raise SystemExit("\n".join(notes))
-    work: Any = (
-        measure_grid if options.grid else partial(measure, intercept=options.intercept or "column")
-    )
+    work: Any = measure_grid if options.grid else partial(measure, intercept=options.intercept)
     results = parallel_map(work, zip(planned), n_jobs=options.jobs, description="Splits")
     runs = pd.DataFrame(record for records in results for record in records)
 

@@ -15,6 +15,7 @@ PARTS = (
     "related",
     "first_labels",
     "speed",
+    "hand_written",
     "picture",
 )
 

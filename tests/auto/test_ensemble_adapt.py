@@ -137,10 +137,8 @@ def test_few_labels_or_none(n_labeled, shift):
     X, signal, domain, rng, X_new, signal_new = make_task(20)
     y = signal + shift * (domain == "target") + 0.2 * rng.normal(size=len(X))
     y[N_SOURCE + n_labeled :] = np.nan
-    # With five labels, how far they are believed varies with the folds.
-    models = (EnsembleAdaptRegressor(random_state=seed) for seed in range(3 if n_labeled else 1))
-    fits = (model.fit(X, y, sample_domain=domain) for model in models)
-    assert np.mean([fit.score(X_new, signal_new + shift) for fit in fits]) > 0.85
+    model = EnsembleAdaptRegressor().fit(X, y, sample_domain=domain)
+    assert model.score(X_new, signal_new + shift) > 0.85
 
 
 def test_a_target_that_is_a_multiple_of_the_sources():

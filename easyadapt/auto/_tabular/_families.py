@@ -50,8 +50,12 @@ def fit_table_families(
 def list_shared_learners(rows: Rows, given: Sequence[GivenLearner]) -> Groups:
     """Each of the user's ``given`` learners is corrected apart, and is a member under its name."""
     built_in: list[TableLearner] = [Boosting(), KernelModel()]
-    if _has_sources(rows):
-        # Pooled trees pick up a change of level in patches, which no smooth correction can undo.
+    # Pooled trees pick up a change of level in patches, which no smooth correction can undo.
+    n_labels = rows.labeled_target.sum()
+    if _has_sources(rows) and rows.classes is None and 0 < n_labels < defaults.FEWEST_TO_VALIDATE:
+        # So few outcomes could not show that, so the correction alone gets them.
+        built_in = [replace(learner, uses_target=False) for learner in built_in]
+    elif _has_sources(rows):
         built_in.append(Boosting(uses_target=False))
     groups = {"shared models corrected for the target": built_in}
     for learner in given:

@@ -24,16 +24,9 @@ from easyadapt._core import (
     check_numeric,
     count_rows,
     input_for,
+    meta,
     pick_classes,
     take_rows,
-)
-from easyadapt._core.meta import (
-    call_for_classes,
-    call_model,
-    fit_classifier,
-    fit_model,
-    is_estimator,
-    unfitted_copy,
 )
 
 __all__ = ["LinInt", "Pooled", "Pred", "SourceOnly", "TargetOnly", "Weighted"]
@@ -90,6 +83,13 @@ class _Baseline(MetaEstimatorMixin, DomainEstimator):
     def _fit(self, X: Any, rows: Rows) -> None:
         raise NotImplementedError
 
+    def _split_steps(self) -> tuple[list[Any], Any]:
+        *steps, learner = meta.steps_of(self.preprocessor) + meta.steps_of(self.estimator)
+        return steps, meta.unfitted_copy(self).set_params(preprocessor=None, estimator=learner)
+
+    def _plain_learner(self) -> Any:
+        return self.estimator
+
     def _respond(self, method: str, X: Any) -> np.ndarray:
         return self._call(self.estimator_, method, X)
 
@@ -110,16 +110,18 @@ class _Baseline(MetaEstimatorMixin, DomainEstimator):
             return None
         X, y = X if used.all() else take_rows(X, used), rows.labels_of(used)
         if not is_classifier(self):
-            return fit_model(unfitted_copy(self.estimator), X, y, sample_weight=weights[used])
+            return meta.fit_model(
+                meta.unfitted_copy(self.estimator), X, y, sample_weight=weights[used]
+            )
         learner = self.estimator if len(np.unique(y)) > 1 else DummyClassifier()
-        return fit_classifier(learner, X, y, self.classes_, sample_weight=weights[used])
+        return meta.fit_classifier(learner, X, y, self.classes_, sample_weight=weights[used])
 
     def _call(self, learner: Any, method: str, X: Any) -> np.ndarray:
-        return call_for_classes(learner, method, X, getattr(self, "classes_", np.array([])))
+        return meta.call_for_classes(learner, method, X, getattr(self, "classes_", np.array([])))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        if is_estimator(self.estimator):
+        if meta.is_estimator(self.estimator):
             learner = get_tags(self.estimator)
             tags.estimator_type = learner.estimator_type
             tags.input_tags = learner.input_tags
@@ -198,6 +200,8 @@ class Weighted(_Baseline):
         The factor that was used.
     """
 
+    _method_names = ("weighted",)
+
     def __init__(
         self,
         estimator: Any,
@@ -264,7 +268,7 @@ class Pred(_Baseline):
     def _with_prediction(self, X: Any) -> Any:
         if self.source_estimator_ is None:
             return X
-        predicted = call_model(self.source_estimator_, "predict", X)
+        predicted = meta.call_model(self.source_estimator_, "predict", X)
         if is_classifier(self):
             one_hot = sparse.identity(len(self.classes_), dtype=X.dtype, format="csr")
             extra = one_hot[np.searchsorted(self.classes_, predicted)]
@@ -298,6 +302,8 @@ class LinInt(_Baseline):
     source_estimator_, target_estimator_ : estimator or None
         The two fitted learners.
     """
+
+    _method_names = ("LinInt",)
 
     def __init__(
         self,

@@ -6,7 +6,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.linear_model import Ridge
 from sklearn.metrics import accuracy_score, r2_score
+from sklearn.svm import LinearSVC
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -32,7 +34,14 @@ from easyadapt._core._domains import encode_domains, find_domains, order_domains
 from easyadapt._core._labels import check_comparable, check_no_sentinel, read_classes, read_labels
 from easyadapt._core._preprocessing import apply_preprocessor, fit_preprocessor
 from easyadapt._core._rows import REGRESSOR, Rows, read_batch, read_rows
-from easyadapt._core.meta import is_estimator, may_read_dicts, needs_fitting, task_of, unfitted_copy
+from easyadapt._core.meta import (
+    is_estimator,
+    may_read_dicts,
+    needs_fitting,
+    steps_of,
+    task_of,
+    unfitted_copy,
+)
 from easyadapt._stored import Stored
 
 _DOMAINS = {"sample_domain": True}
@@ -155,7 +164,8 @@ class DomainEstimator(DomainReader):
     __metadata_request__predict_log_proba: ClassVar = _DOMAINS
 
     preprocessor: Any
-    _takes_rows_as_y = True  # see `read_rows`
+    #: The standard methods of a comparison that this estimator is, by their names there.
+    _method_names: tuple[str, ...] = ()
     _is_multilabel = False
     _label_names: tuple[Any, ...] = ()  # if several labels came as a frame
     _preprocessed: Any = None  # the names or the number of the columns that the preprocessor made
@@ -174,6 +184,20 @@ class DomainEstimator(DomainReader):
         twin = BaseEstimator.__sklearn_clone__(bare)
         vars(twin).update(unfitted_copy(learners))
         return twin
+
+    def _split_steps(self) -> tuple[list[Any], Any]:
+        """For a comparison: the feature steps that all methods share, and a clone without them."""
+        if steps := steps_of(getattr(self, "preprocessor", None)):
+            return steps, unfitted_copy(self).set_params(preprocessor=None)
+        return [], self
+
+    def _plain_learner(self) -> Any:
+        """For a comparison: the learner inside this estimator, or the nearest to it."""
+        return LinearSVC() if is_classifier(self) else Ridge()
+
+    def _reads_as_table(self, X: Any) -> bool:
+        """For a comparison: whether it finds the kind of each column of ``X`` itself."""
+        return False
 
     def _name_regressor(self) -> str:
         """What to advise if ``y`` turns out to hold quantities."""

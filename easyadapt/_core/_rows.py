@@ -103,7 +103,7 @@ class Rows:
             return verbatim(self.y)
         # Numbers stay numbers if they can, since scikit-learn's metrics refuse them as objects.
         is_exact = self.y.dtype.kind != "U" and (
-            self.classes is None or abs(1.0 * self.y).max() < 2**53
+            self.classes is None or abs(1.0 * self.y).max(initial=0) < 2**53
         )
         y = np.full((len(self.codes), *self.y.shape[1:]), None, float if is_exact else object)
         y[self.labeled] = verbatim(self.y)
@@ -163,18 +163,6 @@ class Rows:
             positive = classes.tolist()[choose_positive(classes, shares)]
         return replace(self, classes=classes, positive=positive)
 
-    def narrowed(self) -> "Rows":
-        """Without the sources and classes that these rows lack."""
-        if not self.weights[self.labeled].any():
-            raise ValueError("No row is left to train on that has a label and some weight.")
-        is_kept = np.isin(np.arange(len(self.domains)), [*np.unique(self.codes), self.n_sources])
-        return replace(
-            self,
-            domains=self.domains[is_kept],
-            codes=(np.cumsum(is_kept) - 1)[self.codes],
-            classes=None if self.classes is None else check_classes(self.y),
-        )
-
     def require_target(self, needed_by: str) -> None:
         if self.target is None:
             raise ValueError(no_target_message(needed_by, self.domains))
@@ -214,12 +202,7 @@ def read_rows(
 
     If the ``estimator`` has ``target_classes``, the domains need share no names. If it has a
     ``source_model``, there may be no labels, or those of one class.
-
-    The library's own functions hand their estimators a ``Rows`` as ``y``, which is not read again.
     """
-    if isinstance(y, Rows):
-        as_label_column(y.y[:1], multi_label=multi_label)
-        return y.narrowed()
     check_option("task", task, ("classification", "regression"))
     if n_rows == 0:
         raise ValueError("X has no rows (0 samples); at least one labelled row is needed.")

@@ -30,8 +30,8 @@ def fit_clone(estimator: Any, X: Any, rows: Rows) -> Any:
     for part in filter(meta.reads_domains, meta.parts_of(model, frozen=False)):
         if getattr(part, "scoring", None) == "f1" and getattr(part, "pos_label", "") is None:
             part.pos_label = rows.positive  # or folds might disagree on which class is the rarer
-    if getattr(model, "_takes_rows_as_y", False) and model.fit.__module__.startswith("easyadapt."):
-        return model.fit(X, rows)
+    if meta.takes(model.fit, "rows"):  # a comparison's private models
+        return model.fit(X, rows=rows)
     last, y = meta.final_step(model), rows.all_labels
     if isinstance(last, LabelPropagation | LabelSpreading | SelfTrainingClassifier):
         y = np.where(rows.labeled, y, -1)

@@ -277,7 +277,7 @@ class EasyAdaptRegressor(RegressorMixin, AugmentingEstimator):
 
     def _count_learners(self, with_copies: bool) -> int:
         self.y_offset_ = 0.0
-        self._awaits_offset = self.fit_intercept and not needs_raw_outcome(self._learner)
+        self._awaits_offset = self.fit_intercept and not needs_raw_outcome(self._plain_learner())
         return 1
 
     def _count_copies(self) -> int:

@@ -52,7 +52,7 @@ _BATCH_ENTRIES = 2**23
 
 
 def learner_has(method: str) -> Callable[[Any], bool]:
-    return lambda self: hasattr(getattr(self, "estimators_", [self._learner])[0], method)
+    return lambda self: hasattr(getattr(self, "estimators_", [self._plain_learner()])[0], method)
 
 
 class AugmentingEstimator(MetaEstimatorMixin, LinearModel, ABC):
@@ -60,6 +60,7 @@ class AugmentingEstimator(MetaEstimatorMixin, LinearModel, ABC):
 
     __metadata_request__partial_fit: ClassVar = {"sample_domain": True, "sample_weight": True}
 
+    _method_names = "EA", "EA++"
     _default_learner: ClassVar[type]
     estimator: BaseEstimator
     unlabeled_weight: float
@@ -84,8 +85,7 @@ class AugmentingEstimator(MetaEstimatorMixin, LinearModel, ABC):
     ) -> tuple[Iterable[np.ndarray], np.ndarray]:
         """The ``y`` of each clone, and the weights of the laid-out rows."""
 
-    @property
-    def _learner(self) -> Any:
+    def _plain_learner(self) -> Any:
         return self._default_learner() if self.estimator is None else self.estimator
 
     def fit(
@@ -111,7 +111,7 @@ class AugmentingEstimator(MetaEstimatorMixin, LinearModel, ABC):
         with self._unfitted_on_failure():
             self._check_parameters()
             X, rows = self._read_training_set(X, y, sample_domain, sample_weight)
-            learner = split_learner(self._learner, self.domain_scale)[1]
+            learner = split_learner(self._plain_learner(), self.domain_scale)[1]
             class_weight = take_class_weight(learner)
             weights = weigh_rows(rows, self.target_weight, self.unlabeled_weight, class_weight)
             check_some_weight(rows, weights)
@@ -150,7 +150,7 @@ class AugmentingEstimator(MetaEstimatorMixin, LinearModel, ABC):
     ) -> None:
         first = not hasattr(self, "estimators_")
         self._check_parameters()
-        learner = meta.unfitted_copy(self._learner)
+        learner = meta.unfitted_copy(self._plain_learner())
         class_weight = take_class_weight(learner)
         if class_weight == "balanced":
             raise ValueError(
@@ -176,20 +176,20 @@ class AugmentingEstimator(MetaEstimatorMixin, LinearModel, ABC):
     def _check_parameters(self) -> None:
         check_shared_parameters(self)
         check_option("sparse_output", self.sparse_output, ("auto", True, False))
-        learner, kind = self._learner, get_tags(self).estimator_type
+        learner, kind = self._plain_learner(), get_tags(self).estimator_type
         if not (meta.is_estimator(learner) and get_tags(learner).estimator_type == kind):
             raise ValueError(f"estimator must be a scikit-learn {kind}; got {learner!r}.")
         if get_tags(learner).input_tags.pairwise:
             raise ValueError("A precomputed kernel cannot be augmented. Give the learner features.")
 
     def _choose_preprocessor(self, X: Any) -> Any:
-        first = split_learner(self._learner, self.domain_scale)[0]
+        first = split_learner(self._plain_learner(), self.domain_scale)[0]
         if not first:
             return self.preprocessor
         return Pipeline([("_preprocessor", self.preprocessor), *first][self.preprocessor is None :])
 
     def _fit_preprocessor(self, X: Any, rows: Rows | None) -> Any:
-        learner = split_learner(self._learner, self.domain_scale)[1]
+        learner = split_learner(self._plain_learner(), self.domain_scale)[1]
         check_columns_can_be_followed(learner)
         X = super()._fit_preprocessor(X, rows)
         self._levels, self._names = find_categories(learner, X), column_names(X)
@@ -222,7 +222,7 @@ class AugmentingEstimator(MetaEstimatorMixin, LinearModel, ABC):
         n_copies = 0
         if _has_copies(rows, weights):
             if obstacle := obstacle_to_copies(self.estimators_[0]):
-                name = type(meta.final_step(self._learner)).__name__
+                name = type(meta.final_step(self._plain_learner())).__name__
                 raise ValueError(
                     f"EA++ cannot use unlabelled rows with {name}: {obstacle}. Set "
                     "unlabeled_weight=0 for plain EA, or use a linear learner such as LinearSVC, "
@@ -292,8 +292,8 @@ class AugmentingEstimator(MetaEstimatorMixin, LinearModel, ABC):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        if meta.is_estimator(self._learner):
-            meta.declare_input(tags, self._learner)
+        if meta.is_estimator(self._plain_learner()):
+            meta.declare_input(tags, self._plain_learner())
         return tags
 
 

@@ -125,8 +125,6 @@ class CWBPPClassifier(MetaEstimatorMixin, ClassifierMixin, DomainEstimator):
         ("sample_domain", "sample_weight", "sequence_id"), True
     )
 
-    _takes_rows_as_y = False
-
     def __init__(
         self,
         estimator: Any,

@@ -5,14 +5,11 @@ from typing import Any
 import numpy as np
 from scipy.special import log_expit
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.linear_model import Ridge
+from sklearn.svm import LinearSVC
 from sklearn.utils.metaestimators import available_if
 
-from easyadapt._core import (
-    Domain,
-    check_number,
-    check_option,
-    normalize_one_vs_rest,
-)
+from easyadapt._core import Domain, check_number, check_option, meta, normalize_one_vs_rest
 from easyadapt.linear._fitting import CoRegularizedModel
 
 
@@ -143,6 +140,12 @@ class CoRegularizedClassifier(ClassifierMixin, CoRegularizedModel):
         check_number("C", self.C, above=0)
         return self.C, {"loss": self.loss, "agreement": self.agreement}
 
+    def _plain_learner(self) -> Any:
+        same = {name: getattr(self, name) for name in ("C", "fit_intercept", "class_weight")}
+        if _is_logistic(self):
+            return meta.logistic_regression(**same)
+        return LinearSVC(loss=self.loss, **same)
+
 
 class CoRegularizedRegressor(RegressorMixin, CoRegularizedModel):
     """Ridge regression with EA++, solved on the original rows.
@@ -217,3 +220,6 @@ class CoRegularizedRegressor(RegressorMixin, CoRegularizedModel):
     def _loss_parameters(self) -> tuple[float, dict[str, Any]]:
         check_number("alpha", self.alpha, above=0)
         return 1 / (2 * self.alpha), {"loss": "squared", "agreement": "squared"}
+
+    def _plain_learner(self) -> Any:
+        return Ridge(self.alpha, fit_intercept=self.fit_intercept)

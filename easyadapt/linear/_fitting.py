@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 class CoRegularizedModel(LinearModel):
     """Fits each output of the EA++ objective with the native solver."""
 
+    _method_names = "EA", "EA++"
     unlabeled_weight: float
     target_weight: float
     domain_scale: Any

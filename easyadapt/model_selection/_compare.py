@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from easyadapt._core import Domain, check_number, check_option, choose_decimals, list_values
-from easyadapt.auto import SelfTuning
+from easyadapt._core import Domain, check_number, check_option, choose_decimals, list_values, meta
 from easyadapt.model_selection._comparison import MethodComparison
 from easyadapt.model_selection._evaluation import evaluate
 from easyadapt.model_selection._experiment import read_experiment
@@ -148,7 +147,7 @@ def compare_methods(
     (outcomes,), noise, remarks = evaluate(experiment, nothing_hidden, n_jobs, verbose)
     ran = [name for name, outcome in outcomes.items() if not isinstance(outcome, str)]
     if reference is None:
-        usual = "target only" if experiment.has_own_classes else "pooled"
+        usual = "target only" if experiment.maps_labels else "pooled"
         reference = usual if usual in ran else ran[0]
     if reference not in ran:
         raise ValueError(
@@ -156,7 +155,7 @@ def compare_methods(
         )
     target, scoring = experiment.rows.domains[-1].item(), experiment.scoring_name
     comparison = MethodComparison(reference, scoring, target, confidence, outcomes, noise)
-    if isinstance(experiment.last, SelfTuning) and "auto" in ran:
+    if meta.tunes_itself(experiment.last) and "auto" in ran:
         remarks = (*_judge_auto(comparison, ran), *remarks)
     if assumption := getattr(experiment.last, "_assumption", ""):
         remarks = (*remarks, assumption)

@@ -19,13 +19,13 @@ from easyadapt._core import (
     transform_rows,
 )
 from easyadapt._resampling import Fold, effective_size, fit_clone, run_folds
-from easyadapt.auto import SelfTuning
 from easyadapt.model_selection._experiment import Experiment
 from easyadapt.model_selection._intervals import Noise, Scores, deal_groups
 from easyadapt.model_selection._methods import (
+    domain_column_of,
     features_for_baselines,
     find_essential,
-    makes_own_features,
+    makes_features,
 )
 from easyadapt.model_selection._metrics import Predictions, UndefinedScore
 from easyadapt.model_selection._rivals import Calibrated
@@ -66,17 +66,20 @@ def _run_fold(
     rows, test, results, given = experiment.rows, fold.test, [], None
     truth = rows.labels_of(test), None if (rows.weights == 1).all() else rows.weights[test]
     models = {name: m for name, m in experiment.methods.items() if not isinstance(m, str)}
-    is_raw = {name: makes_own_features(model) for name, model in models.items()}
+    is_raw = {name: makes_features(model) for name, model in models.items()}
     for hidden in hidden_sets:
         train = rows.without_labels(np.isin(np.arange(len(rows.codes)), hidden)).subset(fold.train)
         if given is None or any(map(meta.needs_labels, experiment.steps)):
             X = [take_rows(experiment.X, part) for part in (fold.train, test)]
-            given = numbers = _transform(experiment.steps, *X, rows=train)
+            with_column = _transform(experiment.steps[:-1], *X, rows=train)
+            given = numbers = _transform(experiment.steps[-1:], *with_column, rows=train)
             if not all(is_raw.values()):
                 numbers = features_for_baselines(experiment.last, *given, rows=train)
         results.append(dict(experiment.methods))
         for name, model in models.items():
             X_train, X_test = given if is_raw[name] else numbers
+            if domain_column_of(model) is not None:
+                X_train, X_test = with_column
             try:
                 fitted = fit_clone(model, X_train, train)
             except _REFUSALS as error:
@@ -143,7 +146,7 @@ def _check_something_ran(experiment: Experiment, outcomes: dict[str, Outcome]) -
     """Raise if the fault is in the learner, the data or the scorer, and not in one method."""
     names = find_essential(experiment.methods, experiment.last)
     if all(isinstance(outcomes[name], str) for name in names):
-        usual = "auto" if isinstance(experiment.last, SelfTuning) else "pooled"
+        usual = "auto" if meta.tunes_itself(experiment.last) else "pooled"
         name = usual if usual in names else names[0]
         raise ValueError(f"The methods could not be scored. For {name!r}: {outcomes[name]}.")
 

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from sklearn.preprocessing import FunctionTransformer
 
 from easyadapt._core import (
+    DomainEstimator,
     Rows,
     as_rows,
     check_number,
@@ -20,10 +21,11 @@ from easyadapt._core import (
     read_target_classes,
     split_domain_column,
     verbatim,
+    without_saved_index,
 )
 from easyadapt._resampling import Fold, find_testable, relate
-from easyadapt.auto import ModelAdapt, SelfTuning
-from easyadapt.model_selection._methods import build_methods, default_methods, open_up
+from easyadapt.baselines import Pooled
+from easyadapt.model_selection._methods import build_methods, default_methods
 from easyadapt.model_selection._metrics import Metric
 from easyadapt.model_selection._scoring import _DomainScorer
 from easyadapt.model_selection._split import CONVENTION, TargetKFold, read_splits
@@ -33,16 +35,16 @@ from easyadapt.model_selection._split import CONVENTION, TargetKFold, read_split
 class Experiment:
     """Everything that a fold needs. Short-lived: never stored on a result."""
 
-    X: Any  # without its domain column
+    X: Any
     rows: Rows
-    steps: list[Any]
+    steps: list[Any]  # among them one that drops the domain column, if there is one
     last: Any  # the user's estimator, without those steps
     methods: dict[str, Any]  # an unfitted model, or the reason why there is none
     folds: list[Fold]
     metric: Metric
     seed: int
     notes: list[str]  # on the rows that belong together
-    has_own_classes: bool  # the target, beside the sources' classes
+    maps_labels: bool  # the target has classes that the sources lack
 
     @property
     def scoring_name(self) -> str:
@@ -71,10 +73,11 @@ def read_experiment(
     meta.check_predictor("estimator", estimator)
     *steps, last = meta.steps_of(estimator)
     _check_parts(steps, last)
+    last = last if meta.reads_domains(last) else Pooled(last)
     task, seed = meta.task_of(last), int(make_rng(random_state).integers(2**31))
 
     given_X, sample_domain = as_rows(X), meta.domains_for(last, X, sample_domain)
-    options |= {name: _setting(name, options, last) for name in CONVENTION}
+    options |= {name: _agreed(name, options, last) for name in CONVENTION}
     column = options.pop("domain_column")
     X, sample_domain, steps = _separate_domains(given_X, sample_domain, column, steps, last)
     X, rows = read_stacked(
@@ -87,16 +90,16 @@ def read_experiment(
         estimator=last,
         **options,
     )
-    if not (rows.n_sources or isinstance(last, ModelAdapt)):
+    if not (rows.n_sources or meta.adapts_source_model(last)):
         raise ValueError(
             f"All rows are in the target {rows.target!r}, so there is nothing to adapt from. "
             "Check the domains."
         )
     find_testable(rows)
-    own = rows.for_target(read_target_classes(last)) if hasattr(last, "target_classes") else None
-    if own is not None:  # or a fit on a few labels would fall back on the sources' classes
-        last = clone(last).set_params(target_classes=verbatim(np.asarray(own.classes)))
-    metric = _read_scoring(scoring, last, own or rows)
+    mapped = rows.for_target(read_target_classes(last)) if hasattr(last, "target_classes") else None
+    if mapped is not None:  # or a fit on a few labels would fall back on the sources' classes
+        last = clone(last).set_params(target_classes=verbatim(np.asarray(mapped.classes)))
+    metric = _read_scoring(scoring, last, mapped or rows)
 
     if isinstance(cv, Integral):
         check_number("cv", cv, at_least=2, integer=True)
@@ -116,16 +119,16 @@ def read_experiment(
                 f"{rows.target!r}. Use a number of folds, or TargetKFold."
             )
 
-    inner_steps, last = open_up(last)
+    inner_steps, last = last._split_steps()
     steps = [meta.configured(step, seed) for step in steps + inner_steps]
-    if methods is None:
-        has_own = usual_methods is None or isinstance(last, ModelAdapt)
-        methods = default_methods(last, X) if has_own else usual_methods
-    has_own_classes = False
-    if own is not None and rows.n_sources:
-        has_own_classes = not set(np.asarray(own.classes)) <= set(rows.labels_of(~rows.is_target))
-    models = build_methods(last, methods, rows, metric, seed)
-    return Experiment(X, rows, steps, last, models, folds, metric, seed, notes, has_own_classes)
+    methods = default_methods(last, X, usual_methods) if methods is None else methods
+    maps_labels = False
+    if mapped is not None and rows.n_sources:
+        maps_labels = not set(np.asarray(mapped.classes)) <= set(rows.labels_of(~rows.is_target))
+    is_kept = isinstance(column, str) and getattr(steps[-1], "func", None) is _drop
+    models = build_methods(last, methods, rows, metric, seed, column if is_kept else None)
+    X = without_saved_index(given_X)
+    return Experiment(X, rows, steps, last, models, folds, metric, seed, notes, maps_labels)
 
 
 def _check_parts(steps: list[Any], last: Any) -> None:
@@ -137,29 +140,30 @@ def _check_parts(steps: list[Any], last: Any) -> None:
                 f"The step {type(step).__name__} adapts already, so the baselines would not be "
                 "baselines. Leave it out of the Pipeline: EA and EA++ are among the methods."
             )
-    is_ours = meta.reads_domains(last) and "preprocessor" in last.get_params(deep=False)
-    if meta.takes_domains(last) and not (is_ours or isinstance(last, SelfTuning)):
+    if meta.takes_domains(last) and not isinstance(last, DomainEstimator):
         raise ValueError(
             f"The baselines cannot be built from this {type(last).__name__}. Pass a plain learner "
             "as estimator, and add this one with methods=['pooled', ('mine', model)]."
         )
 
 
-def _setting(name: str, given: dict[str, Any], last: Any) -> Any:
-    """A setting of the convention, from the call or from the estimator."""
-    own = getattr(last, name, None) if meta.reads_domains(last) else None
-    if own is not None and given[name] is not None and own != given[name]:
+def _agreed(name: str, given: dict[str, Any], last: Any) -> Any:
+    """A parameter of the convention, from the call or from the estimator."""
+    value = getattr(last, name, None)
+    if value is not None and given[name] is not None and value != given[name]:
         raise ValueError(
-            f"{name}={given[name]!r} disagrees with the estimator's {own!r}. Give only one of them."
+            f"{name}={given[name]!r} disagrees with the estimator's {value!r}. Give only one of "
+            "them."
         )
-    return own if given[name] is None else given[name]
+    return value if given[name] is None else given[name]
 
 
 def _separate_domains(
     X: Any, sample_domain: Any, column: Any, steps: list[Any], last: Any
 ) -> tuple[Any, Any, list[Any]]:
-    if not steps or getattr(last, "domain_column", None) is None:
-        return *split_domain_column(X, column, sample_domain), steps
+    drop = [] if column is None else [FunctionTransformer(_drop, kw_args={"column": column})]
+    if not steps or last.domain_column is None:
+        return *split_domain_column(X, column, sample_domain), drop + steps
     # The earlier steps expect the column, and hand it on to the last one.
     if isinstance(column, str):
         sample_domain = split_domain_column(X, column, sample_domain)[1]
@@ -168,7 +172,7 @@ def _separate_domains(
             f"domain_column={column!r} counts the columns that the earlier steps put out, so the "
             "folds cannot be drawn from it. Pass sample_domain= too."
         )
-    return X, sample_domain, [*steps, FunctionTransformer(_drop, kw_args={"column": column})]
+    return X, sample_domain, steps + drop
 
 
 def _drop(X: Any, column: str | int) -> Any:
@@ -178,7 +182,7 @@ def _drop(X: Any, column: str | int) -> Any:
 def _read_scoring(scoring: Any, last: Any, rows: Rows) -> Metric:
     if isinstance(scoring, _DomainScorer):  # only labelled target rows are tested here anyway
         scoring = scoring.scoring
-    if scoring is None and isinstance(last, SelfTuning):
+    if scoring is None:
         scoring = getattr(last, "scoring", None)
     if scoring is None:
         scoring = "r2" if rows.classes is None else "f1_micro" if rows.is_multilabel else "accuracy"

@@ -1,28 +1,18 @@
 """From the user's estimator to the methods that a comparison fits."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from sklearn.linear_model import Ridge
-from sklearn.svm import LinearSVC
 from sklearn.utils import get_tags
 
 from easyadapt._core import Rows, check_option, list_values, meta, without_refusals
-from easyadapt._features import TableFeatures, choose_text_features, is_raw_text
+from easyadapt._features import TableFeatures, choose_text_features
 from easyadapt.augmentation import EasyAdaptClassifier, EasyAdaptRegressor, obstacle_to_copies
-from easyadapt.auto import (
-    AutoAdaptClassifier,
-    AutoAdaptRegressor,
-    EnsembleAdaptClassifier,
-    EnsembleAdaptRegressor,
-    ModelAdapt,
-    SelfTuning,
-)
+from easyadapt.auto import AutoAdaptClassifier, AutoAdaptRegressor
 from easyadapt.baselines import LinInt, Pooled, Pred, SourceOnly, TargetOnly, Weighted
-from easyadapt.linear import CoRegularizedClassifier, CoRegularizedRegressor
 from easyadapt.model_selection._metrics import Metric
 from easyadapt.model_selection._rivals import (
     Boosting,
@@ -46,70 +36,62 @@ _BASELINES: dict[str, Any] = {
 _STANDARD = (*_BASELINES, "EA", "EA++", "auto")
 CONSTANT, BALANCED, BOOSTING = "constant", "class-balanced pooling", "pooled boosting"
 METHODS = (*_STANDARD, CONSTANT, BALANCED, BOOSTING)
-_ANY_BASELINE: Any = tuple(_BASELINES.values())
-_WRAPPERS = (EasyAdaptClassifier, EasyAdaptRegressor)
-_NATIVE = (CoRegularizedClassifier, CoRegularizedRegressor)
-_FOR_TABLES = (EnsembleAdaptClassifier, EnsembleAdaptRegressor, ModelAdapt)
 
 
-def open_up(last: Any) -> tuple[list[Any], Any]:
-    """The feature steps inside one of our estimators, and the estimator without them."""
-    if not meta.reads_domains(last) or isinstance(last, _FOR_TABLES):
-        return [], last
-    steps, last = (
-        meta.steps_of(last.preprocessor),
-        meta.unfitted_copy(last).set_params(preprocessor=None),
-    )
-    if isinstance(last, _ANY_BASELINE):
-        *inner, learner = meta.steps_of(last.estimator)
-        return steps + inner, last.set_params(estimator=learner)
-    return steps, last
-
-
-def default_methods(last: Any, X: Any) -> list[str]:
-    """The papers' methods; for a self-tuning estimator also the rivals that suit ``X``."""
-    if isinstance(last, ModelAdapt):
+def default_methods(last: Any, X: Any, usual: Sequence[str] | None) -> Sequence[str]:
+    """The ``usual`` ones, or the papers' and, for a self-tuning estimator, the rivals that suit."""
+    if meta.adapts_source_model(last):
         return ["source only", "target only", "auto", CONSTANT]
-    if not isinstance(last, SelfTuning):
-        return list(_STANDARD)
+    if usual or not meta.tunes_itself(last):
+        return usual or _STANDARD
     suited = {CONSTANT: True, BALANCED: is_classifier(last), BOOSTING: not obstacle_to_boosting(X)}
     return [*_STANDARD, *filter(suited.get, suited)]
 
 
-def build_methods(last: Any, methods: Any, rows: Rows, metric: Metric, seed: int) -> dict[str, Any]:
-    """Each method's unfitted model, or in its place the reason why it cannot apply."""
+def build_methods(
+    last: Any, methods: Any, rows: Rows, metric: Metric, seed: int, column: Any
+) -> dict[str, Any]:
+    """Each method's unfitted model, or in its place the reason why it cannot apply.
+
+    A self-tuning model may keep this domain ``column``, since the learners in it may name it.
+    """
     models = {}
-    for name, own in _read_methods(methods).items():
-        if own is None:
+    for name, given in _read_methods(methods).items():
+        if given is None:
             model = _standard_method(name, last, rows)
         else:
-            model = _own_method(name, own, last, rows)
+            model = _given_method(name, given, last, rows)
         if not isinstance(model, str):
-            model = _adapted(meta.configured(model, seed, rows.target), rows, metric)
+            keeps = column and meta.tunes_itself(model) and domain_column_of(model) == column
+            model = meta.configured(model, seed, rows.target)
+            if keeps:
+                meta.convention_of(model).domain_column = column
+            model = _adapted(model, rows, metric)
         models[name] = model
     return models
 
 
+def domain_column_of(model: Any) -> Any:
+    return getattr(meta.convention_of(model), "domain_column", None)
+
+
 def features_for_baselines(last: Any, X_train: Any, X_test: Any, *, rows: Rows) -> list[Any]:
     """Do for the other methods what ``last`` does for itself, if anything."""
-    encoder = getattr(last, "encoder", None)
-    if isinstance(last, _FOR_TABLES) and not (
-        isinstance(last, ModelAdapt) and is_raw_text(X_train)
-    ):
-        table = TableFeatures(encoder=encoder)
+    if last._reads_as_table(X_train):
+        table = TableFeatures(encoder=last.encoder)
         train = table.fit_encode(X_train, rows.codes)
         with without_refusals():
             return [train.linear(), table.encode(X_test, rows.n_sources).linear()]
-    if isinstance(last, SelfTuning) and (own := choose_text_features(X_train, encoder)):
-        train = own.fit_transform(X_train, domains=rows.codes)
+    if meta.tunes_itself(last) and (text := choose_text_features(X_train, last.encoder)):
+        train = text.fit_transform(X_train, domains=rows.codes)
         with without_refusals():
-            return [train, own.transform(X_test)]
+            return [train, text.transform(X_test)]
     return [X_train, X_test]
 
 
-def makes_own_features(model: Any) -> bool:
-    return any(
-        isinstance(part, (SelfTuning, Boosting, Constant))
+def makes_features(model: Any) -> bool:
+    return meta.tunes_itself(model) or any(
+        isinstance(part, Boosting | Constant)
         or (hasattr(part, "transform") and not hasattr(part, "predict"))
         or (meta.is_estimator(part) and meta.takes_categories(part))
         for part in meta.parts_of(model)
@@ -118,7 +100,7 @@ def makes_own_features(model: Any) -> bool:
 
 def find_essential(models: dict[str, Any], last: Any) -> list[str]:
     """The methods whose success shows that the user's estimator, data and scorer are sound."""
-    others = {CONSTANT, BOOSTING} | (set() if isinstance(last, SelfTuning) else {"auto"})
+    others = {CONSTANT, BOOSTING} | (set() if meta.tunes_itself(last) else {"auto"})
     tried = [name for name, model in models.items() if not isinstance(model, str)]
     return [name for name in tried if name not in others] or tried or list(models)
 
@@ -130,7 +112,7 @@ def _adapted(model: Any, rows: Rows, metric: Metric) -> Any:
     if calibrates and hasattr(model, "decision_function"):
         model = Calibrated(model)
     if rows.is_multilabel and not (
-        isinstance(meta.final_step(model), SelfTuning)
+        "auto" in getattr(meta.final_step(model), "_method_names", ())
         and get_tags(model).classifier_tags.multi_label
     ):
         model = PerLabel(model)
@@ -138,17 +120,17 @@ def _adapted(model: Any, rows: Rows, metric: Metric) -> Any:
 
 
 def _read_methods(methods: Any) -> dict[str, Any]:
-    """The user's own estimator under each name; ``None`` for a standard method."""
+    """The user's estimator under each name; ``None`` for a standard method."""
     if isinstance(methods, str) or not isinstance(methods, Iterable):
         raise ValueError(f"methods must be a list of names or a dict; got {methods!r}.")
     chosen: dict[str, Any] = {}
     for entry in methods.items() if isinstance(methods, Mapping) else methods:
         if isinstance(entry, str):
             check_option("A name in methods", entry, METHODS)
-            name, own = entry, None
+            name, given = entry, None
         elif isinstance(entry, tuple | list) and len(entry) == 2 and isinstance(entry[0], str):
-            name, own = entry
-            meta.check_predictor(f"The method {name!r}", own)
+            name, given = entry
+            meta.check_predictor(f"The method {name!r}", given)
         else:
             raise ValueError(
                 f"Each of methods must be one of {list_values(METHODS)}, or a pair (name, "
@@ -156,37 +138,36 @@ def _read_methods(methods: Any) -> dict[str, Any]:
             )
         if name in chosen:
             raise ValueError(f"methods names {name!r} twice. Give each method its own name.")
-        chosen[name] = own
+        chosen[name] = given
     if not chosen:
         raise ValueError("methods is empty. Name at least one, or leave it at None.")
     return chosen
 
 
-def _own_method(name: str, own: Any, last: Any, rows: Rows) -> Any:
-    if is_classifier(own) != is_classifier(last):
+def _given_method(name: str, given: Any, last: Any, rows: Rows) -> Any:
+    if is_classifier(given) != is_classifier(last):
         kind = "classifier" if is_classifier(last) else "regressor"
         raise ValueError(f"The method {name!r} must be a {kind}, as estimator is.")
-    target = getattr(meta.convention_of(own), "target_domain", None)
+    target = getattr(meta.convention_of(given), "target_domain", None)
     if target not in (None, rows.target):
         raise ValueError(
             f"The method {name!r} has target_domain={target!r}, but the target is "
             f"{rows.target!r}. Pass the same target_domain= to this call."
         )
-    if isinstance(meta.final_step(own), ModelAdapt):
-        return OnTargetRows(own)
-    return own if meta.takes_domains(own) else Pooled(own)
+    if meta.adapts_source_model(given):
+        return OnTargetRows(given)
+    return given if meta.takes_domains(given) else Pooled(given)
 
 
 def _standard_method(name: str, last: Any, rows: Rows) -> Any:
-    learner, classifies = _plain_learner(last), is_classifier(last)
-    last, learner_name = meta.unfitted_copy(last), type(meta.final_step(learner)).__name__
+    learner, classifies = last._plain_learner(), is_classifier(last)
+    model = meta.unfitted_copy(last) if name in last._method_names else None
+    learner_name = type(meta.final_step(learner)).__name__
     if name == "auto":
-        auto = AutoAdaptClassifier if classifies else AutoAdaptRegressor
-        return last if isinstance(last, SelfTuning) else auto()
-    if isinstance(last, ModelAdapt) and name in ("source only", "target only"):
-        return SourceModelAlone(last) if name == "source only" else TargetAlone(last)
-    if isinstance(last, ModelAdapt) and name != CONSTANT:
-        return "it needs the sources' rows"
+        return model or (AutoAdaptClassifier if classifies else AutoAdaptRegressor)()
+    if meta.adapts_source_model(last) and name != CONSTANT:
+        kind = {"source only": SourceModelAlone, "target only": TargetAlone}.get(name)
+        return kind(last) if kind else "it needs the sources' rows"
     if name == CONSTANT:
         return Constant(DummyClassifier() if classifies else DummyRegressor())
     if name == BOOSTING:
@@ -200,32 +181,13 @@ def _standard_method(name: str, last: Any, rows: Rows) -> Any:
     if name == "weighted" and not meta.takes_weights(learner):
         return f"{learner_name} takes no sample weights"
     if name in _BASELINES:
-        return last if type(last) is _BASELINES[name] else _BASELINES[name](learner)
-    if not isinstance(last, _WRAPPERS + _NATIVE):
-        last = (EasyAdaptClassifier if classifies else EasyAdaptRegressor)(learner)
+        return model or _BASELINES[name](learner)
+    model = model or (EasyAdaptClassifier if classifies else EasyAdaptRegressor)(learner)
     if name == "EA":
-        return last.set_params(unlabeled_weight=0)
+        return model.set_params(unlabeled_weight=0)
     if obstacle := obstacle_to_copies(learner):
         return f"{learner_name} cannot use unlabelled rows: {obstacle}"
     if not rows.weights[~rows.labeled].any():
         some_weight = "" if rows.labeled.all() else " of any weight"
         return f"there are no unlabelled target rows{some_weight}, so it would be EA"
-    return last.set_params(unlabeled_weight=last.unlabeled_weight or 1.0)
-
-
-def _plain_learner(last: Any) -> Any:
-    """What the baselines wrap: the learner inside one of our estimators, or its equivalent."""
-    if not meta.reads_domains(last):
-        return last
-    if isinstance(last, _WRAPPERS):
-        return last._learner
-    if isinstance(last, _ANY_BASELINE):
-        return last.estimator
-    if isinstance(last, CoRegularizedRegressor):
-        return Ridge(last.alpha, fit_intercept=last.fit_intercept)
-    if isinstance(last, CoRegularizedClassifier):
-        same = {name: getattr(last, name) for name in ("C", "fit_intercept", "class_weight")}
-        if last.loss == "log_loss":
-            return meta.logistic_regression(**same)
-        return LinearSVC(loss=last.loss, **same)
-    return LinearSVC() if is_classifier(last) else Ridge()
+    return model.set_params(unlabeled_weight=model.unlabeled_weight or 1.0)

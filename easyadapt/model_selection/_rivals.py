@@ -9,7 +9,7 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils import Tags, get_tags
 
-from easyadapt._core import Rows, count_rows, meta, take_rows
+from easyadapt._core import Rows, count_rows, meta, take_rows, verbatim
 from easyadapt._features import TableFeatures, is_raw_text
 from easyadapt._resampling import calibrate, fit_clone, per_class, predict_out_of_fold, target_folds
 from easyadapt.auto import (
@@ -28,14 +28,13 @@ _CALIBRATION_FOLDS = 3
 class _Derived(BaseEstimator):
     """A model made from ``estimator``, whose kind and prediction methods it has."""
 
-    _takes_rows_as_y = True
+    model_: Any
 
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
 
-    def fit(self, X: Any, rows: Rows) -> "_Derived":
-        rows = rows.narrowed()
-        self.classes_: Any = rows.classes
+    def fit(self, X: Any, *, rows: Rows) -> "_Derived":
+        self.classes_: Any = rows.classes if rows.is_multilabel else np.unique(rows.y)
         self._fit(X, rows)
         return self
 
@@ -43,7 +42,7 @@ class _Derived(BaseEstimator):
         raise NotImplementedError
 
     def _respond(self, method: str, X: Any) -> np.ndarray:
-        raise NotImplementedError
+        return getattr(self.model_, method)(X)
 
     def __getattr__(self, name: str) -> Any:
         if name in ("predict", "predict_proba", "decision_function") and hasattr(
@@ -103,19 +102,13 @@ def obstacle_to_boosting(X: Any) -> str | None:
 class OnTargetRows(_Derived):
     """An adapter of a source model, among methods that also get the sources' rows."""
 
-    def fit(self, X: Any, rows: Rows) -> "_Derived":
-        own = rows.subset(rows.is_target)
-        classes = None if rows.classes is None else np.unique(own.y)
-        own = replace(own, domains=own.domains[-1:], codes=0 * own.codes, classes=classes)
-        self.model_ = self._fit_target(take_rows(X, rows.is_target), own)
+    def fit(self, X: Any, *, rows: Rows) -> "_Derived":
+        self.model_ = self._fit_target(take_rows(X, rows.is_target), rows.subset(rows.is_target))
         self.classes_ = getattr(self.model_, "classes_", None)
         return self
 
     def _fit_target(self, X: Any, rows: Rows) -> Any:
         return fit_clone(self.estimator, X, rows)
-
-    def _respond(self, method: str, X: Any) -> np.ndarray:
-        return getattr(self.model_, method)(X)
 
 
 class SourceModelAlone(OnTargetRows):
@@ -123,20 +116,24 @@ class SourceModelAlone(OnTargetRows):
 
     def _fit_target(self, X: Any, rows: Rows) -> Any:
         model = type(self.estimator)(self.estimator.source_model)
-        asked = rows.labeled | ~rows.labeled.any()  # enough to learn how it answers
-        return model.fit(take_rows(X, asked), rows.without_labels(asked).subset(asked))
+        if is_classifier(self) and not hasattr(model.source_model, "classes_") and len(rows.y):
+            model.target_classes = verbatim(np.unique(rows.y))  # which name its columns
+        asked = rows.labeled | ~rows.labeled.any()  # enough to learn the form of its predictions
+        return model.fit(take_rows(X, asked), None)
 
 
 class TargetAlone(OnTargetRows):
-    """The self-tuning estimator that suits the rows, with an adapter's settings."""
+    """The self-tuning estimator that suits the rows, with an adapter's parameters."""
 
     def _fit_target(self, X: Any, rows: Rows) -> Any:
         kinds: tuple[type, type] = (EnsembleAdaptRegressor, EnsembleAdaptClassifier)
         if suits_linear_models(X):
             kinds = AutoAdaptRegressor, AutoAdaptClassifier
-        settings = self.estimator.get_params(deep=False)
-        del settings["source_model"]
-        return fit_clone(kinds[is_classifier(self)](**settings), X, rows)
+        parameters = self.estimator.get_params(deep=False)
+        del parameters["source_model"]
+        return fit_clone(
+            kinds[is_classifier(self)](**parameters, target_domain=rows.target), X, rows
+        )
 
 
 class Calibrated(_Derived):
@@ -146,18 +143,15 @@ class Calibrated(_Derived):
         self.model_, method = fit_clone(self.estimator, X, rows), "decision_function"
         try:
             folds = target_folds(rows, _CALIBRATION_FOLDS, None)
-            tested, answers = predict_out_of_fold(self.estimator, X, rows, folds, [method])
+            tested, responses = predict_out_of_fold(self.estimator, X, rows, folds, [method])
         except ValueError as error:
             raise ValueError(
                 "it has no predict_proba, and too few target labels to calibrate its scores"
             ) from error
         labels = np.searchsorted(self.classes_, rows.labels_of(tested))
         weights = rows.weights[tested]
-        scores = answers[method].reshape(len(tested), -1)
+        scores = responses[method].reshape(len(tested), -1)
         self.calibration_, _ = calibrate(scores, labels, weights / weights.mean(), offset_sd=1.0)
-
-    def _respond(self, method: str, X: Any) -> np.ndarray:
-        return getattr(self.model_, method)(X)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         scores = self.model_.decision_function(X).reshape(count_rows(X), -1)

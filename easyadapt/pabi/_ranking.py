@@ -39,7 +39,7 @@ from easyadapt.pabi._evidence import regression_score_with_resamples, score_with
 from easyadapt.pabi._forms import check_count
 from easyadapt.pabi._labels import clipped_noise_score, implied_noise_rate, is_clipped
 from easyadapt.pabi._records import MIN_MINORITY_ROWS, SourceRanking, SourceScore
-from easyadapt.pabi._source_model import SourceModel, able_to_read, tunes_itself, with_features
+from easyadapt.pabi._source_model import SourceModel, able_to_read, with_features
 
 _RUNS_IN_TIME = 12
 
@@ -300,7 +300,7 @@ def _a_distance(model: SourceModel, X_source: Any, X_target: Any) -> float:
         # Neither texts nor finite numbers. A classifier of the user's knows how to read these
         # rows, but one that tunes itself would take far too long for a side remark.
         reader = model
-        if not is_classifier(model) or tunes_itself(model.estimator):
+        if not is_classifier(model) or meta.tunes_itself(model.estimator):
             reader = with_features(LogisticRegression(max_iter=1000), X_source)
         with without_refusals():
             return proxy_a_distance(X_source, X_target, estimator=reader, random_state=model.seed)

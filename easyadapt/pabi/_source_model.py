@@ -21,7 +21,7 @@ from easyadapt._core import (
     meta,
     take_rows,
 )
-from easyadapt._features import TableFeatures, TextFeatures, is_raw_text
+from easyadapt._features import TableFeatures, TextFeatures, is_raw_text, with_column
 
 #: Added to probabilities before their logarithm, so that one wrong 0 does not outweigh all else.
 _PROBABILITY_FLOOR = 0.01
@@ -32,7 +32,7 @@ def able_to_read(estimator: Any, X: Any) -> Any:
     """The estimator, with features made for it if it is a bare learner that would refuse ``X``."""
     has_steps = not all(hasattr(part, "predict") for part in meta.parts_of(estimator))
     is_raw = is_raw_text(X) or (is_frame(X) and not _is_numeric(X, meta.takes_nan(estimator)))
-    if has_steps or tunes_itself(estimator) or not is_raw:
+    if has_steps or meta.tunes_itself(estimator) or not is_raw:
         return estimator
     if not _is_numeric(X, allow_nan=True):
         # Whether it takes these strings or categories is known only to the learner itself.
@@ -48,11 +48,6 @@ def _is_numeric(X: Any, allow_nan: bool) -> bool:
     with suppress(ValueError, TypeError):
         return check_numeric(X, allow_nan=allow_nan) is not None
     return False
-
-
-def tunes_itself(estimator: Any) -> bool:
-    """Whether it is one of the self-tuning estimators, which make their own features."""
-    return hasattr(meta.convention_of(estimator), "encoder")
 
 
 def with_features(estimator: Any, X: Any) -> Any:
@@ -75,7 +70,7 @@ class SourceModel(BaseEstimator):
     def fit(self, X: Any, y: np.ndarray) -> "SourceModel":
         self.classes_ = np.unique(y)
         one_class = is_classifier(self) and len(self.classes_) == 1
-        self.model_ = DummyClassifier() if one_class else self._configure()
+        self.model_ = DummyClassifier() if one_class else self._configure(X)
         domains = np.full(len(y), self.target)
         meta.fit_model(self.model_, self._input(X), y, sample_domain=domains)
         return self
@@ -105,10 +100,15 @@ class SourceModel(BaseEstimator):
         return np.asarray(meta.call_model(self.model_, method, self._input(X), self.target))
 
     def _input(self, X: Any) -> Any:
+        if name := getattr(self.model_, "domain_column", None):
+            return with_column(X, name, np.full(count_rows(X), self.target))
         return input_for(getattr(self.estimator, "estimator", self.estimator), X)
 
-    def _configure(self) -> Any:
+    def _configure(self, X: Any) -> Any:
         model = meta.configured(self.estimator, self.seed, self.target)
+        name = getattr(self.estimator, "domain_column", None)
+        if getattr(model, "estimators", None) and isinstance(name, str) and is_frame(X):
+            model.domain_column = name  # one of those learners may name it
         scales = meta.find_parameters(model, "domain_scale")
         return model.set_params(**{k: 1.0 for k, s in scales.items() if isinstance(s, Mapping)})
 

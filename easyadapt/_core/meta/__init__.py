@@ -38,6 +38,7 @@ from easyadapt._core.meta._parameters import (
     unfitted_copy,
 )
 from easyadapt._core.meta._parts import (
+    adapts_source_model,
     check_predictor,
     convention_for,
     convention_of,
@@ -53,5 +54,6 @@ from easyadapt._core.meta._parts import (
     takes,
     takes_domains,
     task_of,
+    tunes_itself,
 )
 from easyadapt._core.meta._stand_ins import StandIn

@@ -91,8 +91,6 @@ def configured(estimator: BaseEstimator, seed: int, target: Any = None) -> BaseE
         is_unseeded = isinstance(part, TargetEncoder) and part.random_state == "deprecated"
         if is_unseeded and part.shuffle and isinstance(part.cv, int):
             part.cv = KFold(part.cv, shuffle=True, random_state=seed)
-        if target is not None and getattr(part, "_former_domain_column", "") is None:
-            part._former_domain_column = part.domain_column  # the learners inside it may name it
     if target is not None:
         changes |= dict.fromkeys(find_parameters(model, "target_domain"), target)
         changes |= dict.fromkeys(find_parameters(model, "domain_column"))

@@ -125,6 +125,15 @@ def takes_domains(estimator: BaseEstimator) -> bool:
     return convention_of(estimator) is not None
 
 
+def tunes_itself(estimator: BaseEstimator) -> bool:
+    """Whether it is or holds one of the self-tuning estimators, which make their own features."""
+    return any("auto" in getattr(part, "_method_names", ()) for part in parts_of(estimator))
+
+
+def adapts_source_model(estimator: BaseEstimator) -> bool:
+    return hasattr(convention_of(estimator), "source_model")
+
+
 def predictors_in(estimator: BaseEstimator) -> list[BaseEstimator]:
     """The members of a meta-estimator that it hands its own rows to."""
     fed_scores = getattr(estimator, "__dict__", {}).get("final_estimator")  # of a stack
@@ -159,7 +168,7 @@ def only_domain(sample_domain: Any, n_rows: int) -> Domain:
 
 def domains_for(estimator: BaseEstimator, X: Any, sample_domain: Any) -> Any:
     """``sample_domain``; but if the estimator adapts a source model, all rows are the target's."""
-    if not hasattr(convention_of(estimator), "source_model"):
+    if not adapts_source_model(estimator):
         return sample_domain
     only_domain(sample_domain, count_rows(as_rows(X)))
     return TARGET

@@ -19,7 +19,7 @@ from sklearn.utils.validation import check_is_fitted
 from easyadapt._features._cells import read_texts
 from easyadapt._features._fingerprint import fingerprint
 from easyadapt._features._vector_store import UnusableCacheError, VectorStore, alike, memory_of
-from easyadapt._stored import Stored
+from easyadapt._stored import Stored, adopt_vectors
 
 #: A model is recognised by its vector for this text.
 _PROBE = "Order 66 arrived late; the café was lovely!"
@@ -158,7 +158,8 @@ class SentenceEncoder(Stored, TransformerMixin, BaseEstimator):
                 warnings.warn(f"Encoding without the cache. {error}", stacklevel=3)
                 vectors = self._vectors(model, texts, replace(store, folder=None))
         witnesses = _WITNESSES[self].vectors
-        for row in np.argmax([*map(len, texts)]), *_most_unusual(vectors):
+        unusual = np.argsort(-np.linalg.norm(vectors - vectors.mean(axis=0), axis=1))
+        for row in np.argmax([*map(len, texts)]), *unusual[:2]:
             if len(witnesses) < _N_WITNESSES:
                 witnesses[texts[row]] = vectors[row].copy()
         return vectors
@@ -222,27 +223,16 @@ class SentenceEncoder(Stored, TransformerMixin, BaseEstimator):
         witnesses.state = store.manner
         return True
 
-    def _adopt(self, model: Any, texts: list[str], store: VectorStore) -> dict[str, np.ndarray]:
-        """Take over vectors that a file holds under an object's class alone, if they prove its own.
-
-        Another object would differ on the longest text, or on that with the most unusual vector.
-        """
-        found = replace(store, memory={}, manner=self._manner(model)).look_up(texts)
-        if not found:
-            return {}
-        unusual = list(found)[_most_unusual(np.array(list(found.values())))[0]]
-        for text in {max(found, key=len), unusual}:
-            if not _is_same(found[text], self._encode(model, [text])[0]):
-                return {}
-        store.keep(found)
-        return found
-
     def _vectors(self, model: Any, texts: list[str], store: VectorStore) -> np.ndarray:
         from tqdm.auto import tqdm
 
         vectors = store.look_up(texts)
         if store.folder is not None and not is_sentence_transformer(model):
-            vectors |= self._adopt(model, [text for text in texts if text not in vectors], store)
+            by_class = replace(store, memory={}, manner=self._manner(model))
+            found = by_class.look_up([text for text in texts if text not in vectors])
+            if found := adopt_vectors(found, lambda t, v: _is_same(v, self._encode(model, [t])[0])):
+                store.keep(found)
+                vectors |= found
         missing = sorted(set(texts) - vectors.keys(), key=lambda text: (len(text), text))
         on_gpu = getattr(getattr(model, "device", None), "type", "cpu") != "cpu"
         hidden = not (self.verbose and len(missing) > 1)
@@ -294,11 +284,6 @@ def check_vectors(vectors: Any, n_texts: int) -> np.ndarray:
             "infinite values."
         )
     return vectors
-
-
-def _most_unusual(vectors: np.ndarray) -> np.ndarray:
-    """The positions of the two vectors that lie furthest from the mean."""
-    return np.argsort(-np.linalg.norm(vectors - vectors.mean(axis=0), axis=1))[:2]
 
 
 def _is_same(first: np.ndarray, second: Any) -> bool:

@@ -4,7 +4,6 @@ Its encoders would take "7" or "PRO" for a new category, where the built-in read
 "pro". And the boosting libraries refuse a column in another dtype, or misread its codes.
 """
 
-import hashlib
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
@@ -191,7 +190,7 @@ def _categories(series: nw.Series) -> list[Any] | None:
 
 def _digest(value: Any) -> Any:
     """What stands for a private category: a string for a string, and a number for a number."""
-    digits = hashlib.sha256(spell(value).encode(errors="surrogatepass")).hexdigest()[:13]
+    digits = digest(spell(value))[:13]  # few enough for a float
     return digits if isinstance(value, str) else -int(digits, 16)
 
 

@@ -4,3 +4,4 @@
 
 from easyadapt._stored import _old_paths, _old_readers
 from easyadapt._stored._format import FORMAT, Stored, stored_as
+from easyadapt._stored._old_caches import adopt_vectors

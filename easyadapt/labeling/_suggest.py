@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from easyadapt._core import (
@@ -80,9 +80,7 @@ def suggest_labels(
     >>> suggest_labels(model, [[-3], [0.1], [4], [3], [-5]], 1)
     array([1])
     """
-    last = meta.final_step(model)
-    if not (meta.is_estimator(last) and (is_classifier(last) or is_regressor(last))):
-        raise ValueError(f"model must be a fitted classifier or regressor; got {model!r:.100}.")
+    meta.check_predictor("model", model)
     check_is_fitted(model)
     check_number("n", n, at_least=0, integer=True)
     X = as_rows(X)

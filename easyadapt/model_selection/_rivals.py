@@ -34,6 +34,8 @@ class _Derived(BaseEstimator):
         self.estimator = estimator
 
     def fit(self, X: Any, *, rows: Rows) -> "_Derived":
+        if not rows.weights[rows.labeled].any():
+            raise ValueError("No row is left to train on that has a label and some weight.")
         self.classes_: Any = rows.classes if rows.is_multilabel else np.unique(rows.y)
         self._fit(X, rows)
         return self

@@ -129,22 +129,24 @@ class Rows:
         return replace(self, labeled=labeled, y=self.labels_of(labeled), chosen=self.chosen & ~mask)
 
     @property
-    def own_classes(self) -> np.ndarray | None:
+    def disjoint_classes(self) -> np.ndarray | None:
         """The target's classes, if its labels show two or more and none of the sources'."""
         if self.classes is None or self.is_multilabel or not (self.labeled & ~self.is_target).any():
             return None
-        own = np.unique(self.labels_of(self.labeled_target))
+        of_target = np.unique(self.labels_of(self.labeled_target))
         of_sources = self.labels_of(self.labeled & ~self.is_target)
-        return own if len(own) > 1 and not np.isin(own, of_sources).any() else None
+        return (
+            of_target if len(of_target) > 1 and not np.isin(of_target, of_sources).any() else None
+        )
 
     def for_target(self, declared: np.ndarray | None) -> "Rows | None":
-        """With the target's own classes, if it has such. Source rows keep their labels."""
+        """With the target's classes, if they need a label mapping; sources keep their labels."""
         if declared is not None and (self.is_multilabel or self.target is None):
             raise ValueError(
                 "target_classes is for one label per row, and needs a target. Name it with "
                 "target_domain=, or leave target_classes at None."
             )
-        classes = self.own_classes if declared is None else declared
+        classes = self.disjoint_classes if declared is None else declared
         return None if classes is None else self.with_classes(classes)
 
     def with_classes(self, classes: np.ndarray) -> "Rows":
@@ -249,7 +251,7 @@ def read_rows(
                 classes, of_sources, known, getattr(estimator, "source_model", None)
             )
         if warn:
-            is_mapped = hasattr(estimator, "target_classes") and rows.own_classes is not None
+            is_mapped = hasattr(estimator, "target_classes") and rows.disjoint_classes is not None
             _warn_about_classes(rows, sizes, regressor, is_mapped or declared is not None)
         rows = rows.with_classes(classes)
     return rows

@@ -6,7 +6,7 @@ from easyadapt._features._cells import RawColumn, as_table, is_raw_text, raw_col
 from easyadapt._features._encoder import SentenceEncoder
 from easyadapt._features._encoding import is_constant
 from easyadapt._features._groups import ColumnGroups, group_columns
-from easyadapt._features._network import Network, check_tunable
+from easyadapt._features._network import Network, TunedFeatures, check_tunable
 from easyadapt._features._passed import PassedTable, with_column
 from easyadapt._features._people import MANY_GROUPS, SMALL_GROUP, read_header
 from easyadapt._features._records import FIELDS, TITLE, RecordFeatures, choose_text_features
@@ -19,4 +19,3 @@ from easyadapt._features._text import (
     TextFeatures,
     share_encoder,
 )
-from easyadapt._features._tuned import TunedFeatures

@@ -1,4 +1,4 @@
-"""An encoder's weights after fine-tuning. They run in a copy, so the encoder stays as it was."""
+"""An encoder's weights after fine-tuning, and their features. The encoder stays as it was."""
 
 import copy
 import threading
@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from easyadapt._features._encoder import (
     SentenceEncoder,
@@ -16,7 +17,7 @@ from easyadapt._features._encoder import (
     without_autocast,
     without_halves,
 )
-from easyadapt._stored import stored_as
+from easyadapt._stored import Stored, stored_as
 
 #: Training reads no further into a text, since its cost grows with the length. Predicting does.
 _MOST_TOKENS = 128
@@ -176,3 +177,27 @@ def _changes(base: Any, tuned: dict[str, Any], tables: list[str]) -> dict[str, n
                 rows = changes[_ROWS.format(name)] = np.flatnonzero(is_changed.any(axis=1))
                 changes[name] = changes[name][rows]
     return changes
+
+
+class TunedFeatures(Stored):
+    """Joins fitted ``features`` to ``networks`` that were tuned from their encoder."""
+
+    def __init__(self, features: Any, networks: list[Network]) -> None:
+        self.features = features
+        self.networks = networks
+
+    @property
+    def texts(self) -> dict[str, Any]:
+        return self.features.texts
+
+    def transform(self, X: Any, **options: Any) -> Any:
+        """Return the features as a CSR matrix."""
+        blocks, texts = [self.features.transform(X, **options)], self.features.read_texts(X)
+        encoder = next(iter(self.texts.values())).encoder_
+        blocks += [sparse.csr_matrix(net.vectors(encoder, texts)) for net in self.networks]
+        return sparse.hstack(blocks, "csr")
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return the names of ``features``, then ``"tuned__0"`` and so on."""
+        tuned = [f"tuned__{i}" for i in range(sum(len(net.center) for net in self.networks))]
+        return np.array([*self.features.get_feature_names_out(), *tuned], dtype=object)

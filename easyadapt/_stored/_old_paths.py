@@ -9,6 +9,7 @@ from types import ModuleType
 _GONE: dict[str, dict[str, str | None]] = {
     "_features._kinds": dict.fromkeys(["Numbers", "Ranks", "Dates", "Levels"]),
     "_features._table": {"TableFeatures": "easyadapt._features", "_Feature": None},
+    "_features._tuned": {"TunedFeatures": "easyadapt._features"},
     "auto._estimators": dict.fromkeys(["AutoAdaptClassifier", "AutoAdaptRegressor"], "easyadapt"),
     "auto._model_estimators": dict.fromkeys(
         ["ModelAdaptClassifier", "ModelAdaptRegressor"], "easyadapt"

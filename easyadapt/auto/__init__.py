@@ -1,9 +1,7 @@
 """Estimators that choose how to adapt by themselves."""
 
 from easyadapt.auto._auto_adapt import AutoAdaptClassifier, AutoAdaptRegressor
-from easyadapt.auto._base import SelfTuning as SelfTuning
 from easyadapt.auto._ensemble_adapt import EnsembleAdaptClassifier, EnsembleAdaptRegressor
-from easyadapt.auto._model_adapt import ModelAdapt as ModelAdapt
 from easyadapt.auto._model_adapt import ModelAdaptClassifier, ModelAdaptRegressor
 from easyadapt.auto._pretrained import suits_linear_models as suits_linear_models
 

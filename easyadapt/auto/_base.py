@@ -48,6 +48,7 @@ class SelfTuning(ScoringModel):
     """Fits a stack of the members that a backend offers, and keeps the predictor that it builds."""
 
     __metadata_request__fit: ClassVar = {"chosen": True, "groups": True, "times": True}
+    _method_names = ("auto",)
 
     encoder: Any
     scoring: str | None

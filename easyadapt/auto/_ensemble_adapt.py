@@ -12,10 +12,13 @@ from easyadapt.auto._tabular import TabularBackend
 
 class _EnsembleAdapt(TakesLearners):
     def _make_backend(self, X: Any) -> TabularBackend:
-        domain_column = self._domain_name or self._former_domain_column
+        domain_column = self._domain_name
         return TabularBackend(
             self.encoder, self.random_state, self._check_learners(), domain_column
         )
+
+    def _reads_as_table(self, X: Any) -> bool:
+        return True
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -14,14 +14,6 @@ class TakesLearners(SelfTuning):
     """Makes each learner and its hyperparameters a parameter, as the steps of a Pipeline are."""
 
     estimators: Any = None
-    #: The name of a domain column that a caller has taken out, and that a learner may still name.
-    _former_domain_column: str | None = None
-
-    def __sklearn_clone__(self) -> Any:
-        twin = super().__sklearn_clone__()
-        if self._former_domain_column:
-            twin._former_domain_column = self._former_domain_column
-        return twin
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Get parameters, with those of each of the ``estimators`` as ``<name>__<parameter>``."""

@@ -18,6 +18,7 @@ from easyadapt._core import (
     read_rows,
     read_target_classes,
 )
+from easyadapt._features import is_raw_text
 from easyadapt.auto._base import SelfTuning
 from easyadapt.auto._pretrained import (
     ASSUMPTION,
@@ -52,19 +53,21 @@ class ModelAdapt(SelfTuning):
         X = self._as_first_rows(X)
         self._split_first_input(X, None)
         n_rows, self.target_domain_ = count_rows(X), meta.only_domain(sample_domain, count_rows(X))
-        if not isinstance(y, Rows):
-            y = read_rows(
-                n_rows,
-                np.full(n_rows, np.nan) if y is None else y,
-                TARGET,
-                task=meta.task_of(self),
-                unlabeled_label=self.unlabeled_label,
-                regressor=self._name_regressor(),
-                estimator=self,
-                **per_row,
-            )
+        rows = read_rows(
+            n_rows,
+            np.full(n_rows, np.nan) if y is None else y,
+            TARGET,
+            task=meta.task_of(self),
+            unlabeled_label=self.unlabeled_label,
+            regressor=self._name_regressor(),
+            estimator=self,
+            **per_row,
+        )
         self.domains_ = np.array([self.target_domain_])
-        return X, y
+        return X, rows
+
+    def _reads_as_table(self, X: Any) -> bool:
+        return not is_raw_text(X)
 
     def _fit_rows(self, X: Any, rows: Rows) -> None:
         # Predictions may be paid for, so a mistake is refused first.

@@ -27,7 +27,7 @@ def score_margins(model: Any, X: Any, sample_domain: Any) -> np.ndarray:
 def features_and_disagreement(model: Any, X: Any, sample_domain: Any) -> tuple[Any, np.ndarray]:
     """The rows as the last step reads them, and how much its parts disagree on each, from 0 to 1.
 
-    The disagreement is between the model and its own hypotheses for the sources, and its members.
+    This is query by committee, among its hypotheses for the sources and among its members.
     """
     *transformers, last = meta.fitted_steps(model)
     for step in transformers:
@@ -41,30 +41,34 @@ def features_and_disagreement(model: Any, X: Any, sample_domain: Any) -> tuple[A
     sources = [name for name in last.domains_.tolist() if name != last.target_domain_]
     sources = sources[:: len(sources) // (_MOST_SOURCES_ASKED + 1) + 1]
     committees = [[(1 / len(sources), _scores(reader, features, name)) for name in sources]]
-    own = _scores(reader, features, sample_domain)
+    overall = _scores(reader, features, sample_domain)
     if hasattr(last, "_committee_scores"):
         if last.target_domain_ is not None and (members := reader._committee_scores(features)):
             committees.append(members)
         features = reader._predictor.as_matrix(features)
-    return features, np.mean([_disagreement(last, own, members) for members in committees], axis=0)
+    return features, np.mean(
+        [_disagreement(last, overall, members) for members in committees], axis=0
+    )
 
 
 def _disagreement(
-    model: Any, own: np.ndarray, members: list[tuple[float, np.ndarray]]
+    model: Any, overall: np.ndarray, members: list[tuple[float, np.ndarray]]
 ) -> np.ndarray:
     """The share of the vote against a class; for numbers, how far the members stray."""
 
     def departure(scores: np.ndarray) -> np.ndarray:
         if not is_classifier(model):
-            return (scores - own - np.mean(scores - own))[:, 0] ** 2  # a shift is no disagreement
-        if own.shape[1] == 1 or _has_several_labels(model):
-            return np.any((scores > 0) != (own > 0), axis=1)
-        return scores.argmax(axis=1) != own.argmax(axis=1)
+            return (scores - overall - np.mean(scores - overall))[
+                :, 0
+            ] ** 2  # a shift is no disagreement
+        if overall.shape[1] == 1 or _has_several_labels(model):
+            return np.any((scores > 0) != (overall > 0), axis=1)
+        return scores.argmax(axis=1) != overall.argmax(axis=1)
 
-    total = sum((weight * departure(scores) for weight, scores in members), np.zeros(len(own)))
+    total = sum((weight * departure(scores) for weight, scores in members), np.zeros(len(overall)))
     if is_classifier(model):
         return total
-    return total / (total + total.mean() + 1e-12 * own.var() + np.finfo(float).tiny)
+    return total / (total + total.mean() + 1e-12 * overall.var() + np.finfo(float).tiny)
 
 
 def _scores(model: Any, X: Any, sample_domain: Any) -> np.ndarray:

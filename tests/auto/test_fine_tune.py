@@ -253,15 +253,16 @@ def test_a_network_that_the_sources_misled_starts_with_less_weight(head, is_disc
 
 @needs_torch
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16", "float16"])
-def test_on_a_gpu_under_autocast_and_then_on_a_cpu(tiny_encoder, trainings, dtype):
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_under_autocast_and_then_on_a_cpu(tiny_encoder, trainings, dtype, device):
     import torch
     from sentence_transformers import SentenceTransformer
 
-    if not torch.cuda.is_available():
+    if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("needs a GPU")
-    network = SentenceTransformer(str(tiny_encoder), device="cuda", model_kwargs={"dtype": dtype})
+    network = SentenceTransformer(str(tiny_encoder), device=device, model_kwargs={"dtype": dtype})
     X, y = make_texts(200, 1)
-    with torch.autocast("cuda"):
+    with torch.autocast(device):
         model = fit(network, *make_problem(), n_jobs=2)
         expected = model.predict_proba(X)
     assert trainings

@@ -8,10 +8,13 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from matplotlib import pyplot
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import f1_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import LinearSVC
 
 from easyadapt import (
@@ -183,3 +186,23 @@ def test_two_labels_per_row_are_not_taken_for_two_classes(make_problem):
     model = AutoAdaptClassifier().fit(X, Y, sample_domain=domain)
     bars = TopFeaturesDisplay.from_estimator(model, n_features=2).panels["Shared"]
     assert {name for name, _ in bars} == {"x0 -> 0", "x1 -> 1"}
+
+
+def test_a_subclass_is_fitted_by_its_own_method_with_plain_labels():
+    seen = []
+
+    class Spy(AutoAdaptRegressor):
+        def fit(self, X, y, sample_weight=None, *, sample_domain=None):
+            seen.append(y)
+            return super().fit(X, y, sample_weight, sample_domain=sample_domain)
+
+    X, domain = np.random.default_rng(0).normal(size=(60, 2)), np.resize([1, -1], 60)
+    assert compare_methods(Spy(), X, X[:, 0], domain, methods=["auto"], cv=2)["auto"].score > 0.9
+    assert [np.isin(y, X[:, 0]).sum() for y in seen] == [45, 45]
+
+
+def test_sources_are_ranked_by_an_ensemble_whose_learner_names_the_domain_column():
+    X, y = raw_table(pd.DataFrame)
+    learner = make_pipeline(make_column_transformer((OneHotEncoder(), ["plan", "site"])), Ridge())
+    model = EnsembleAdaptRegressor(estimators=[learner], domain_column="site", target_domain="new")
+    assert rank_sources(model, X, y, n_splits=2, n_resamples=20)[0].score > 0.8

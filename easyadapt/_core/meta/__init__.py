@@ -22,7 +22,6 @@ from easyadapt._core.meta._abilities import (
     takes_unlabeled,
     takes_weights,
 )
-from easyadapt._core.meta._boosters import prepare_rows
 from easyadapt._core.meta._calls import call_for_classes, call_model, fit_model
 from easyadapt._core.meta._numbered import fit_classifier
 from easyadapt._core.meta._parameters import (

@@ -162,7 +162,8 @@ def rank_sources(
     n_deviations = float(stats.t.ppf((1 + confidence) / 2, df=max(clusters.max(), 1)))
     # One seed for all, so that a source's record does not depend on which others are ranked.
     seed = int(make_rng(random_state).integers(2**31))
-    model = SourceModel(able_to_read(estimator, X), rows.target, seed)
+    classes = () if rows.classes is None else rows.classes
+    model = SourceModel(able_to_read(estimator, X), rows.target, seed, classes)
     results = Parallel(n_jobs=n_jobs)(
         delayed(_assess_source)(
             model, X, rows, gold, clusters, code, n_splits, n_resamples, n_deviations
@@ -299,7 +300,7 @@ def _a_distance(model: SourceModel, X_source: Any, X_target: Any) -> float:
     except ValueError:
         # Neither texts nor finite numbers. A classifier of the user's knows how to read these
         # rows, but one that tunes itself would take far too long for a side remark.
-        reader = model
+        reader = meta.unfitted_copy(model).set_params(classes=())
         if not is_classifier(model) or meta.tunes_itself(model.estimator):
             reader = with_features(LogisticRegression(max_iter=1000), X_source)
         with without_refusals():

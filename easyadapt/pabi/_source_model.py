@@ -62,17 +62,23 @@ class SourceModel(BaseEstimator):
     target all that they learnt from the source.
     """
 
-    def __init__(self, estimator: Any, target: Domain | None, seed: int) -> None:
+    def __init__(self, estimator: Any, target: Domain | None, seed: int, classes: Any = ()) -> None:
         self.estimator = estimator
         self.target = target
         self.seed = seed
+        self.classes = classes  # of all domains
 
     def fit(self, X: Any, y: np.ndarray) -> "SourceModel":
-        self.classes_ = np.unique(y)
-        one_class = is_classifier(self) and len(self.classes_) == 1
-        self.model_ = DummyClassifier() if one_class else self._configure(X)
-        domains = np.full(len(y), self.target)
-        meta.fit_model(self.model_, self._input(X), y, sample_domain=domains)
+        is_constant = is_classifier(self) and len(np.unique(y)) == 1
+        self.model_ = DummyClassifier() if is_constant else self._configure(X)
+        X, domains = self._input(X), np.full(len(y), self.target)
+        if is_classifier(self):
+            self.model_ = meta.fit_classifier(
+                self.model_, X, y, self.classes, sample_domain=domains
+            )
+            self.classes_ = np.asarray(self.model_.classes_)
+        else:
+            meta.fit_model(self.model_, X, y, sample_domain=domains)
         return self
 
     def predict(self, X: Any) -> np.ndarray:

@@ -1,7 +1,10 @@
 """CatBoost, LightGBM and XGBoost as learners."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from lightgbm import LGBMClassifier, LGBMRegressor
 from numpy.testing import assert_allclose, assert_array_equal
@@ -18,6 +21,7 @@ from xgboost.callback import EarlyStopping
 from easyadapt import CWBPPClassifier, EasyAdaptClassifier, EnsembleAdaptClassifier
 from easyadapt._core import meta
 from easyadapt.baselines import LinInt, Pooled, Pred, SourceOnly
+from easyadapt.pabi import rank_sources
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*valid feature names", "ignore:The labelled t")
 
@@ -78,7 +82,7 @@ def test_a_booster_stops_early_on_noise(library, parameters, nest):
     model = Pooled(nest(booster(library, 60, **parameters)))
     model.fit(X, noise, weights, sample_domain=DOMAIN)
     assert n_rounds(model.estimator_) < 20
-    assert model.predict_proba(X).shape == (240, 2)
+    assert pickle.loads(pickle.dumps(model)).predict_proba(X).shape == (240, 2)
 
 
 @pytest.mark.parametrize(
@@ -145,6 +149,27 @@ def test_a_search_over_catboost_is_told_the_categories():
     meta.fit_model(search, X.to_numpy(), Y)
     assert search.best_estimator_.get_cat_feature_indices() == [1]
     assert np.mean(meta.call_model(search, "predict", X.to_numpy()) == Y) > 0.7
+
+
+@pytest.mark.parametrize("library", ["lightgbm", "catboost"])
+def test_the_categories_of_a_polars_frame_are_read(library):
+    learner = booster(library, **{"cat_features": ["kind"]} if library == "catboost" else {})
+    texts = X.astype({"kind": str})
+    frames = (
+        texts.astype({"kind": "category"}),
+        pl.from_pandas(texts).cast({"kind": pl.Categorical}),
+    )
+    models = [Pooled(learner).fit(frame, Y, sample_domain=DOMAIN) for frame in frames]
+    assert_allclose(
+        models[1].predict_proba(frames[1][5:9]), models[0].predict_proba(frames[0][5:9])
+    )
+
+
+def test_a_source_that_lacks_a_named_class_is_ranked():
+    kept = (Y != "mid") | (DOMAIN == "target")
+    learner = booster("xgboost", objective="multi:softprob", num_class=3)
+    ranking = rank_sources(learner, X[kept], Y[kept], DOMAIN[kept], n_splits=2, n_resamples=20)
+    assert ranking[0].score > 0.4
 
 
 def test_lightgbm_is_never_given_too_few_constraints():

@@ -18,6 +18,7 @@ from sklearn.ensemble import (
     VotingRegressor,
 )
 from sklearn.frozen import FrozenEstimator
+from sklearn.metrics import check_scoring
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier, OutputCodeClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -97,7 +98,9 @@ def fit_model(
         if more and is_search(last) and _splitter_takes(last, "chosen"):
             undo.callback(setattr, last, "cv", last.cv)  # a search passes it only the groups
             last.cv = list(last.cv.split(X, y, sample_domain=sample_domain, **more))
-        is_booster = library_of(last) and (stops_early(last) or column_parameters(last))
+        is_booster = library_of(last) and (
+            last is estimator or stops_early(last) or column_parameters(last)
+        )
         if _needs_stand_ins(last, metadata) or (is_booster and _only_transforms(estimator)):
             for step in steps_of(estimator)[:-1]:
                 if takes_domains(step):
@@ -301,6 +304,8 @@ def _fit_on_row_numbers(holder: BaseEstimator, X: Any, y: Any, metadata: dict[st
         holder.fit(numbers[order, None], labels[order], **given)
     finally:
         remove_stand_ins(holder)
+    if is_search(holder) and holder.scoring is None:  # its scorer holds the stand-in
+        holder.scorer_ = check_scoring(holder.estimator)
     # The holder, and the stub for a label that never varies, have counted the column of numbers.
     for part in holder, *(holder.estimators_ if takes_matrix else ()):
         if "n_features_in_" in vars(part) and (part is holder or not hasattr(part, "score")):

@@ -74,7 +74,7 @@ def test_three_named_classes_in_each_wrapper_and_its_clone(wrapper, library):
     [
         lambda learner: learner,
         lambda learner: GridSearchCV(make_pipeline(StandardScaler(), learner), {}, cv=2),
-        lambda learner: CalibratedClassifierCV(learner, cv=2),
+        lambda learner: CalibratedClassifierCV(learner, cv=2, method="isotonic"),
     ],
 )
 def test_a_booster_stops_early_on_noise(library, parameters, nest):
@@ -147,6 +147,7 @@ def test_a_search_over_catboost_is_told_the_categories():
     search = GridSearchCV(booster("catboost", 3), {"depth": [2]}, cv=2)
     meta.declare_categories(search, np.array([False, True]))
     meta.fit_model(search, X.to_numpy(), Y)
+    assert search.best_score_ > 0.7
     assert search.best_estimator_.get_cat_feature_indices() == [1]
     assert np.mean(meta.call_model(search, "predict", X.to_numpy()) == Y) > 0.7
 

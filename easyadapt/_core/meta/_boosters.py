@@ -10,7 +10,14 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from easyadapt._core._columns import is_missing
-from easyadapt._core._containers import as_array, as_rows, column_names, is_frame, take_rows
+from easyadapt._core._containers import (
+    as_array,
+    as_rows,
+    category_columns,
+    column_names,
+    is_frame,
+    take_rows,
+)
 from easyadapt._core.meta._parameters import PER_COLUMN, column_parameters
 from easyadapt._core.meta._parts import library_of
 
@@ -85,7 +92,8 @@ def prepare_rows(booster: Any, X: Any) -> Any:
     """``X`` with its categories in the form that the booster takes, also missing and new ones."""
     if is_frame(X) and library_of(booster) != "xgboost":
         frame = nw.from_native(X, eager_only=True)
-        if not all(dtype.is_numeric() for dtype in frame.schema.values()):
+        is_text = library_of(booster) == "lightgbm" and nw.String in frame.schema.values()
+        if is_text or category_columns(X):
             X = frame.to_pandas()  # on polars' categories, they may abort the process
     if library_of(booster) == "catboost":
         return _with_plain_categories(booster, X)

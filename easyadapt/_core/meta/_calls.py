@@ -18,7 +18,7 @@ from sklearn.ensemble import (
     VotingRegressor,
 )
 from sklearn.frozen import FrozenEstimator
-from sklearn.metrics import check_scoring
+from sklearn.metrics import accuracy_score, check_scoring, r2_score
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier, OutputCodeClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -290,7 +290,8 @@ def _fit_on_row_numbers(holder: BaseEstimator, X: Any, y: Any, metadata: dict[st
     def respond(member: BaseEstimator, method: str, rows: Any, *y: Any) -> Any:
         rows, domains = np.ravel(rows).astype(np.intp), per_row.get("sample_domain")
         if method == "score":
-            return member.score(take_rows(X, rows), *y)
+            metric = accuracy_score if task == "classification" else r2_score
+            return metric(*y, respond(member, "predict", rows))
         return call_model(
             member, method, take_rows(X, rows), None if domains is None else domains[rows]
         )

@@ -120,7 +120,7 @@ class PassedTable:
         if not (names := column_names(X)):
             is_numeric = isinstance(X, np.ndarray) and X.dtype.kind in "iuf"
             return cls(None, [], [], {}, (X.dtype.name,) if is_numeric else ())
-        frame, are_numbers, levels, dtypes = nw.from_native(X, eager_only=True), [], {}, []
+        frame, are_numbers, known, dtypes = nw.from_native(X, eager_only=True), [], {}, []
         for name in names:
             series, counts = frame.get_column(name), Counter[Any]()
             if series.dtype in (nw.String, nw.Categorical, nw.Enum):
@@ -128,13 +128,13 @@ class PassedTable:
             recurring = [value for value, n in counts.most_common() if n > 1]
             are_people = identifies_people(str(name), counts)
             if series.dtype == nw.Boolean:
-                levels[name] = Categories(("0", "1"))
+                known[name] = Categories(("0", "1"))
             elif recurring and all(isinstance(value, str) for value in recurring):
-                levels[name] = Categories.of(recurring, are_people)
+                known[name] = Categories.of(recurring, are_people)
             dtypes.append(Dtype.of(series, [] if are_people else recurring))
             has_codes = not isinstance((dtypes[-1].categories or [""])[0], str)
             are_numbers.append(series.dtype.is_numeric() or has_codes)
-        return cls(frame_library(X), names, are_numbers, levels, tuple(dtypes))
+        return cls(frame_library(X), names, are_numbers, known, tuple(dtypes))
 
     def restore(self, X: Any) -> Any:
         """``X`` with the columns of fit alone, under their names, dtypes and spellings."""

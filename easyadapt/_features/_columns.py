@@ -142,9 +142,11 @@ def _recur_like_codes(numbers: np.ndarray) -> bool:
     n_new = _SHARE_OF_NEW * (len(numbers) - counts.max())  # the commonest may be a default, as 0 is
     if len(counts) < _FEWEST_CODES or np.sum(counts == 1) > n_new:
         return False
-    sizes, is_round = np.log(counts) - np.log(counts).mean(), values % 5 == 0
+    sizes = np.log(counts) - np.log(counts).mean()
     is_smooth = sizes[1:] @ sizes[:-1] > _AUTOCORRELATION * (sizes @ sizes) + 1e-9
-    return not (is_smooth or sizes @ is_round > np.log(2) * is_round.sum())
+    is_round = values % np.array([[2], [5]]) == 0
+    by_chance = np.sqrt(is_round.var(axis=1) * (sizes @ sizes))  # the standard error
+    return not (is_smooth or (is_round @ sizes > 3 * by_chance + 1e-9).any())
 
 
 def _is_code(value: Any) -> bool:

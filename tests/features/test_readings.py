@@ -73,7 +73,9 @@ def test_whole_numbers_that_recur_are_categories_too(codes, dtype):
 
 def test_ages_and_rounded_measurements_are_numbers_alone():
     ages = RNG.normal(45, 10, 3000).round()
-    for values in ages, np.where(RNG.random(3000) < 0.7, 5 * (ages // 5), ages):
+    is_rounded = RNG.random(3000) < 0.7
+    for step in 1, 2, 5:
+        values = np.where(is_rounded, step * (ages // step), ages)
         assert fit(values).categorical_.tolist() == [False]
 
 

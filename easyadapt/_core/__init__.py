@@ -42,7 +42,6 @@ from easyadapt._core._containers import (
     declared_categories,
     frame_library,
     is_frame,
-    select_columns,
     split_column,
     stack_rows,
     take_rows,

@@ -160,14 +160,6 @@ def take_rows(X: Any, rows: np.ndarray) -> Any:
     return nw.to_native(nw.from_native(X, pass_through=True)[rows], pass_through=True)
 
 
-def select_columns(X: Any, positions: list[int], names: list[Any]) -> Any:
-    """Some columns of a frame, under these names."""
-    if hasattr(X, "iloc"):
-        return X.iloc[:, positions].set_axis(names, axis=1)
-    frame = nw.from_native(X, eager_only=True)[:, positions]
-    return frame.rename(dict(zip(frame.columns, names, strict=True))).to_native()
-
-
 def split_column(X: Any, position: int) -> tuple[Any, Any]:
     """Return the other columns of a two-dimensional ``X``, and the one at ``position``."""
     if is_frame(X):

@@ -6,15 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from easyadapt._core._checks import (
-    check_number,
-    list_values,
-)
-from easyadapt._core._columns import (
-    Domain,
-    as_domain,
-    factorize_domains,
-)
+from easyadapt._core._checks import check_number, list_values
+from easyadapt._core._columns import Domain, as_domain, factorize_domains
 from easyadapt._core._names import fold_text, join_spellings
 
 SOURCE, TARGET = "source", "target"

@@ -8,7 +8,7 @@ from easyadapt._features._encoding import is_constant
 from easyadapt._features._groups import ColumnGroups, group_columns
 from easyadapt._features._network import Network, TunedFeatures, check_tunable
 from easyadapt._features._passed import PassedTable, with_column
-from easyadapt._features._people import MANY_GROUPS, SMALL_GROUP, read_header
+from easyadapt._features._people import MANY_GROUPS, SMALL_GROUP, names_a_key, read_header
 from easyadapt._features._records import FIELDS, TITLE, RecordFeatures, choose_text_features
 from easyadapt._features._table_features import EncodedTable, TableFeatures
 from easyadapt._features._text import (

@@ -8,11 +8,10 @@ from scipy import sparse
 
 from easyadapt._core import fold_text, is_error_mark
 from easyadapt._features._categories import Categories
-from easyadapt._features._cells import Cells, RawColumn
+from easyadapt._features._cells import Cells, RawColumn, find_keys, read_vectors
 from easyadapt._features._columns import Reader, choose_readers
 from easyadapt._features._dates import calendar_features
 from easyadapt._features._text import TextFeatures
-from easyadapt._features._vectors import find_keys, read_vectors
 from easyadapt._stored import stored_as
 
 #: Boosting takes 255 categories at most; all rarer ones share the last code.

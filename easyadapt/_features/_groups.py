@@ -13,10 +13,9 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 from easyadapt._core import without_refusals, without_saved_index
 from easyadapt._features._categories import name_categories
-from easyadapt._features._cells import Cells, RawColumn, as_table, raw_columns
+from easyadapt._features._cells import Cells, RawColumn, as_table, raw_columns, read_vectors
 from easyadapt._features._columns import choose_readers
 from easyadapt._features._numbers import parse_number
-from easyadapt._features._vectors import read_vectors
 
 _N_RANGES, _N_CATEGORIES, _N_WORDS = 10, 20, 100
 

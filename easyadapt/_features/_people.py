@@ -14,9 +14,8 @@ _PERSON = re.compile(
     "patient|subject|person|participant|respondent|individual|customer|client|user|member|account"
     "|household|employee|student|pupil|author|mrn|subj|cust|^pat(?=_?id)"
 )
-_NUMBERED = re.compile(
-    r"(^|[\W_])(key|index|nr|no|nbr|num|number|code|ref|uuid|name|email)\.?$|#$|^id_"
-)
+_KEY = re.compile(r"(^|[\W_])(?i:key|index)$|^(Unnamed: \d+|__index_level_\d+__|)$")
+_NUMBERED = re.compile(r"(^|[\W_])(nr|no|nbr|num|number|code|ref|uuid|name|email)\.?$|#$|^id_")
 _CONTACT = re.compile(
     r"(^|[\W_])(e?mail|(tele)?phone|tel|mobile|address|ssn|iban|passport|login|contact|owner"
     r"|assignee|agent|doctor|driver|by)$|^((first|last|full|given|family|sur|nick)[\W_]?)?name$"
@@ -25,10 +24,15 @@ _CONTACT = re.compile(
 _CONTACT_VALUE = re.compile(r"\w@\w|\d([ ()./-]{0,2}\d){6}")
 
 
+def names_a_key(name: str) -> bool:
+    """A name that is reason enough to keep rows together, if not to read a number otherwise."""
+    return names_an_identifier(name) or bool(_KEY.search(name))
+
+
 def read_header(name: str) -> tuple[bool, bool]:
     """Whether a column's name says that it tells people apart, and that it numbers things."""
     words = _as_words(name)
-    is_numbered = names_an_identifier(name) or bool(_NUMBERED.search(words))
+    is_numbered = names_a_key(name) or bool(_NUMBERED.search(words))
     person = _PERSON.search(words)
     is_person = person and (is_numbered or words[person.end() :] in ("", "id", "name"))
     return bool(is_person), is_numbered

@@ -1,6 +1,5 @@
 """Rows that are copies of one another, and so must not lie on both sides of a fold."""
 
-import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,23 +9,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from easyadapt._core import (
-    as_array,
-    column_names,
-    fold_text,
-    is_missing,
-    names_an_identifier,
-    parse_date,
-    select_columns,
-)
-from easyadapt._features import RawColumn, raw_columns
+from easyadapt._core import as_array, column_names, fold_text, is_missing, parse_date
+from easyadapt._features import RawColumn, names_a_key, raw_columns
 
 #: A row that chance alone would repeat this often in the table is no copy.
 _CHANCE_REPEATS = 0.05
 #: A column is a category if it has few values, or else short values that fill several rows each.
 _FEW_CATEGORIES, _ROWS_PER_CATEGORY, _LONGEST_CATEGORY = 8, 5, 30
 _SAMPLED_ROWS = 2000
-_ROW_KEY = re.compile(r"(^|[\W_])(?i:key|index)$|^(Unnamed: \d+|__index_level_\d+__|)$")
 
 
 @dataclass(frozen=True)
@@ -45,9 +35,7 @@ class Table:
             X.sum_duplicates()
             X.eliminate_zeros()
             return cls(X, [], [], np.zeros(X.shape[1], dtype=bool))
-        if names := column_names(X):  # which may repeat
-            X = select_columns(X, [*range(len(names))], [*map(str, range(len(names)))])
-        else:
+        if not (names := column_names(X)):
             X = (_list_as_array(X) if isinstance(X, list) else as_array(X)).reshape(len(X), -1)
             if X.dtype.kind in "biu" or X.dtype in (np.float32, np.float64):
                 return cls(X, list(X.T), [], np.zeros(X.shape[1], dtype=bool))
@@ -147,11 +135,6 @@ def find_identical_rows(X: Any) -> np.ndarray:
 def first_equal(items: Iterable[Any]) -> np.ndarray:
     seen: dict[Any, int] = {}
     return np.array([seen.setdefault(item, i) for i, item in enumerate(items)], dtype=np.intp)
-
-
-def names_a_key(name: str) -> bool:
-    """A name that is reason enough to keep rows together, if not to read a number otherwise."""
-    return names_an_identifier(name) or bool(_ROW_KEY.search(name))
 
 
 def _named_identifiers(table: Table) -> list[int]:

@@ -10,14 +10,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from easyadapt._core import Rows
-from easyadapt._features import MANY_GROUPS, SMALL_GROUP, read_header
-from easyadapt._resampling._copies import (
-    Table,
-    find_copies,
-    find_resubmissions,
-    first_equal,
-    names_a_key,
-)
+from easyadapt._features import MANY_GROUPS, SMALL_GROUP, names_a_key, read_header
+from easyadapt._resampling._copies import Table, find_copies, find_resubmissions, first_equal
 from easyadapt._resampling._near_copies import link_near_copies
 
 #: The user's groups must fill this many folds; a guess is dropped if it leaves fewer than the rest.

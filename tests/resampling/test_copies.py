@@ -153,3 +153,8 @@ def test_rows_that_only_an_identifier_or_a_shop_tells_apart_may_be_separate_case
         assert find_equal_rows(pd.DataFrame(X)).tolist() == alone
     X = pd.DataFrame({"shop_id": np.repeat([1, 2], 90), "text": WORDS * 2})
     assert find_copies(X).tolist() == alone
+
+
+def test_columns_may_share_a_name():
+    rows = [*range(90), *range(30)]
+    assert find_copies(pd.DataFrame(NUMBERS[rows], columns=list("aabb"))).tolist() == rows

@@ -55,6 +55,7 @@ from easyadapt._core._domains import (
     find_domains,
     read_domain_scales,
 )
+from easyadapt._core._export import find_head, read_weights
 from easyadapt._core._labels import (
     as_label_column,
     check_comparable,

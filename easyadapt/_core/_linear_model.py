@@ -5,12 +5,17 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import is_classifier
+from sklearn.pipeline import make_pipeline
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from easyadapt._core._base import DomainEstimator
+from easyadapt._core._columns import Domain, as_domain
+from easyadapt._core._containers import as_one_column
 from easyadapt._core._domains import no_target_message
+from easyadapt._core._export import copy_steps, for_each_label, list_heads, with_weights
+from easyadapt._core.meta import tunes_itself
 
 
 class ScoringModel(DomainEstimator):
@@ -84,6 +89,83 @@ class LinearModel(ScoringModel):
     def shared_coef_(self) -> np.ndarray:
         """The part of ``coef_`` that all domains share, which unknown domains use."""
         return self._shaped_hypotheses()[0][-1]
+
+    def to_sklearn(self, domain: Domain | None = None) -> Any:
+        """Return one domain's model as scikit-learn objects, which run without easyadapt.
+
+        Once the domain is fixed, an adapted linear model is an ordinary one, whose weights are the
+        shared ones plus that domain's. The result is a copy that pickles without a mention of
+        easyadapt, and that skl2onnx converts.
+
+        Parameters
+        ----------
+        domain : str or int, default=None
+            One of ``domains_``; the target by default. With ``handle_unknown="shared"``, any other
+            name gives the shared weights.
+
+        Returns
+        -------
+        model : fitted estimator or Pipeline
+            A linear model, behind the steps of the preprocessor if there is one. It takes ``X`` as
+            ``fit`` did, without the domain column. Its class only carries the weights, so fitting
+            it again would discard the adaptation.
+
+        Raises
+        ------
+        ValueError
+            If the learner is not linear, as trees are not, or the features are easyadapt's own,
+            as AutoAdapt's are for raw text without a ``preprocessor``.
+
+        See Also
+        --------
+        easyadapt.inspection.explain : Attribute predictions to columns or words.
+
+        Notes
+        -----
+        ``predict`` and ``decision_function`` are this model's. So is ``predict_proba``, but for two
+        cases. The class offsets of a ``scoring`` such as ``"f1"`` join the intercepts, so they move
+        the exported probabilities, which are then no longer calibrated. And one-vs-rest
+        probabilities differ on a row for which all of them underflow to zero.
+
+        Examples
+        --------
+        >>> from easyadapt import CoRegularizedRegressor
+        >>> model = CoRegularizedRegressor(alpha=1e-3).fit(
+        ...     [[0], [1], [0], [1]], [0, 1, 5, 7], sample_domain=["old", "old", "target", "target"]
+        ... )
+        >>> model.to_sklearn()
+        LinearRegression()
+        >>> model.to_sklearn().predict([[2]]).round(1)
+        array([9.])
+        >>> model.to_sklearn("old").predict([[2]]).round(1)
+        array([2.])
+        """
+        check_is_fitted(self)
+        if domain is None and self.target_domain_ is None:
+            raise ValueError(no_target_message("to_sklearn without domain=", self.domains_))
+        code = self._encode_domains(None if domain is None else as_domain(domain, "domain"), 1)[0]
+        names = list(self._input_feature_names(0)) if hasattr(self, "feature_names_in_") else []
+        blank_row = as_one_column([""], names[0] if names else 0, self._frame_library)
+        is_one_column = getattr(self, "n_features_in_", 0) == 1 + (self.domain_column is not None)
+        steps = copy_steps(self.preprocessor_, blank_row if is_one_column else None)
+
+        head, classes = self._choose_head()
+        coef, intercept = (part[code] for part in self._shaped_hypotheses())
+        if self._is_multilabel:
+            head = for_each_label(head, coef, intercept)
+        else:
+            head = with_weights(head, coef, intercept, classes)
+        names = self._preprocessed[1] if self._preprocessed else [] if steps else names
+        if names and all(isinstance(name, str) for name in names):
+            for part in [head, *getattr(head, "estimators_", ())]:
+                part.feature_names_in_ = np.array(names, dtype=object)
+        return make_pipeline(*steps, head) if steps else head
+
+    def _choose_head(self) -> tuple[Any, np.ndarray | None]:
+        """The scikit-learn estimator that turns scores into the same predictions; its classes."""
+        classes = getattr(self, "classes_", None)
+        one_vs_rest = not tunes_itself(self) and classes is not None and len(classes) > 2
+        return list_heads(self, one_vs_rest)[0], classes
 
     def _forget_fit(self) -> None:
         super()._forget_fit()

@@ -23,9 +23,11 @@ from easyadapt._core import (
     check_shared_parameters,
     check_some_weight,
     column_names,
+    find_head,
     lay_out,
     meta,
     read_domain_scales,
+    read_weights,
     weigh_rows,
 )
 from easyadapt.augmentation._columns import (
@@ -275,17 +277,20 @@ class AugmentingEstimator(MetaEstimatorMixin, LinearModel, ABC):
     @property
     def _weights(self) -> np.ndarray:  # type: ignore[override]
         """hⱼ = g_c + sⱼ gⱼ for each domain, then g_c alone; only a linear learner has them."""
-        parts = [learner.coef_ for learner in self.estimators_]
-        coef = np.vstack([part.toarray() if sparse.issparse(part) else part for part in parts])
+        coef, intercepts = map(
+            np.concatenate, zip(*map(read_weights, self.estimators_), strict=True)
+        )
         shared, *specific = np.split(coef, len(self.domains_) + 1, axis=1)
         pairs = zip(self.domain_scales_, specific, strict=True)
         h = np.stack([*(shared + scale * g for scale, g in pairs), shared])
-        intercepts = np.hstack(
-            [getattr(learner, "intercept_", 0.0) for learner in self.estimators_]
-        )
         h = h if self._has_constant else np.pad(h, ((0, 0), (0, 0), (0, 1)))
         h[..., -1] += intercepts
         return h
+
+    def _choose_head(self) -> tuple[Any, np.ndarray | None]:
+        first, *others = self.estimators_
+        head = find_head(first, one_vs_rest=bool(others))
+        return head, self.classes_ if others else getattr(first, "classes_", None)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "estimators_")

@@ -23,6 +23,10 @@ class _AutoAdapt(SelfTuning, LinearModel):
         return self._predictor.features
 
     @property
+    def _preprocessed(self) -> Any:
+        return self._predictor.output_columns
+
+    @property
     def _weights(self) -> np.ndarray:  # type: ignore[override]
         return self._predictor.weights
 

@@ -7,6 +7,7 @@ from easyadapt._features._encoder import SentenceEncoder
 from easyadapt._features._encoding import is_constant
 from easyadapt._features._groups import ColumnGroups, group_columns
 from easyadapt._features._network import Network, TunedFeatures, check_tunable
+from easyadapt._features._ngrams import Tokens, count_tokens
 from easyadapt._features._passed import PassedTable, with_column
 from easyadapt._features._people import MANY_GROUPS, SMALL_GROUP, names_a_key, read_header
 from easyadapt._features._records import FIELDS, TITLE, RecordFeatures, choose_text_features

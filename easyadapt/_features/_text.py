@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
@@ -15,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from easyadapt._core import check_array_size
 from easyadapt._features._cells import read_texts
 from easyadapt._features._encoder import SentenceEncoder, check_vectors
+from easyadapt._features._ngrams import Tokens, count_tokens
 from easyadapt._stored import Stored
 
 WORDS, CHARACTERS, SHAPES, VECTORS = "words", "characters", "shapes", "vectors"
@@ -28,10 +30,10 @@ _LETTERS = rf"(?:[^\W{_UNSPACED}]|[{_MARKS}])+"
 _TOKEN = re.compile(rf"{_LETTERS}(?:['’]{_LETTERS})?|\S")
 #: Character n-grams come from the start of a text only, which bounds their cost.
 _MOST_CHARACTERS = 400
-_SHORTEST_GRAM, _LONGEST_GRAM = 2, 4
+_LONGEST_GRAM = 4
 #: Accents that people often leave out: Latin, Greek and Cyrillic, Hebrew, Arabic.
 _OPTIONAL_MARKS = re.compile("[\u0300-\u036f\u0591-\u05c7\u0610-\u061a\u064b-\u065f\u0640\u0670]")
-_DIGIT, _REPEATS = re.compile(r"\d"), re.compile(r"(a)a+|(AA)A+|(0{6})0+")
+_DIGIT, _REPEATS = re.compile(r"\d"), re.compile(r"(?<=a)a+|(?<=AA)A+|(?<=0{6})0+")
 #: Each block's mean square length.
 _BLOCK_SIZES = {WORDS: 0.35, CHARACTERS: 0.65, SHAPES: 0.07}
 #: Rare terms count more, and long texts less, by these powers. Plain TF-IDF has 1 for both,
@@ -91,12 +93,11 @@ class TextFeatures(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_key
         self.terms_: dict[str, dict[str, int]] = {}
         self.idf_: dict[str, np.ndarray] = {}
         blocks = {}
-        for name in _COUNTERS:
-            counts, terms = _COUNTERS[name](parts, None)
+        for name, counts, terms in _count_blocks(parts, dict.fromkeys(_BLOCK_SIZES)):
             n_texts = np.bincount(counts.indices, minlength=len(terms))
             kept = np.flatnonzero(n_texts > 1)  # a saved model must not give one row's words away
             if len(kept):
-                self.terms_[name] = {terms[column]: i for i, column in enumerate(kept.tolist())}
+                self.terms_[name] = dict(zip(terms[kept], range(len(kept)), strict=True))
                 self.idf_[name] = (1 + np.log((1 + len(texts)) / (1 + n_texts[kept]))) ** _IDF_POWER
                 blocks[name] = self._weigh(name, counts[:, kept], parts)
                 scale = (_BLOCK_SIZES[name] * len(texts) / np.sum(blocks[name].data ** 2)) ** 0.5
@@ -114,10 +115,7 @@ class TextFeatures(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_key
             self.center_ = vectors.mean(axis=0)
             self.spread_ = float(np.sqrt(vectors.var(axis=0).sum())) or 1.0
             blocks[VECTORS] = (vectors - self.center_) / self.spread_
-        edges = np.cumsum([0, *(block.shape[1] for block in blocks.values())]).tolist()
-        self.blocks_ = {
-            name: slice(*ends) for name, ends in zip(blocks, pairwise(edges), strict=True)
-        }
+        self.blocks_ = _side_by_side({name: block.shape[1] for name, block in blocks.items()})
         return _join(list(blocks.values()), len(texts))
 
     def transform(self, X: Any) -> Any:
@@ -125,13 +123,21 @@ class TextFeatures(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_key
         check_is_fitted(self, "blocks_")
         texts = read_texts(X)
         parts = [*map(self._split, texts)]
-        blocks = [
-            self._weigh(name, _COUNTERS[name](parts, terms)[0], parts)
-            for name, terms in self.terms_.items()
-        ]
+        counted = _count_blocks(parts, self.terms_)
+        blocks = [self._weigh(name, counts, parts) for name, counts, _ in counted]
         if self.encoder_ is not None:
             blocks.append((self._encode(texts) - self.center_) / self.spread_)
         return _join(blocks, len(texts))
+
+    def drop_unused(self, is_used: np.ndarray) -> np.ndarray:
+        """Stop making the characters and shapes if no column of them is used; mask those left."""
+        is_left = np.ones(len(is_used), dtype=bool)
+        for name in {CHARACTERS, SHAPES} & self.blocks_.keys():
+            if WORDS in self.blocks_ and not is_used[self.blocks_[name]].any():
+                is_left[self.blocks_.pop(name)] = False
+                del self.terms_[name], self.idf_[name]
+        self.blocks_ = _side_by_side({name: b.stop - b.start for name, b in self.blocks_.items()})
+        return is_left
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return names such as ``"words__very good"``, ``"characters__goo"``, ``"vectors__7"``."""
@@ -170,7 +176,8 @@ class TextFeatures(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_key
         sizes = sizes if name == WORDS else np.minimum(sizes, _MOST_CHARACTERS)
         lengths = np.sqrt(sizes / self.typical_size_)
         factors = np.minimum(lengths**-_LENGTH_POWER, _LONGEST / lengths)
-        counts.data = (1 + np.log(counts.data)) * self.idf_[name][counts.indices]
+        counts.data = 1 + np.log(counts.data)
+        counts.data *= self.idf_[name].take(counts.indices)
         counts.data *= np.repeat(factors, np.diff(counts.indptr))
         return counts
 
@@ -199,78 +206,63 @@ def _find_template_lines(texts: list[str]) -> dict[str, int]:
     return dict(sorted(pair for pair in counts.items() if pair[1] >= _TEMPLATE_TEXTS))
 
 
-def _normalize(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()
+def _count_blocks(
+    texts: list[_Text], vocabularies: dict[str, Any]
+) -> Iterator[tuple[str, Any, np.ndarray]]:
+    """Each block's name and counts. Where its vocabulary is None, the terms found are counted."""
+    if WORDS in vocabularies:
+        yield WORDS, *_count_words(texts, vocabularies[WORDS])
+    if not vocabularies.keys() - {WORDS}:
+        return
+    # Each distinct word is cut up once, and all are rewritten as one string.
+    words = Tokens.read(text[:_MOST_CHARACTERS].split() for text, _ in texts)
+    padded = "".join(f" {word} \n" for word in words.names)
+    if CHARACTERS in vocabularies:
+        grams = Tokens.read(_simplify(padded).split("\n")[:-1]).ngrams(_LONGEST_GRAM)
+        per_word, terms = count_tokens(*grams, columns=vocabularies[CHARACTERS])
+        yield CHARACTERS, count_tokens(words)[0] @ per_word, terms
+    if SHAPES in vocabularies:
+        lengths = (3 * np.log2([1 + len(text) for text, _ in texts])).astype(int).tolist()
+        sizes = Tokens.read((length - 1, length, length + 1) for length in lengths)
+        about = [f"about {2 ** (size / 3):.1f} characters" for size in sizes.names]
+        shapes = Tokens.read(zip(_shape(padded).split() + about))
+        per_word, terms = count_tokens(shapes, columns=vocabularies[SHAPES])
+        yield SHAPES, count_tokens(words, sizes)[0] @ per_word, terms
 
 
-def _words_and_pairs(text: str) -> list[str]:
-    words = _TOKEN.findall(_normalize(text))
-    return words + list(map(" ".join, pairwise(words)))
+def _count_words(texts: list[_Text], columns: dict[str, int] | None) -> tuple[Any, np.ndarray]:
+    words = Tokens.read(text.split() for text, _ in texts).split(_tokenize)
+    kinds = words, *words.ngrams(2, " "), Tokens.read(lines for _, lines in texts)
+    if columns is not None or not len(kinds[-1].names):
+        return count_tokens(*kinds, columns=columns)
+    terms = Tokens.read(kind.names for kind in kinds).names  # a line may equal a word or a pair
+    return count_tokens(*kinds, columns={term: i for i, term in enumerate(terms)})[0], terms
 
 
-def _grams(word: str) -> list[str]:
-    """The n-grams of a word without its accents, and with all digits alike."""
-    bare = _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFKD", word).casefold())
-    padded = f" {_DIGIT.sub('0', unicodedata.normalize('NFC', bare))} "
-    sizes = range(_SHORTEST_GRAM, _LONGEST_GRAM + 1)
-    return [padded[i : i + size] for size in sizes for i in range(len(padded) - size + 1)]
+def _tokenize(text: str) -> list[str]:
+    return _TOKEN.findall(unicodedata.normalize("NFKC", text).casefold())
 
 
-def _count_words(texts: list[_Text], terms: dict[str, int] | None) -> tuple[Any, list[str]]:
-    return _count((_words_and_pairs(text) + lines for text, lines in texts), terms)
+def _simplify(text: str) -> str:
+    """Without case and accents, and with all digits alike."""
+    bare = _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFKD", text.lower()).casefold())
+    return _DIGIT.sub("0", unicodedata.normalize("NFC", bare))
 
 
-def _count_characters(texts: list[_Text], terms: dict[str, int] | None) -> tuple[Any, list[str]]:
-    return _count_by_word(
-        [text[:_MOST_CHARACTERS].lower().split() for text, _ in texts], _grams, terms
-    )
+def _shape(text: str) -> str:
+    """How the words are written: "Aa", "AA!", "$00"."""
+    kinds = {
+        ord(c): "A" if c.isupper() else "a" if c.isalpha() else "0" if c.isdigit() else c
+        for c in set(text)
+    }
+    return _REPEATS.sub("", text.translate(kinds))
 
 
-def _count_shapes(texts: list[_Text], terms: dict[str, int] | None) -> tuple[Any, list[str]]:
-    """How the words are written ("Aa", "AA!", "$00"), and about how long the text is."""
-    sizes = (3 * np.log2([1 + len(text) for text, _ in texts])).astype(int).tolist()
-    rows = [
-        [*text[:_MOST_CHARACTERS].split(), size - 1, size, size + 1]
-        for (text, _), size in zip(texts, sizes, strict=True)
-    ]
-    return _count_by_word(rows, _shape, terms)
-
-
-def _shape(word: str | int) -> list[str]:
-    if isinstance(word, int):
-        return [f"about {2 ** (word / 3):.1f} characters"]
-    kinds = (
-        "A" if c.isupper() else "a" if c.isalpha() else "0" if c.isdigit() else c for c in word
-    )
-    return [_REPEATS.sub(lambda run: run[run.lastindex or 0], "".join(kinds))]
-
-
-def _count_by_word(rows: Any, split: Any, terms: dict[str, int] | None) -> tuple[Any, list[str]]:
-    # Each distinct word is cut up once, which is several times faster than each occurrence.
-    per_text, words = _count(rows, None)
-    per_word, found = _count(map(split, words), terms)
-    return per_text @ per_word, found
-
-
-def _count(rows: Any, terms: dict[str, int] | None) -> tuple[Any, list[str]]:
-    """How often each row holds each of ``terms``; or each term that occurs, and those terms."""
-    found: dict[str, int] = {}
-    columns, ends = [], [0]
-    for row in rows:
-        if terms is None:
-            columns += [found.setdefault(term, len(found)) for term in row]
-        else:
-            columns += [terms[term] for term in row if term in terms]
-        ends.append(len(columns))
-    shape = len(ends) - 1, len(terms or found)
-    counts = sparse.csr_matrix((np.ones(len(columns)), np.array(columns, np.int32), ends), shape)
-    counts.sum_duplicates()
-    return counts, list(found)
+def _side_by_side(widths: dict[str, int]) -> dict[str, slice]:
+    edges = np.cumsum([0, *widths.values()]).tolist()
+    return {name: slice(*ends) for name, ends in zip(widths, pairwise(edges), strict=True)}
 
 
 def _join(blocks: list[Any], n_rows: int) -> Any:
     """Texts that share nothing still get one column, since no model fits on none."""
     return sparse.hstack([sparse.csr_matrix(block) for block in blocks or [(n_rows, 1)]], "csr")
-
-
-_COUNTERS = {WORDS: _count_words, CHARACTERS: _count_characters, SHAPES: _count_shapes}

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.feature_extraction.text import CountVectorizer
 
 from easyadapt._features import TextFeatures, is_raw_text
-from easyadapt._features._text import _count_characters
+from easyadapt._features._text import _count_blocks
 
 TEXTS = ["the cat sat", None, "The dog sat down", "", "a cat and a dog"]
 
@@ -19,11 +19,36 @@ def terms_of(text, block):
 
 def test_character_counts_are_scikit_learns():
     texts = ["the cat sat on the mat", "banana bandana", "Cats and the DOGS"]
-    counts, terms = _count_characters([(text, []) for text in texts], None)
+    [(_, counts, terms)] = _count_blocks([(text, []) for text in texts], {"characters": None})
     plain = CountVectorizer(analyzer="char_wb", ngram_range=(2, 4)).fit(texts)
     assert set(terms) == set(plain.vocabulary_)
     columns = [plain.vocabulary_[term] for term in terms]
     assert_array_equal(counts.toarray(), plain.transform(texts).toarray()[:, columns])
+
+
+def test_word_counts_are_scikit_learns_on_new_texts_too():
+    rng = np.random.default_rng(0)
+    old, new = ([" ".join(rng.choice(list(w), n)) for n in range(12)] for w in ("abc", "abcde"))
+    plain = CountVectorizer(token_pattern=r"\w", ngram_range=(1, 2)).fit(old)
+    [(_, counts, _)] = _count_blocks([(text, []) for text in new], {"words": plain.vocabulary_})
+    assert_array_equal(counts.toarray(), plain.transform(new).toarray())
+
+
+def test_a_template_line_that_equals_a_pair_is_one_term():
+    texts = [f"describe everything\nthing {i}" for i in range(6)] + ["so describe everything"]
+    features = TextFeatures()
+    X = features.fit_transform(texts)
+    assert X[:, features.terms_["words"]["describe everything"]].nnz == 7
+    assert_allclose(X.toarray(), features.transform(texts).toarray())
+
+
+def test_dropping_unused_characters_leaves_the_other_columns_as_they_were():
+    features = TextFeatures().fit(TEXTS)
+    before, names = features.transform(TEXTS).toarray(), features.get_feature_names_out()
+    is_used = np.array([not name.startswith("characters") for name in names])
+    assert_array_equal(features.drop_unused(is_used), is_used)
+    assert_array_equal(features.get_feature_names_out(), names[is_used])
+    assert_array_equal(features.transform(TEXTS).toarray(), before[:, is_used])
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from easyadapt._core import (
     meta,
     score_rows,
 )
-from easyadapt._features import TunedFeatures, check_tunable, choose_text_features
+from easyadapt._features import TextFeatures, TunedFeatures, check_tunable, choose_text_features
 from easyadapt._resampling import Residuals, make_folds, may_train
 from easyadapt._stored import stored_as
 from easyadapt.auto._linear._families import list_linear_families
@@ -124,6 +124,9 @@ class LinearBackend:
             weights, networks, notes = add_networks(weights, stack.terms, self.tuned)
             features = TunedFeatures(features, networks) if networks else features
             self.notes += notes
+        if isinstance(features, TextFeatures):
+            is_left = features.drop_unused(np.count_nonzero(weights, axis=(0, 1))[:-1] > 0)
+            weights = weights.compress(np.r_[is_left, True], axis=2)
         weights[..., -1] += stack.offsets + stack.decision_offsets
         return LinearPredictor(features, self.output_columns, self.kinds, weights, stack.residuals)
 

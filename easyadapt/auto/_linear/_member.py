@@ -13,6 +13,8 @@ from easyadapt.auto._stacking import Member, Selection, Term, outcomes_of
 
 AS_GIVEN, EQUALIZED, NAIVE_BAYES = "as given", "equalised", "naive Bayes"
 _MAX_ITER = 300
+#: Up to this many, a dense product sums the classes' rows faster than a sparse one.
+_FEW_CLASSES = 12
 
 
 @dataclass(eq=False, repr=False)
@@ -59,6 +61,26 @@ def one_hot(y: np.ndarray, weights: np.ndarray, n_classes: int) -> Any:
     used = np.flatnonzero(weights)
     entries = weights[used].astype(np.float32), (y[used], used)
     return sparse.csr_matrix(entries, shape=(n_classes, len(y)))
+
+
+def sum_by_class(data: View, name: str, X: Any, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The weighted sum of the rows of each class or label, of shape (classes, features).
+
+    Most fits share their source rows, so those sums are remembered under the ``name`` of ``X``.
+    """
+
+    def add_up(rows: np.ndarray) -> np.ndarray:
+        if y.ndim == 2:
+            return (y[rows].T * weights[rows]).astype(np.float32) @ X[rows]
+        members = one_hot(y[rows], weights[rows], data.rows.n_classes)
+        if data.rows.n_classes > _FEW_CLASSES:
+            return (members @ X[rows]).toarray()
+        return np.ascontiguousarray(members.toarray() @ X[rows])
+
+    in_target = data.rows.is_target
+    sources, target = np.flatnonzero(weights * ~in_target), np.flatnonzero(weights * in_target)
+    key = name, sources.tobytes(), y[sources].tobytes(), weights[sources].tobytes()
+    return data.remember(key, lambda: add_up(sources)) + add_up(target)
 
 
 def solve_roughly(

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from easyadapt._resampling import as_outputs
-from easyadapt.auto._linear._member import LinearMember, one_hot
+from easyadapt.auto._linear._member import LinearMember, sum_by_class
 from easyadapt.auto._linear._views import View
 from easyadapt.auto._stacking import Labels
 
@@ -37,7 +37,7 @@ class NaiveBayes(LinearMember):
                 np.median(np.abs(X.data[::7])),
             ),
         )
-        amounts = (one_hot(labels.y, weights, labels.rows.n_classes) @ sizes).toarray()
+        amounts = sum_by_class(data, "amounts", sizes, labels.y, weights)
         amounts += np.float32(self.smoothing) * amounts.mean(axis=0) + np.float32(
             self.floor * typical
         )

@@ -13,8 +13,8 @@ from easyadapt.auto._linear._member import (
     EQUALIZED,
     NAIVE_BAYES,
     LinearMember,
-    one_hot,
     solve_roughly,
+    sum_by_class,
 )
 from easyadapt.auto._linear._views import View
 from easyadapt.auto._stacking import Labels, Selection
@@ -110,21 +110,21 @@ def _without(X: Any, columns: np.ndarray) -> Any:
 def _evidence(data: View, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """How much each feature's presence tells, for each output or for all."""
     presence = data.remember("presence", lambda: (data.X > 0).astype(np.float32))
-    if y.ndim == 2 or data.rows.n_classes == 2:
-        truth = np.c_[y, np.ones(len(y))] * weights[:, None]
-        counts = presence.T @ truth.astype(np.float32)
+    if y.ndim == 2:
+        counts = sum_by_class(data, "presence", presence, np.c_[y, np.ones(len(y))], weights).T
         positive, negative = counts[:, :-1], counts[:, -1:] - counts[:, :-1]
-        if y.ndim == 1:
-            # By block, since only the words' counts grow with a long text's length.
-            ratios = log_count_ratio(positive, negative)
-            for block in (data.blocks[n] for n in (WORDS, CHARACTERS) if n in data.blocks):
-                ratios[block] = log_count_ratio(positive[block], negative[block])
-            return np.abs(ratios)
         shares = _label_shares(y, weights)
         odds = (positive + _PRIOR_ROWS * shares) / (negative + _PRIOR_ROWS * (1 - shares))
         return np.abs(np.log(odds) - logit(shares))
-    counts = (one_hot(y, weights, data.rows.n_classes) @ presence).toarray()
-    return np.sqrt(information_gain(counts))[:, None].astype(np.float64)
+    counts = sum_by_class(data, "presence", presence, y, weights)
+    if len(counts) > 2:
+        return np.sqrt(information_gain(counts))[:, None].astype(np.float64)
+    # By block, since only the words' counts grow with a long text's length.
+    negative, positive = counts
+    ratios = log_count_ratio(positive, negative)
+    for block in (data.blocks[n] for n in (WORDS, CHARACTERS) if n in data.blocks):
+        ratios[block] = log_count_ratio(positive[block], negative[block])
+    return np.abs(ratios)[:, None]
 
 
 def _label_shares(y: np.ndarray, weights: np.ndarray) -> np.ndarray:

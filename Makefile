@@ -4,7 +4,7 @@ VENV ?= .venv
 PYTEST_FLAGS ?= -n auto --dist worksteal
 BIN = $(VENV)/bin
 
-.PHONY: demo test test-encoders lint docs reproduce
+.PHONY: demo test test-deployment test-encoders lint docs reproduce
 
 demo: $(VENV)/has-core
 	$(BIN)/python examples/demo.py
@@ -12,6 +12,10 @@ demo: $(VENV)/has-core
 # One thread for each test process, or they compete for the cores.
 test: $(VENV)/has-test
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q $(PYTEST_FLAGS)
+
+# `make test` skips what needs MLflow or ONNX, unless they are installed.
+test-deployment: $(VENV)/has-test $(VENV)/has-test-deployment
+	$(BIN)/python -m pytest -q tests/core/test_export.py tests/test_docs.py -k "onnx or deployment"
 
 # Apart, since it installs PyTorch and downloads a model.
 test-encoders: $(VENV)/has-test,encoders

@@ -32,6 +32,10 @@ SCRIPTS = [p for p in sorted(ROOT.glob("examples/*.py")) if not p.name.startswit
     ids=lambda page: page.stem,
 )
 def test_the_blocks_of_a_page_run_in_order(page, tmp_path, monkeypatch):
+    if page.stem == "deployment":
+        monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+        for library in "mlflow", "onnxruntime", "skl2onnx":
+            pytest.importorskip(library, reason="run `make test-deployment`")
     script = tmp_path / f"{page.stem}_blocks.py"
     blocks = PYTHON_BLOCK.findall(page.read_text(encoding="utf-8"))
     script.write_text("\n".join(blocks), encoding="utf-8")

@@ -21,6 +21,7 @@ SUBMODULES = [
     "bounds",
     "datasets",
     "distributed",
+    "inspection",
     "labeling",
     "linear",
     "model_selection",
@@ -70,11 +71,20 @@ def test_importing_the_package_loads_nothing_optional():
     script = (
         "import sys, sklearn.linear_model; before = set(sys.modules)\n"
         "import easyadapt, easyadapt.model_selection, easyadapt.bounds, easyadapt.pabi\n"
-        "import easyadapt.labeling\n"
+        "import easyadapt.labeling, easyadapt.inspection\n"
         "print(*{name.partition('.')[0] for name in set(sys.modules) - before})"
     )
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
-    assert not loaded & {"numba", "llvmlite", "matplotlib", "pandas", "polars", "dask", "tqdm"}
+    assert not loaded & {
+        "shap",
+        "numba",
+        "llvmlite",
+        "matplotlib",
+        "pandas",
+        "polars",
+        "dask",
+        "tqdm",
+    }
 
 
 def imports():
@@ -98,7 +108,7 @@ def test_imports_point_one_way():
         "_resampling _solver",
         "augmentation baselines bootstrap linear bounds pabi datasets",
         "auto distributed",
-        "model_selection labeling",
+        "model_selection labeling inspection",
         "__init__",
     ]
     height = {name: level for level, names in enumerate(layers) for name in names.split()}

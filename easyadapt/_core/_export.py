@@ -5,15 +5,10 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn import linear_model
 from sklearn.base import is_classifier
 from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import (
-    LinearRegression,
-    LogisticRegression,
-    PoissonRegressor,
-    SGDClassifier,
-)
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 from sklearn.svm import LinearSVC
@@ -24,12 +19,12 @@ from easyadapt._core import meta
 def list_heads(model: Any, one_vs_rest: bool) -> list[Any]:
     """Unfitted estimators, one for each link from linear scores to predictions like ``model``'s."""
     if not is_classifier(model):
-        return [LinearRegression(), PoissonRegressor()]
+        return [linear_model.LinearRegression(), linear_model.PoissonRegressor()]
     if not hasattr(model, "predict_proba"):
         return [LinearSVC()]
     # SGDClassifier normalises the classes' separate probabilities; LogisticRegression's is softmax.
-    normalized = [SGDClassifier(loss="log_loss"), SGDClassifier(loss="modified_huber")]
-    return normalized if one_vs_rest else [LogisticRegression(), *normalized]
+    normalized = [linear_model.SGDClassifier(loss=loss) for loss in ("log_loss", "modified_huber")]
+    return normalized if one_vs_rest else [linear_model.LogisticRegression(), *normalized]
 
 
 def with_weights(head: Any, coef: np.ndarray, intercept: Any, classes: Any) -> Any:

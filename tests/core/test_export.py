@@ -245,8 +245,8 @@ def test_it_predicts_where_easyadapt_cannot_be_imported(make_problem, tmp_path):
 
 
 def assert_same_in_onnx(model, X, inputs):
-    skl2onnx = pytest.importorskip("skl2onnx", reason="needs the extra test-deployment")
-    runtime = pytest.importorskip("onnxruntime", reason="needs the extra test-deployment")
+    skl2onnx = pytest.importorskip("skl2onnx", reason="run `make test-deployment`")
+    runtime = pytest.importorskip("onnxruntime", reason="run `make test-deployment`")
     types, plain = skl2onnx.common.data_types, model.to_sklearn()
     declared = [
         (name, (types.StringTensorType if x.dtype == object else types.FloatTensorType)(shape))
@@ -255,7 +255,7 @@ def assert_same_in_onnx(model, X, inputs):
     ]
     options = {"zipmap": False} if hasattr(plain, "predict_proba") else {}
     options = {type(plain[-1] if hasattr(plain, "steps") else plain): options}
-    options[TfidfVectorizer] = {"locale": "C"}
+    options[TfidfVectorizer] = {"locale": "C.UTF-8", "tokenexp": r"[\pL\pN_]{2,}"}
     graph = skl2onnx.convert_sklearn(plain, initial_types=declared, options=options)
     predicted, *others = runtime.InferenceSession(graph.SerializeToString()).run(None, inputs)
     expected = model.predict(X)
@@ -282,8 +282,11 @@ def test_numbers_in_onnx(model, n_classes, make_problem):
 @pytest.mark.parametrize("as_frame", [False, True])
 def test_text_in_onnx(as_frame):
     texts, y, domain = reviews()
+    texts = [text + " CAFÉ, a très bon" * (row % 2) for row, text in enumerate(texts)]
     X = pd.DataFrame({"text": texts}) if as_frame else texts
-    model = AutoAdaptClassifier(preprocessor=TfidfVectorizer()).fit(X, y, sample_domain=domain)
+    model = AutoAdaptClassifier(preprocessor=TfidfVectorizer(ngram_range=(1, 2))).fit(
+        X, y, sample_domain=domain
+    )
     assert_same_in_onnx(model, X, {"text": np.array(texts, dtype=object)[:, None]})
 
 

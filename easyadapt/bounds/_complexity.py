@@ -13,17 +13,15 @@ from easyadapt._core import (
     as_label_column,
     as_rows,
     check_numeric,
-    count_rows,
     encode_domains,
     list_values,
-    make_rng,
     read_labels,
     read_rows,
     split_domain_column,
 )
 from easyadapt.bounds._kernels import read_blocks, read_kernel
 from easyadapt.bounds._records import Complexity
-from easyadapt.bounds._traces import Options, Penalty, complexity_of_blocks
+from easyadapt.bounds._traces import Penalty, complexity_of_blocks
 
 
 def rademacher_complexity(
@@ -112,14 +110,17 @@ def rademacher_complexity(
     (37.804, 10.196, 4.099)
     """
     penalty = Penalty(lambda_source, lambda_target, lambda_diff, lambda_unlabeled)
-    options = Options(method, n_probes, n_draws, make_rng(random_state))
     X, sample_domain = split_domain_column(as_rows(X), domain_column, sample_domain)
     if sample_domain is None:
         raise ValueError("Say which rows are source rows: pass sample_domain or domain_column.")
-    rows = _read_roles(count_rows(X), y, sample_domain, target_domain, unlabeled_label)
-    groups = split_rows(rows, choose_source(rows, source_domain))
-    blocks = read_kernel(check_numeric(X), kernel, kernel_params, groups)
-    return complexity_of_blocks(blocks, penalty, options)
+    # The labels may be of either task: they are checked, and only their presence is kept.
+    X, y = check_numeric(X), as_label_column(y)
+    has_text = any(isinstance(label, str) and label != unlabeled_label for label in y.tolist())
+    task = "classification" if has_text else "regression"
+    y = np.where(read_labels(y, X.shape[0], task, unlabeled_label)[0], 0.0, np.nan)
+    rows = read_rows(len(y), y, sample_domain, task="regression", target_domain=target_domain)
+    blocks = read_kernel(X, kernel, kernel_params, split_rows(rows, source_domain))
+    return complexity_of_blocks(blocks, penalty, method, n_probes, n_draws, random_state)
 
 
 def rademacher_complexity_from_blocks(
@@ -169,58 +170,30 @@ def rademacher_complexity_from_blocks(
     (13.333, 2.667)
     """
     penalty = Penalty(lambda_source, lambda_target, lambda_diff, lambda_unlabeled)
-    options = Options(method, n_probes, n_draws, make_rng(random_state))
-    return complexity_of_blocks(read_blocks(A=A, B=B, D=D, E=E, F=F), penalty, options)
+    blocks = read_blocks(A=A, B=B, D=D, E=E, F=F)
+    return complexity_of_blocks(blocks, penalty, method, n_probes, n_draws, random_state)
 
 
-def choose_source(rows: Rows, source_domain: Domain | None) -> int:
-    """The position in ``rows.domains`` of the one source that the theorems are about."""
+def split_rows(rows: Rows, source_domain: Domain | None) -> list[np.ndarray]:
+    """The positions of the one source's rows, the labelled target rows and the unlabelled rows."""
     rows.require_target("The complexity")
-    sources = rows.domains[: rows.n_sources]
+    sources, source = rows.domains[: rows.n_sources], 0
     if rows.is_target.all():
         raise ValueError("There are no source rows, so block A of the kernel matrix is empty.")
-    if source_domain is None:
-        if len(sources) > 1:
-            raise ValueError(
-                f"The theorems are about one source, and there are {len(sources)} "
-                f"({list_values(sources)}). Name one with source_domain=."
-            )
-        return 0
-    source_domain = as_domain(source_domain, "source_domain")
-    code = encode_domains(source_domain, 1, sources, None, handle_unknown="shared")[0]
-    if code < 0:
+    if source_domain is not None:
+        source = encode_domains(
+            as_domain(source_domain, "source_domain"), 1, sources, None, "shared"
+        )[0]
+    if source < 0 or (source_domain is None and len(sources) > 1):
         raise ValueError(
-            f"source_domain={source_domain!r} is not among the sources, {list_values(sources)}."
+            f"The theorems are about one source, and {source_domain!r} is not among the sources, "
+            f"{list_values(sources)}. Name one with source_domain=."
         )
-    return int(code)
-
-
-def split_rows(rows: Rows, source: int) -> list[np.ndarray]:
-    """The positions of the source, labelled target and unlabelled rows."""
+    if source not in rows.codes:
+        raise ValueError(f"The source {list_values(sources[[source]])} has no rows in X.")
     if not rows.labeled_target.any():
         raise ValueError(
             f"The target domain {rows.target!r} has no labelled rows, so block B of the kernel "
             "matrix is empty. Label some, or check target_domain=."
         )
-    if source not in rows.codes:
-        raise ValueError(
-            f"The source {list_values(rows.domains[[source]])} has no rows, so block A of the "
-            "kernel matrix is empty."
-        )
-    masks = rows.codes == source, rows.labeled_target, ~rows.labeled
-    return [np.flatnonzero(mask) for mask in masks]
-
-
-def _read_roles(
-    n_rows: int, y: Any, sample_domain: Any, target_domain: Domain | None, unlabeled_label: Any
-) -> Rows:
-    """Read the rows of any task: the labels are checked, then only their presence is kept."""
-    y = as_label_column(y)
-    has_text = any(isinstance(label, str) and label != unlabeled_label for label in y.tolist())
-    labeled, _ = read_labels(
-        y, n_rows, "classification" if has_text else "regression", unlabeled_label
-    )
-    presence = np.where(labeled, 0.0, np.nan)
-    return read_rows(
-        n_rows, presence, sample_domain, task="regression", target_domain=target_domain
-    )
+    return [np.flatnonzero(m) for m in (rows.codes == source, rows.labeled_target, ~rows.labeled)]

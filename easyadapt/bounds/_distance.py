@@ -7,17 +7,9 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin, is_classifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.utils.validation import check_array
+from sklearn.utils.validation import FLOAT_DTYPES, check_array
 
-from easyadapt._core import (
-    as_rows,
-    check_number,
-    count_rows,
-    make_rng,
-    meta,
-    stack_rows,
-    take_rows,
-)
+from easyadapt._core import as_rows, check_number, count_rows, make_rng, meta, stack_rows, take_rows
 from easyadapt._resampling import Table, find_copies
 
 _N_FOLDS = 5
@@ -115,12 +107,19 @@ def _held_out_error(
 
 def _with_default_classifier(samples: dict[str, Any]) -> tuple[dict[str, Any], Pipeline]:
     learner = meta.logistic_regression(C=10, max_iter=1000)
-    texts = {name: _as_texts(X) for name, X in samples.items()}
-    if all(texts.values()):
-        return texts, make_pipeline(
-            TfidfVectorizer(sublinear_tf=True, token_pattern=r"\w+"), learner
-        )
-    numbers = {name: _as_numbers(X, name) for name, X in samples.items()}
+    if all((texts := {name: _as_texts(X) for name, X in samples.items()}).values()):
+        words = TfidfVectorizer(sublinear_tf=True, token_pattern=r"\w+")
+        return texts, make_pipeline(words, learner)
+    try:
+        numbers = {
+            k: check_array(X, "csr", dtype=FLOAT_DTYPES, input_name=k) for k, X in samples.items()
+        }
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            "Both samples must be tables of finite numbers, or texts with none missing "
+            f"({str(error).splitlines()[0][:100]}). For other data, pass a Pipeline that encodes "
+            "it as estimator=."
+        ) from error
     return numbers, make_pipeline(_UnitFreeScaler(), learner)
 
 
@@ -130,17 +129,6 @@ def _as_texts(X: Any) -> list[str] | None:
         return None
     values = X if isinstance(X, list) else np.asarray(X).ravel().tolist()
     return values if all(isinstance(value, str) for value in values) else None
-
-
-def _as_numbers(X: Any, name: str) -> Any:
-    try:
-        return check_array(X, accept_sparse="csr", dtype=(np.float64, np.float32), input_name=name)
-    except (TypeError, ValueError) as error:
-        raise ValueError(
-            f"{name} must be a table of finite numbers, or both samples texts with none missing "
-            f"({str(error).splitlines()[0][:100]}). For other data, pass a Pipeline that encodes "
-            "it as estimator=."
-        ) from error
 
 
 class _UnitFreeScaler(TransformerMixin, BaseEstimator):

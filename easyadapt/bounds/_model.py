@@ -1,7 +1,7 @@
 """Theorems 4.1 to 4.3 for a fitted linear model."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, astuple
 from typing import Any
 
 import numpy as np
@@ -15,36 +15,18 @@ from sklearn.utils.validation import check_is_fitted
 
 from easyadapt._core import (
     Domain,
-    Rows,
     check_number,
     check_numeric,
-    make_rng,
     meta,
     read_domain_scales,
     weigh_rows,
 )
-from easyadapt._core.meta import call_model, final_step, steps_of
-from easyadapt.augmentation import EasyAdaptClassifier, EasyAdaptRegressor
-from easyadapt.bounds._blocks import linear_blocks
-from easyadapt.bounds._complexity import choose_source, split_rows
+from easyadapt.bounds._complexity import split_rows
+from easyadapt.bounds._kernels import linear_blocks
 from easyadapt.bounds._records import ModelBounds
-from easyadapt.bounds._theorems import (
-    adaptation_bound,
-    domain_gap_bound,
-    generalization_bound,
-    read_assumptions,
-)
-from easyadapt.bounds._traces import Options, Penalty, complexity_of_blocks
-from easyadapt.linear import CoRegularizedClassifier, CoRegularizedRegressor
+from easyadapt.bounds._theorems import adaptation_bound, domain_gap_bound, generalization_bound
+from easyadapt.bounds._traces import Penalty, complexity_of_blocks
 
-#: For each loss: its value at h = 0 given y, and the largest c with A(z) − A(0) >= cz², where A is
-#: the loss of an unlabelled row's two copies.
-_LOSSES: dict[str, tuple[Callable[[np.ndarray], np.ndarray], float]] = {
-    "squared": (np.square, 2),
-    "squared_hinge": (np.ones_like, 1),
-    "hinge": (np.ones_like, 0),
-    "log_loss": (lambda y: np.full_like(y, np.log(2)), 0),
-}
 #: Pooling is λ = ∞. Scales this small give a finite λ, and a class that is barely larger.
 _POOLED_SQUARED_SCALE = 1e-12
 
@@ -141,118 +123,99 @@ def model_bounds(
     >>> round(bounds.lambdas["lambda_diff"], 3), bounds.adaptation.vacuous
     (0.5, True)
     """
-    assumed = read_assumptions(divergence, eta_source, nu_source, nu_target)
     check_number("loss_scale", loss_scale, above=0)
-    check_number("delta", delta, above=0, below=1)
-    options = Options(method, n_probes, None, make_rng(random_state))
-    last = final_step(model)
-    if isinstance(last, BaseEstimator):
-        check_is_fitted(last)
-    objective = read_objective(last)
-    X, rows = _read_training_rows(model, X, y, sample_domain, sample_weight)
-    source = choose_source(rows, source_domain)
-    source_rows, target_rows, unlabeled_rows = split_rows(rows, source)
-
-    weights = weigh_rows(rows, last.target_weight, last.unlabeled_weight, objective.class_weight)
-    outcomes = np.zeros(len(weights))
-    outcomes[rows.labeled] = _signed_outcomes(last, rows)
-    scales = read_domain_scales(last.domain_scale, rows.domains)[[source, -1]]
-    penalty = objective.penalty(outcomes[rows.labeled], weights[rows.labeled], scales)
-    penalty, unlabeled = _absorb_weights(penalty, X[unlabeled_rows], weights[unlabeled_rows])
-
-    h_source, h_target = _hypotheses(last)[[source, -1]]
-    _check_in_class(penalty, h_source, h_target, unlabeled)
-    blocks = linear_blocks(X[source_rows], X[target_rows], unlabeled)
-    complexity = complexity_of_blocks(blocks, penalty, options)
-
-    ramp = rows.classes is not None
-    formula = "clip(1 - y h(x) / {:g}, 0, 1)" if ramp else "min(1, |y - h(x)| / {:g})"
-    source_error, target_error = (
-        float(_bounded_loss(outcomes[part], X[part] @ h, loss_scale, ramp=ramp).mean())
-        for part, h in ((source_rows, h_source), (target_rows, h_target))
-    )
-    gap_inputs = {
-        "hypothesis_distance": float(np.linalg.norm(h_target - h_source)),
-        "mean_source_norm": float(np.sqrt(blocks.A.diagonal()).mean()),
-        "lipschitz": 1 / loss_scale,
-        **assumed,
-    }
-    return ModelBounds(
-        lambdas=asdict(penalty),
-        complexity=complexity,
-        loss=formula.format(loss_scale),
-        source_error=source_error,
-        target_error=target_error,
-        hypothesis_distance=gap_inputs["hypothesis_distance"],
-        target_only=generalization_bound(
-            empirical_error=target_error,
-            complexity=complexity.target.upper,
-            n_samples=len(target_rows),
-            lipschitz=1 / loss_scale,
-            delta=delta,
-        ),
-        domain_gap=domain_gap_bound(**gap_inputs),
-        adaptation=adaptation_bound(
-            source_error=source_error,
-            target_error=target_error,
-            source_complexity=complexity.source.upper,
-            target_complexity=complexity.target.upper,
-            n_source=len(source_rows),
-            n_target=len(target_rows),
-            delta=delta,
-            **gap_inputs,
-        ),
-    )
-
-
-def _read_training_rows(
-    model: BaseEstimator, X: Any, y: Any, sample_domain: Any, sample_weight: Any
-) -> tuple[Any, Rows]:
-    """The features that the hypotheses act on, with any constant column, and the rows' roles."""
-    *transformers, model = steps_of(model)
+    *transformers, last = meta.steps_of(model) or [model]
+    C, loss_at_zero, curvature = _read_objective(last)
     for step in transformers:
-        X = call_model(step, "transform", X, sample_domain)
-    classes = getattr(model, "classes_", None)
-    if classes is not None and len(classes) != 2:
-        raise ValueError(
-            f"The theorems are about two classes or regression, but the model has {len(classes)} "
-            "classes. Fit one class against the rest and bound that model."
-        )
-    if sample_domain is None and model.domain_column is None:
+        X = meta.call_model(step, "transform", X, sample_domain)
+    if sample_domain is None and last.domain_column is None:
         raise ValueError("Say which rows are source rows: pass the sample_domain given to fit.")
-    X, rows = model._read_batch(X, y, sample_domain, sample_weight, None, None, first=False)
+    X, rows = last._read_batch(X, y, sample_domain, sample_weight, None, None, first=False)
     X = check_numeric(X).astype(np.float64, copy=False)
-    return add_dummy_feature(X) if model.fit_intercept else X, rows
+    S, T, U = split_rows(rows, source_domain)
+    pair = rows.codes[[S[0], T[0]]]
+    h = last._weights[pair, 0].astype(np.float64)  # each intercept comes last
+    h_source, h_target = np.roll(h, 1, axis=1) if last.fit_intercept else h[:, :-1]
+    X = add_dummy_feature(X) if last.fit_intercept else X
 
-
-def _signed_outcomes(model: BaseEstimator, rows: Rows) -> np.ndarray:
-    """What the hypotheses were fitted to: ±1, or the centred outcome."""
+    class_weight = getattr(last._plain_learner(), "class_weight", None)
+    costs = C * weigh_rows(rows, last.target_weight, last.unlabeled_weight, class_weight)
+    outcomes = np.zeros(len(costs))  # what the hypotheses were fitted to
     if rows.classes is None:
-        return rows.y - model.y_offset_
-    return np.where(rows.y == rows.classes[1], 1.0, -1.0)
+        outcomes[rows.labeled] = rows.y - last.y_offset_
+        loss = f"min(1, |y - h(x)| / {loss_scale:g})"
+    else:
+        outcomes[rows.labeled] = np.where(rows.y == rows.classes[1], 1, -1)
+        loss = f"clip(1 - y h(x) / {loss_scale:g}, 0, 1)"
+    # The unlabelled rows' mean cost goes into λ_u, and what is left into their lengths.
+    mean_cost, unlabeled = costs[U].sum() / max(len(U), 1), X[U]
+    if mean_cost:
+        unlabeled = sparse.diags(np.sqrt(costs[U] / mean_cost), format="csr") @ unlabeled
+    budget = (costs * rows.labeled) @ loss_at_zero(outcomes)
+    scales = read_domain_scales(last.domain_scale, rows.domains)[pair]
+    penalty = _derive_penalty(float(budget), float(curvature * mean_cost), scales)
+    _check_in_class(penalty, h_source, h_target, unlabeled)
+
+    def error(part: np.ndarray, h: np.ndarray) -> float:
+        """By a distance cut off at 1, which obeys the triangle inequality of Theorem 4.2."""
+        y, score = outcomes[part], X[part] @ h / loss_scale
+        distance = y / loss_scale - score if rows.classes is None else y - np.clip(score, -1, 1)
+        return float(np.minimum(np.abs(distance), 1).mean())
+
+    blocks = linear_blocks(X[S], X[T], unlabeled)
+    distance = float(np.linalg.norm(h_source - h_target))
+    gap_inputs = {
+        "hypothesis_distance": distance,
+        "mean_source_norm": float(np.sqrt(blocks["A"].diagonal()).mean()),
+        "divergence": divergence,
+        "eta_source": eta_source,
+        "nu_source": nu_source,
+        "nu_target": nu_target,
+        "lipschitz": 1 / loss_scale,
+    }
+    domain_gap, errors = domain_gap_bound(**gap_inputs), (error(S, h_source), error(T, h_target))
+    complexity = complexity_of_blocks(blocks, penalty, method, n_probes, None, random_state)
+    target_only = generalization_bound(
+        empirical_error=errors[1],
+        complexity=complexity.target.upper,
+        n_samples=len(T),
+        lipschitz=1 / loss_scale,
+        delta=delta,
+    )
+    adaptation = adaptation_bound(
+        source_error=errors[0],
+        target_error=errors[1],
+        source_complexity=complexity.source.upper,
+        target_complexity=complexity.target.upper,
+        n_source=len(S),
+        n_target=len(T),
+        delta=delta,
+        **gap_inputs,
+    )
+    bounds = target_only, domain_gap, adaptation
+    return ModelBounds(asdict(penalty), complexity, loss, *errors, distance, *bounds)
 
 
-def _hypotheses(model: BaseEstimator) -> np.ndarray:
-    """One row for each domain: the weight of the constant column if any, then the others."""
-    coef = np.reshape(model.domain_coef_, (len(model.domains_), -1)).astype(np.float64)
-    if not model.fit_intercept:
-        return coef
-    return np.column_stack([model.domain_intercept_ - getattr(model, "y_offset_", 0.0), coef])
+def _derive_penalty(budget: float, agreement: float, scales: np.ndarray) -> Penalty:
+    """The λs of Eq. 4.3, given the source's and the target's scale.
+
+    A minimiser does no worse than h = 0, so its penalties sum to at most the data term there,
+    the ``budget``. A squared disagreement on an unlabelled row costs ``agreement``.
+    """
+    if budget == 0:
+        raise ValueError(
+            "h = 0 has no loss on these rows (is y constant?), so the hypothesis class holds "
+            "nothing else and has no lambdas."
+        )
+    a, b = np.square(scales).tolist() if scales.any() else [_POOLED_SQUARED_SCALE] * 2
+    lambda_diff = 1 / (2 * budget * (a + b + a * b))
+    return Penalty(b * lambda_diff, a * lambda_diff, lambda_diff, agreement / budget)
 
 
-def _absorb_weights(penalty: Penalty, unlabeled: Any, weights: np.ndarray) -> tuple[Penalty, Any]:
-    """Move the unlabelled rows' mean weight into λ_u, and what is left into their lengths."""
-    if not weights.any():
-        return replace(penalty, lambda_unlabeled=0.0), unlabeled
-    penalty = replace(penalty, lambda_unlabeled=penalty.lambda_unlabeled * float(weights.mean()))
-    return penalty, sparse.diags(np.sqrt(weights / weights.mean()), format="csr") @ unlabeled
-
-
-def _check_in_class(
-    penalty: Penalty, h_source: np.ndarray, h_target: np.ndarray, unlabeled: Any
-) -> None:
-    value = penalty.of(h_source, h_target, unlabeled)
-    if value > 1 + 1e-6:
+def _check_in_class(penalty: Penalty, h_source: Any, h_target: Any, unlabeled: Any) -> None:
+    gap = h_source - h_target
+    squares = [v @ v for v in (h_source, h_target, gap, unlabeled @ gap)]
+    if (value := np.dot(astuple(penalty), squares)) > 1 + 1e-6:  # Eq. 4.3
         raise ValueError(
             f"The model lies outside the hypothesis class derived from these rows (its penalty is "
             f"{value:.3g}, over 1). Pass the very X, y, sample_domain and sample_weight that it "
@@ -260,84 +223,39 @@ def _check_in_class(
         )
 
 
-def _bounded_loss(y: np.ndarray, score: np.ndarray, scale: float, *, ramp: bool) -> np.ndarray:
-    """A distance cut off at 1, so it obeys the triangle inequality that Theorem 4.2 needs."""
-    distance = np.abs(y - np.clip(score / scale, -1, 1)) if ramp else np.abs(y - score) / scale
-    return np.minimum(distance, 1)
+def _read_objective(model: Any) -> tuple[float, Callable[[np.ndarray], np.ndarray], float]:
+    """C, ℓ(y, 0) and the curvature of A in ½‖g‖² + C Σ wᵢ ℓ(yᵢ, h(xᵢ)) + C Σ wᵢ A(zᵢ).
 
-
-@dataclass(frozen=True)
-class Objective:
-    """½‖g‖² + C Σ wᵢ ℓ(yᵢ, h(xᵢ)) + C Σ wᵢ A(h_s(xᵢ) − h_t(xᵢ)), as far as the λs depend on it."""
-
-    C: float
-    loss_at_zero: Callable[[np.ndarray], np.ndarray]
-    curvature: float
-    class_weight: Any = None
-
-    def penalty(self, y: np.ndarray, weights: np.ndarray, scales: np.ndarray) -> Penalty:
-        """The λs of Eq. 4.3, given the labelled rows and the source's and target's scales.
-
-        The minimiser does no worse than h = 0, so its penalties sum to at most the data term at 0.
-        """
-        budget = self.C * float(weights @ self.loss_at_zero(y))
-        if budget == 0:
-            raise ValueError(
-                "h = 0 has no loss on these rows (is y constant?), so the hypothesis class holds "
-                "nothing else and has no lambdas."
-            )
-        a, b = np.square(scales).tolist() if scales.any() else [_POOLED_SQUARED_SCALE] * 2
-        lambda_diff = 1 / (2 * budget * (a + b + a * b))
-        return Penalty(
-            b * lambda_diff, a * lambda_diff, lambda_diff, self.C * self.curvature / budget
+    The curvature is the largest c with A(z) − A(0) >= cz², where A is the cost of a disagreement z.
+    """
+    if "EA" not in getattr(model, "_method_names", ()):
+        raise ValueError(
+            f"No lambdas can be derived for {type(model).__name__}. Pass an EasyAdaptClassifier, "
+            "EasyAdaptRegressor, CoRegularizedClassifier or CoRegularizedRegressor, or a Pipeline "
+            "that ends in one; for a search, pass its best_estimator_."
         )
-
-
-def read_objective(model: BaseEstimator) -> Objective:
-    """Recognise the objective of a fitted estimator of ours, or refuse the estimator."""
-    if isinstance(model, CoRegularizedRegressor):
-        return _ridge(model.alpha)
-    if isinstance(model, CoRegularizedClassifier):
-        loss_at_zero, curvature = _LOSSES[model.loss]
-        curvature = 2 if model.agreement == "squared" else curvature
-        return Objective(model.C, loss_at_zero, curvature, model.class_weight)
-    if isinstance(model, EasyAdaptClassifier | EasyAdaptRegressor):
-        # The fitted clone has lost its class weights to the rows.
-        return _of_learner(model.estimators_[0], getattr(model.estimator, "class_weight", None))
-    raise ValueError(
-        f"No lambdas can be derived for {type(model).__name__}. Pass an EasyAdaptClassifier, "
-        "EasyAdaptRegressor, CoRegularizedClassifier or CoRegularizedRegressor, or a Pipeline that "
-        "ends in one; for a search, pass its best_estimator_."
-    )
-
-
-def _of_learner(learner: BaseEstimator, class_weight: Any) -> Objective:
-    # Subclasses, such as LogisticRegressionCV, minimise something else.
-    kind = type(learner)
-    if kind in (Ridge, RidgeClassifier):
-        return _ridge(np.asarray(learner.alpha).item(), class_weight)
+    check_is_fitted(model)
+    if (n_classes := len(getattr(model, "classes_", ()))) not in (0, 2):
+        raise ValueError(
+            f"The theorems are about two classes or regression, but the model has {n_classes} "
+            "classes. Fit one class against the rest and bound that model."
+        )
+    learner = model._plain_learner()
+    kind = type(learner)  # subclasses, such as LogisticRegressionCV, minimise something else
+    is_squared = getattr(model, "agreement", None) == "squared"
+    if kind in (Ridge, RidgeClassifier) and (alpha := np.asarray(learner.alpha).item()):
+        return 1 / (2 * alpha), np.square, 2
     if kind is LinearSVR:
-        power = 2 if learner.loss == "squared_epsilon_insensitive" else 1
-        return Objective(
-            learner.C,
-            lambda y: np.maximum(np.abs(y) - learner.epsilon, 0) ** power,
-            curvature=2 if power == 2 and learner.epsilon == 0 else 0,
-        )
+        power, epsilon = 1 + learner.loss.startswith("squared"), learner.epsilon
+        curvature = 2 if power == 2 and epsilon == 0 else 0
+        return learner.C, lambda y: np.maximum(np.abs(y) - epsilon, 0) ** power, curvature
     if kind is LinearSVC and learner.penalty == "l2":
-        return Objective(learner.C, *_LOSSES[learner.loss], class_weight)
+        return learner.C, np.ones_like, 2 if is_squared else int(learner.loss == "squared_hinge")
     if kind is LogisticRegression and (C := meta.inverse_l2_penalty(learner)):
-        return Objective(C, *_LOSSES["log_loss"], class_weight)
+        return C, lambda y: np.full_like(y, np.log(2)), 2 if is_squared else 0
     raise ValueError(
         f"No lambdas can be derived for the learner {learner!r}: the theorems need a linear model "
         "that minimises a loss plus an L2 penalty on every weight. Use LinearSVC, LinearSVR, "
         "LogisticRegression, Ridge or RidgeClassifier with that penalty, or give "
         "rademacher_complexity lambdas of your own."
     )
-
-
-def _ridge(alpha: float, class_weight: Any = None) -> Objective:
-    if alpha == 0:
-        raise ValueError(
-            "No lambdas can be derived for alpha=0: without a penalty, they are all 0."
-        )
-    return Objective(1 / (2 * alpha), *_LOSSES["squared"], class_weight)

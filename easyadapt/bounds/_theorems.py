@@ -102,12 +102,13 @@ def domain_gap_bound(
     check_number("hypothesis_distance", hypothesis_distance, at_least=0)
     check_number("mean_source_norm", mean_source_norm, at_least=0)
     check_number("lipschitz", lipschitz, above=0)
-    assumed = read_assumptions(divergence, eta_source, nu_source, nu_target)
-    terms = {
-        "hypothesis_distance": float(lipschitz * hypothesis_distance * mean_source_norm),
-        **assumed,
-        "divergence": assumed["divergence"] / 2,
-    }
+    check_number("divergence", divergence, at_least=0, at_most=2)
+    losses = {"eta_source": eta_source, "nu_source": nu_source, "nu_target": nu_target}
+    for name, value in losses.items():
+        check_number(name, value, at_least=0, at_most=1)
+    assumed = {name: float(value) for name, value in {"divergence": divergence, **losses}.items()}
+    distance = float(lipschitz * hypothesis_distance * mean_source_norm)
+    terms = {"hypothesis_distance": distance, **assumed, "divergence": assumed["divergence"] / 2}
     assumed["mean_source_norm"] = float(mean_source_norm)
     return Bound("Theorem 4.2: expected target error - expected source error", terms, assumed)
 
@@ -191,17 +192,6 @@ def adaptation_bound(
         {name: value / 2 for name, value in (terms | gap.terms).items()},
         gap.assumptions,
     )
-
-
-def read_assumptions(
-    divergence: float, eta_source: float, nu_source: float, nu_target: float
-) -> dict[str, float]:
-    """Check the four terms that no sample reveals, and name them."""
-    losses = {"eta_source": eta_source, "nu_source": nu_source, "nu_target": nu_target}
-    check_number("divergence", divergence, at_least=0, at_most=2)
-    for name, value in losses.items():
-        check_number(name, value, at_least=0, at_most=1)
-    return {name: float(value) for name, value in {"divergence": divergence, **losses}.items()}
 
 
 def _sample_terms(

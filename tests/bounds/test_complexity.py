@@ -12,9 +12,8 @@ from sklearn.metrics.pairwise import euclidean_distances, pairwise_kernels, rbf_
 
 from easyadapt import stack_domains
 from easyadapt.bounds import (
-    _blocks,
     _kernels,
-    _systems,
+    _traces,
     rademacher_complexity,
     rademacher_complexity_from_blocks,
 )
@@ -136,7 +135,7 @@ def test_reports_the_traces_it_used(n_features, method, lambda_unlabeled):
     ],
 )
 def test_kernel_matrix_and_blocks_agree_with_explicit_features(kernel, params, monkeypatch):
-    monkeypatch.setattr(_blocks, "CHUNK_ENTRIES", 40)
+    monkeypatch.setattr(_kernels, "CHUNK_ENTRIES", 40)
     parts = [np.abs(X) for X in random_parts(1)]
     function = partial(
         kernel if callable(kernel) else partial(pairwise_kernels, metric=kernel), **params
@@ -170,7 +169,7 @@ def test_containers_agree_and_stay_untouched(container, kernel, n_features):
     results = [rademacher_complexity(x, y, domain, kernel=kernel, n_draws=9) for x in (X, given)]
     assert c_squared(results[1]) == pytest.approx(c_squared(results[0]))
     assert results[1].target.monte_carlo == pytest.approx(results[0].target.monte_carlo)
-    np.testing.assert_allclose(_blocks.as_dense(given), X, rtol=1e-6)
+    np.testing.assert_allclose(_kernels.as_dense(given), X, rtol=1e-6)
 
 
 @pytest.mark.parametrize("container", [np.array, sparse.csr_matrix])
@@ -244,7 +243,7 @@ def test_conjugate_gradients_solve_badly_scaled_features():
 
 
 def test_stopping_early_warns_and_errs_upwards(monkeypatch):
-    monkeypatch.setattr(_systems, "_MAX_ITERATIONS", 1)
+    monkeypatch.setattr(_traces, "_MAX_ITERATIONS", 1)
     data = stacked(*random_parts(5, sizes=(30, 30, 40), n_features=40))
     with pytest.warns(ConvergenceWarning, match="overestimated"):
         stopped = rademacher_complexity(*data, method="stochastic")

@@ -6,9 +6,7 @@ from pathlib import Path
 
 from easyadapt.datasets import fetch_amazon_reviews
 from easyadapt.datasets._amazon import DOMAINS
-from easyadapt.datasets._archives import ARCHIVES
-from easyadapt.datasets._download import find_data_home, locate
-from easyadapt.datasets._manifest import MANIFEST
+from easyadapt.datasets._download import ARCHIVES, MANIFEST, find_data_home, locate
 
 #: What each name on the command line stands for: the start of its paths in the cache.
 GROUPS = {

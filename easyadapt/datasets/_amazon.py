@@ -8,8 +8,15 @@ import numpy as np
 from sklearn.utils import Bunch
 
 from easyadapt._core import check_flag, check_number, check_option
-from easyadapt.datasets._archives import ARCHIVES, LABELED_FILES, UNLABELED_FILE, locate_domain
-from easyadapt.datasets._download import PathLike, find_data_home, locate
+from easyadapt.datasets._download import (
+    ARCHIVES,
+    LABELED_FILES,
+    UNLABELED_FILE,
+    PathLike,
+    find_data_home,
+    locate,
+    locate_domain,
+)
 from easyadapt.datasets._readers import (
     read_lines,
     read_processed_reviews,

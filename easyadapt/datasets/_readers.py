@@ -104,30 +104,20 @@ def read_raw_reviews(
 def _read_review(path: PathLike, start: int, lines: Iterator[tuple[int, str]]) -> dict[str, str]:
     review: dict[str, str] = {}
     for number, line in lines:
-        if line == "</review>":
-            if "review_text" not in review:
-                raise damaged(path, number, "<review_text>", line)
+        if line == "</review>" and "review_text" in review:
             return review
-        tag = _OPENING_TAG.fullmatch(line)
-        if tag is None or tag[1] == "review":
-            raise damaged(path, number, "the opening tag of a field, or </review>", line)
-        value = _read_field(path, number, tag[1], lines)
+        if not (tag := _OPENING_TAG.fullmatch(line)) or tag[1] == "review":
+            raise damaged(path, number, "a field's opening tag, such as <review_text>", line)
+        content, closing = [], f"</{tag[1]}>"
+        while (text := next(lines, (0, None))[1]) != closing:
+            if text is None or text in ("<review>", "</review>"):
+                raise damaged(path, number, f"a {closing} to close this field", text)
+            content.append(text)
+        value = "\n".join(content)
         if tag[1] == "rating" and not _RATING.fullmatch(value):
             raise damaged(path, number + 1, "a rating from 1.0 to 5.0", value)
         review.setdefault(tag[1], value)
     raise damaged(path, start, "a </review> to close this review", None)
-
-
-def _read_field(path: PathLike, start: int, tag: str, lines: Iterator[tuple[int, str]]) -> str:
-    closing = f"</{tag}>"
-    content: list[str] = []
-    for _, line in lines:
-        if line == closing:
-            return "\n".join(content)
-        if line in ("<review>", "</review>"):
-            raise damaged(path, start, f"a {closing} to close this field", line)
-        content.append(line)
-    raise damaged(path, start, f"a {closing} to close this field", None)
 
 
 def read_tabbed_reviews(path: PathLike, decode_error: str) -> Iterator[tuple[str, int]]:

@@ -10,8 +10,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from easyadapt.datasets import _archives, _download
-from easyadapt.datasets._manifest import MANIFEST, PinnedFile
+from easyadapt.datasets import _download
+from easyadapt.datasets._download import MANIFEST
 
 
 @pytest.fixture(autouse=True)
@@ -22,9 +22,9 @@ def offline(monkeypatch):
         url = f"http://127.0.0.1:{closed.getsockname()[1]}/"
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.setattr(time, "sleep", lambda seconds: None)
-        monkeypatch.setattr(_archives, "OFFICIAL_URL", url)
+        monkeypatch.setattr(_download, "OFFICIAL_URL", url)
         for path, pinned in MANIFEST.items():
-            monkeypatch.setitem(MANIFEST, path, PinnedFile(url + path, pinned.sha256))
+            monkeypatch.setitem(MANIFEST, path, pinned | {"url": url + path})
         yield url
 
 
@@ -70,7 +70,7 @@ def server(offline, monkeypatch):
         ("127.0.0.1", 0), functools.partial(Handler, site)
     ) as httpd:
         site.url = f"http://127.0.0.1:{httpd.server_port}/"
-        monkeypatch.setattr(_archives, "OFFICIAL_URL", site.url)
+        monkeypatch.setattr(_download, "OFFICIAL_URL", site.url)
         threading.Thread(target=httpd.serve_forever, args=(0.01,), daemon=True).start()
         yield site
         site.closing.set()

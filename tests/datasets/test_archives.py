@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn.feature_extraction.text import CountVectorizer
 
-from easyadapt.datasets import _archives, fetch_amazon_reviews
+from easyadapt.datasets import _download, fetch_amazon_reviews
 
 KITCHEN = "sorted_data/kitchen_&_housewares"
 
@@ -113,7 +113,7 @@ def test_a_link_in_place_of_reviews_is_refused(archive, make_archive, tmp_path):
 
 
 def test_an_oversized_member_is_refused(archive, tmp_path, monkeypatch):
-    monkeypatch.setattr(_archives, "_MAX_FILE_BYTES", 10)
+    monkeypatch.setattr(_download, "_MAX_FILE_BYTES", 10)
     with pytest.raises(ValueError, match="of at most"):
         fetch(tmp_path)
 

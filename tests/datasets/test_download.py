@@ -7,15 +7,14 @@ import requests
 
 from data_scripts import fetch
 from easyadapt.datasets import _download, fetch_amazon_reviews, fetch_schools
-from easyadapt.datasets._download import find_data_home, locate
-from easyadapt.datasets._manifest import MANIFEST, PinnedFile
+from easyadapt.datasets._download import MANIFEST, find_data_home, locate
 
 NAME = "school/school.mat"
 
 
 def publish(server, name, content):
     server.files[name] = content
-    MANIFEST[name] = PinnedFile(server.url + name, hashlib.sha256(content).hexdigest())
+    MANIFEST[name] |= {"url": server.url + name, "sha256": hashlib.sha256(content).hexdigest()}
 
 
 def files_in(folder):
@@ -163,4 +162,6 @@ def test_the_checksums_are_those_of_the_real_files(data_home):
     present = [name for name in MANIFEST if (data_home / name).is_file()]
     assert present
     for name in present:
-        assert hashlib.sha256((data_home / name).read_bytes()).hexdigest() == MANIFEST[name].sha256
+        assert (
+            hashlib.sha256((data_home / name).read_bytes()).hexdigest() == MANIFEST[name]["sha256"]
+        )

@@ -30,6 +30,9 @@ _GONE: dict[str, dict[str, str | None]] = {
     "auto._tables._shared": {"SharedModel": None},
     "labeling._review": {"review_threshold": "easyadapt.labeling"},
     "pabi._concepts": {"concept_probabilities": "easyadapt.pabi"},
+    "datasets._review_generator": {"make_reviews": "easyadapt.datasets"},
+    "datasets._shift_generator": {"make_shifted_domains": "easyadapt.datasets"},
+    "pabi._sequences": dict.fromkeys(["kgram_uniqueness", "partial_bio_labels"], "easyadapt.pabi"),
 }
 
 

@@ -15,6 +15,8 @@ from easyadapt.pabi._constraints import (
     assignment_constraint,
     bio_constraint,
     cross_sentence_constraint,
+    kgram_uniqueness,
+    partial_bio_labels,
     ranking_constraint,
 )
 from easyadapt.pabi._forms import (
@@ -35,7 +37,6 @@ from easyadapt.pabi._labels import (
 )
 from easyadapt.pabi._ranking import rank_sources
 from easyadapt.pabi._records import SourceRanking, SourceScore
-from easyadapt.pabi._sequences import kgram_uniqueness, partial_bio_labels
 
 __all__ = [
     "SourceRanking",

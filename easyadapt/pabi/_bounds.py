@@ -107,9 +107,18 @@ def weighted_error_deviation(
     >>> round(pabi.weighted_error_deviation(10, 10**6, target_share=0.1), 4)
     0.0551
     """
-    _check_sample(vc_dimension, n_samples, target_share, delta)
+    check_count("vc_dimension", vc_dimension)
+    check_count("n_samples", n_samples)
+    if n_samples < vc_dimension:
+        raise ValueError(
+            f"The bound needs n_samples >= vc_dimension; got {n_samples} and {vc_dimension}."
+        )
+    check_number("target_share", target_share, above=0, below=1)
     check_rate("alpha", alpha)
-    return _deviation(vc_dimension, n_samples, target_share, alpha, delta)
+    check_number("delta", delta, above=0, below=1)
+    imbalance = alpha**2 / target_share + (1 - alpha) ** 2 / (1 - target_share)
+    growth = vc_dimension * math.log(2 * math.e * n_samples / vc_dimension)
+    return 2 * math.sqrt(imbalance * 2 * (growth + math.log(4 / delta)) / n_samples)
 
 
 def joint_training_bound(
@@ -156,27 +165,11 @@ def joint_training_bound(
     >>> round(pabi.joint_training_bound(10, 10**6, target_share=0.1, noise_rate=0.1), 4)
     0.3208
     """
-    _check_sample(vc_dimension, n_samples, target_share, delta)
+    check_number("delta", delta, above=0, below=1)
     check_rate("noise_rate", noise_rate)
     check_rate("best_target_error", best_target_error)
     check_number("best_joint_error", best_joint_error, at_least=0, at_most=2)
-    deviation = _deviation(vc_dimension, n_samples, target_share, alpha=0.5, delta=delta / 2)
-    return float(noise_rate + 4 * deviation + 3 * best_target_error + 3 * best_joint_error)
-
-
-def _deviation(d: int, m: int, beta: float, alpha: float, delta: float) -> float:
-    """Lemma A.4."""
-    imbalance = alpha**2 / beta + (1 - alpha) ** 2 / (1 - beta)
-    capacity = 2 * (d * math.log(2 * math.e * m / d) + math.log(4 / delta))
-    return 2 * math.sqrt(imbalance * capacity / m)
-
-
-def _check_sample(vc_dimension: int, n_samples: int, target_share: float, delta: float) -> None:
-    check_count("vc_dimension", vc_dimension)
-    check_count("n_samples", n_samples)
-    if n_samples < vc_dimension:
-        raise ValueError(
-            f"The bound needs n_samples >= vc_dimension; got {n_samples} and {vc_dimension}."
-        )
-    check_number("target_share", target_share, above=0, below=1)
-    check_number("delta", delta, above=0, below=1)
+    gap = weighted_error_deviation(
+        vc_dimension, n_samples, target_share=target_share, delta=delta / 2
+    )
+    return float(noise_rate + 4 * gap + 3 * best_target_error + 3 * best_joint_error)

@@ -8,6 +8,7 @@ ever perfect. PABI has no formula for regression, where the squared error takes 
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
@@ -39,9 +40,14 @@ def score_with_resamples(
         return 0.0, np.zeros(n_resamples)
     class_scores /= spread
     score, fitted = _kl_score(class_scores, gold, np.ones(n_rows), np.zeros(n_classes + 1))
-    generator = np.random.default_rng(seed)
-    resamples = (_resample(class_scores, gold, clusters, generator) for _ in range(n_resamples))
-    return score, np.array([_kl_score(*resample, fitted)[0] for resample in resamples])
+    rng, resampled = np.random.default_rng(seed), np.empty(n_resamples)
+    clusters = np.r_[clusters, clusters.max() + 1 + np.arange(_N_PRIOR_ROWS)]
+    for i in range(n_resamples):  # the rows and a few randomly labelled copies
+        z = np.hstack([class_scores, class_scores[:, rng.integers(n_rows, size=_N_PRIOR_ROWS)]])
+        labels = np.append(gold, rng.integers(n_classes, size=_N_PRIOR_ROWS))
+        weights = rng.dirichlet(np.ones(clusters.max() + 1))[clusters]
+        resampled[i] = _kl_score(z, labels, weights / weights.mean(), fitted)[0]
+    return score, resampled
 
 
 def regression_score_with_resamples(
@@ -68,46 +74,17 @@ def regression_score_with_resamples(
     return float(scores[0]), scores[1:]
 
 
-def _resample(
-    class_scores: np.ndarray, gold: np.ndarray, clusters: np.ndarray, generator: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The rows and a few randomly labelled copies, with random weights."""
-    n_classes, n_rows = class_scores.shape
-    copies = generator.integers(n_rows, size=_N_PRIOR_ROWS)
-    labels = np.append(gold, generator.integers(n_classes, size=_N_PRIOR_ROWS))
-    clusters = np.r_[clusters, clusters.max() + 1 + np.arange(_N_PRIOR_ROWS)]
-    weights = generator.dirichlet(np.ones(clusters.max() + 1))[clusters]
-    return np.hstack([class_scores, class_scores[:, copies]]), labels, weights / weights.mean()
-
-
-def _kl_score(
-    class_scores: np.ndarray, gold: np.ndarray, weights: np.ndarray, start: np.ndarray
-) -> tuple[float, np.ndarray]:
+def _kl_score(z: np.ndarray, gold: np.ndarray, weights: Any, start: Any) -> tuple[float, Any]:
     """S² = 1 − KL(π*‖π̃₀)/KL(π*‖π₀), with the sign of the slope; and the fitted parameters."""
     shares = np.bincount(gold, weights) / len(gold)
-    best = minimize(
-        _divergence,
-        start,
-        args=(class_scores, gold, weights, shares),
-        jac=True,
-        method="L-BFGS-B",
-    )
+
+    def divergence(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        """KL(π*‖π̃₀), here the log loss, plus the cost of the parameters; and its gradient."""
+        slope, offsets = _SLOPE_SCALE * parameters[0], _OFFSET_SCALE * parameters[1:]
+        loss, residuals = log_loss(slope * z.T + (np.log(shares) + offsets), gold, weights)
+        gradient = np.r_[_SLOPE_SCALE * np.vdot(residuals.T, z), _OFFSET_SCALE * residuals.sum(0)]
+        return float(loss + parameters @ parameters / 2), gradient + parameters
+
+    best = minimize(divergence, start, jac=True, method="L-BFGS-B")
     score = reduction_score(best.fun, len(gold) * entropy(shares))
     return (math.copysign(score, best.x[0]) if score > 0 else 0.0), best.x
-
-
-def _divergence(
-    parameters: np.ndarray,
-    class_scores: np.ndarray,
-    gold: np.ndarray,
-    weights: np.ndarray,
-    shares: np.ndarray,
-) -> tuple[float, np.ndarray]:
-    """KL(π*‖π̃₀), here the log loss, plus the cost of the parameters; and its gradient."""
-    slope, offsets = _SLOPE_SCALE * parameters[0], _OFFSET_SCALE * parameters[1:]
-    logits = slope * class_scores + (np.log(shares) + offsets)[:, None]
-    loss, residuals = log_loss(logits.T, gold, weights)
-    gradient = np.append(
-        _SLOPE_SCALE * np.vdot(residuals.T, class_scores), _OFFSET_SCALE * residuals.sum(axis=0)
-    )
-    return float(loss + parameters @ parameters / 2), gradient + parameters

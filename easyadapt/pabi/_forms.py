@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import entr, rel_entr
 
-from easyadapt._core import check_flag, check_number, find_labeled, list_values
+from easyadapt._core import as_floats, check_flag, check_number, find_labeled, list_values
 
 #: Differences this small are rounding, which a square root would blow up into a false sign.
 ROUNDING = 1e-13
@@ -46,10 +46,7 @@ def check_count(name: str, value: int, at_least: int = 1) -> None:
 
 def read_masses(name: str, values: Any, ndim: int = 1) -> np.ndarray:
     """Return probabilities or counts as a float array."""
-    try:
-        masses = np.ma.asarray(values, dtype=np.float64).filled(np.nan)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must be an array of numbers: {error}.") from error
+    masses = as_floats(name, values)
     if masses.ndim != ndim or not masses.size:
         raise ValueError(
             f"{name} must be a non-empty {ndim}-dimensional array; got shape {masses.shape}."
@@ -260,10 +257,7 @@ def _number_concepts(predictions: Any) -> list[int]:
             f"input; got shape {table.shape}."
         )
     numbers: dict[tuple[Any, ...], int] = {}
-    try:
-        concepts = [numbers.setdefault(tuple(row), len(numbers)) for row in table.tolist()]
-    except TypeError as error:
-        raise ValueError(f"predictions must be strings or numbers: {error}.") from error
+    concepts = [numbers.setdefault(tuple(row), len(numbers)) for row in table.tolist()]
     classes = list(set().union(*numbers))
     if not find_labeled(classes).all():
         raise ValueError("predictions has missing values. Every model must label every input.")

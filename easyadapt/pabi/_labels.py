@@ -18,12 +18,7 @@ from easyadapt.pabi._forms import (
 )
 
 
-def chance_error(n_labels: int) -> float:
-    """The error of a uniform guess, (L − 1)/L."""
-    return (n_labels - 1) / n_labels
-
-
-def noise_score(noise_rate: float, n_labels: int) -> float:
+def _noise_score(noise_rate: float, n_labels: int) -> float:
     """S² = 1 − [h(η) + η ln(L − 1)] / ln L."""
     uncertainty = entropy([noise_rate, 1 - noise_rate]) + noise_rate * math.log(n_labels - 1)
     return reduction_score(uncertainty, math.log(n_labels))
@@ -74,8 +69,16 @@ def noisy_labels(noise_rate: float, n_labels: int) -> float:
     >>> round(pabi.noisy_labels(0.2, n_labels=3), 4)
     0.6468
     """
-    _check_noise(noise_rate, n_labels)
-    return noise_score(float(noise_rate), n_labels)
+    check_rate("noise_rate", noise_rate)
+    check_count("n_labels", n_labels, 2)
+    if noise_rate > (n_labels - 1) / n_labels + ROUNDING:
+        warnings.warn(
+            f"noise_rate={noise_rate:g} is worse than guessing among {n_labels} labels. Such "
+            "labels are misleading at face value; the score holds only for a learner that is "
+            "told the noise rate.",
+            stacklevel=2,
+        )
+    return _noise_score(float(noise_rate), n_labels)
 
 
 def partial_noisy_labels(unlabeled_rate: float, noise_rate: float, n_labels: int) -> float:
@@ -101,20 +104,7 @@ def partial_noisy_labels(unlabeled_rate: float, noise_rate: float, n_labels: int
     >>> round(pabi.partial_noisy_labels(0.4, 0.2, n_labels=3), 4)
     0.501
     """
-    _check_noise(noise_rate, n_labels)
-    return partial_labels(unlabeled_rate) * noise_score(float(noise_rate), n_labels)
-
-
-def _check_noise(noise_rate: float, n_labels: int) -> None:
-    check_rate("noise_rate", noise_rate)
-    check_count("n_labels", n_labels, 2)
-    if noise_rate > chance_error(n_labels) + ROUNDING:
-        warnings.warn(
-            f"noise_rate={noise_rate:g} is worse than guessing among {n_labels} labels. Such "
-            "labels are misleading at face value; the score holds only for a learner that is "
-            "told the noise rate.",
-            stacklevel=3,
-        )
+    return partial_labels(unlabeled_rate) * noisy_labels(noise_rate, n_labels)
 
 
 def detection_labels(outside_rate: float, n_types: int) -> float:
@@ -219,24 +209,6 @@ def mutual_information(joint: ArrayLike) -> float:
     return float(np.clip(reduction_score(conditional_entropy, entropy(joint.sum(axis=1))), 0, 1))
 
 
-def implied_noise_rate(source_error: float, target_error: float, n_labels: int) -> float:
-    """η = (L − 1)(η₁ − η₂) / (1 − L(1 − η₁)) (appendix A.7); NaN for a model at chance."""
-    if source_error >= chance_error(n_labels) - ROUNDING:
-        return math.nan
-    return (n_labels - 1) * (target_error - source_error) / (n_labels * (1 - source_error) - 1)
-
-
-def clipped_noise_score(noise_rate: float, n_labels: int) -> float:
-    """The noisy-label score with η held to [0, (L − 1)/L]; 0 when η is unknown."""
-    if math.isnan(noise_rate):
-        return 0.0
-    return noise_score(min(max(noise_rate, 0.0), chance_error(n_labels)), n_labels)
-
-
-def is_clipped(noise_rate: float, n_labels: int) -> bool:
-    return not -ROUNDING <= noise_rate <= chance_error(n_labels) + ROUNDING
-
-
 def cross_domain(source_error: float, target_error: float, n_labels: int) -> float:
     """Score labels from another domain, language or modality (appendix A.7).
 
@@ -276,24 +248,23 @@ def cross_domain(source_error: float, target_error: float, n_labels: int) -> flo
     check_rate("source_error", source_error)
     check_rate("target_error", target_error)
     check_count("n_labels", n_labels, 2)
-    noise_rate = implied_noise_rate(float(source_error), float(target_error), n_labels)
-    if is_clipped(noise_rate, n_labels):
-        warnings.warn(_clipping_message(noise_rate), stacklevel=2)
-    return clipped_noise_score(noise_rate, n_labels)
+    score, why_clipped = score_transfer(float(source_error), float(target_error), n_labels)
+    if why_clipped:
+        warnings.warn(f"The score is clipped to {score:g}: {why_clipped}.", stacklevel=2)
+    return score
 
 
-def _clipping_message(noise_rate: float) -> str:
-    if math.isnan(noise_rate):
+def score_transfer(source_error: float, target_error: float, n_labels: int) -> tuple[float, str]:
+    """The noisy-label score at η = (L − 1)(η₁ − η₂) / (1 − L(1 − η₁)), and why it is clipped."""
+    chance = (n_labels - 1) / n_labels
+    if source_error >= chance - ROUNDING:
         return (
-            "The model is no better than chance on its own source, so its errors are "
-            "uninformative and the score is clipped to 0."
+            0.0,
+            "the model is no better than chance on its own source, so its errors say nothing",
         )
-    if noise_rate < 0:
-        return (
-            f"The noise rate {noise_rate:.3g} is clipped to 0, since the model errs less on the "
-            "target than on its own source. The score of 1 does not show that the source is good."
-        )
-    return (
-        f"The noise rate {noise_rate:.3g} is clipped to that of a guess, which scores 0. The "
-        "model is worse than chance on the target, so the source is misleading."
-    )
+    rate = (n_labels - 1) * (target_error - source_error) / (n_labels * (1 - source_error) - 1)
+    if rate < -ROUNDING:
+        return 1.0, "the model errs less on the target, which does not show that the source is good"
+    if rate > chance + ROUNDING:
+        return 0.0, "the model is worse than chance on the target, so the source is misleading"
+    return _noise_score(min(max(rate, 0.0), chance), n_labels), ""

@@ -1,7 +1,6 @@
 """Rank the source domains for a target from its few labels."""
 
 import warnings
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -37,7 +36,7 @@ from easyadapt._resampling import (
 from easyadapt.bounds import proxy_a_distance
 from easyadapt.pabi._evidence import regression_score_with_resamples, score_with_resamples
 from easyadapt.pabi._forms import check_count
-from easyadapt.pabi._labels import clipped_noise_score, implied_noise_rate, is_clipped
+from easyadapt.pabi._labels import score_transfer
 from easyadapt.pabi._records import MIN_MINORITY_ROWS, SourceRanking, SourceScore
 from easyadapt.pabi._source_model import SourceModel, able_to_read, with_features
 
@@ -143,13 +142,23 @@ def rank_sources(
     >>> [source.domain for source in ranking], ranking.order_is_sure
     (['near', 'far'], True)
     """
-    _check_estimator(estimator)
+    meta.check_predictor("estimator", estimator)
+    if get_tags(estimator).input_tags.pairwise:
+        raise ValueError("A precomputed kernel cannot be split by domain. Pass the features.")
     check_number("confidence", confidence, above=0, below=1)
     check_count("n_splits", n_splits, 2)
     check_count("n_resamples", n_resamples, 20)
     check_n_jobs(n_jobs)
+    options = meta.convention_for(estimator)
+    is_position = not isinstance(options["domain_column"], str | None)
+    if domain_column is None and is_position and not meta.reads_domains(estimator):
+        raise ValueError(
+            "A step's domain_column is a position in its own input, which may not be X. Pass the "
+            "column's position in X to rank_sources as domain_column=."
+        )
     given = {"target_domain": target_domain, "unlabeled_label": unlabeled_label}
-    options = _convention(estimator, domain_column=domain_column, **given)
+    given["domain_column"] = domain_column
+    options |= {name: value for name, value in given.items() if value is not None}
     options |= {"task": meta.task_of(estimator), "groups": groups, "times": times}
     X, rows = read_stacked("rank_sources", X, y, sample_domain, **options)
     rows, _ = relate(X, rows)
@@ -157,76 +166,58 @@ def rank_sources(
     check_array_size("The resampled scores", 8 * rows.n_sources * n_resamples, "Lower n_resamples.")
 
     gold, clusters = _find_gold(X, rows)
-    n_gold, class_counts = len(gold), np.unique(rows.labels_of(gold), return_counts=True)[1]
-    enough_labels = bool(n_gold - class_counts.max() >= MIN_MINORITY_ROWS)
-    n_deviations = float(stats.t.ppf((1 + confidence) / 2, df=max(clusters.max(), 1)))
     # One seed for all, so that a source's record does not depend on which others are ranked.
     seed = int(make_rng(random_state).integers(2**31))
     classes = () if rows.classes is None else rows.classes
     model = SourceModel(able_to_read(estimator, X), rows.target, seed, classes)
     results = Parallel(n_jobs=n_jobs)(
-        delayed(_assess_source)(
-            model, X, rows, gold, clusters, code, n_splits, n_resamples, n_deviations
-        )
+        delayed(_assess_source)(model, X, rows, code, (gold, clusters), n_splits, n_resamples)
         for code in range(rows.n_sources)
     )
     # A slope and an offset can make the scores of regressors equal; the nearer model then leads.
-    results.sort(key=lambda result: (-round(result[0].score, 9), result[0].target_rmse or 0))
-    records, resamples = zip(*results, strict=True)
-    return SourceRanking(
-        _mark_ties(records, np.array(resamples), n_deviations, enough_labels),
-        target_domain=rows.domains[-1].item(),
-        n_target_labels=n_gold,
-        confidence=float(confidence),
-        enough_labels=enough_labels,
-    )
+    results.sort(key=lambda pair: (-round(pair[0]["score"], 9), pair[0].get("target_rmse", 0)))
+
+    class_counts = np.unique(rows.labels_of(gold), return_counts=True)[1]
+    enough_labels = bool(len(gold) - class_counts.max() >= MIN_MINORITY_ROWS)
+    t = float(stats.t.ppf((1 + confidence) / 2, df=max(clusters.max(), 1)))
+    records = []
+    for fields, resampled in results:
+        score, margin = fields["score"], t * float(resampled.std(ddof=1))
+        # Two sources tie when the interval of their paired difference holds 0.
+        tied = [
+            other["domain"]
+            for other, paired in results
+            if abs(other["score"] - score) <= t * np.std(paired - resampled, ddof=1)
+            or not enough_labels
+        ]
+        tied.remove(fields["domain"])
+        low, high = max(score - margin, -1.0), min(score + margin, 1.0)
+        records.append(SourceScore(**fields, low=low, high=high, tied_with=tuple(tied)))
+    target = rows.domains[-1].item()
+    return SourceRanking(tuple(records), target, len(gold), float(confidence), enough_labels)
 
 
 def _assess_source(
-    model: SourceModel,
-    X: Any,
-    rows: Rows,
-    gold: np.ndarray,
-    clusters: np.ndarray,
-    code: int,
-    n_splits: int,
-    n_resamples: int,
-    n_deviations: float,
-) -> tuple[SourceScore, np.ndarray]:
-    """Return a source's record, still without its ties, and its resampled scores."""
-    source = np.flatnonzero(rows.codes == code)
+    model: SourceModel, X: Any, rows: Rows, code: int, judged: Any, n_splits: int, n_resamples: int
+) -> tuple[dict[str, Any], np.ndarray]:
+    """Return what a source's record says of it alone, and its resampled scores."""
+    source, (gold, clusters) = np.flatnonzero(rows.codes == code), judged
     tested, predicted, evidence = _predict_unseen(model, X, rows, source, gold, n_splits)
-    at_home, on_gold = predicted[tested], predicted[gold]
-    y_source, y_gold = rows.labels_of(tested), rows.labels_of(gold)
+    y_gold, resampling = rows.labels_of(gold), (clusters, n_resamples, model.seed)
     fields: dict[str, Any] = dict.fromkeys(["source_error", "target_error", "pabi", "clipped"])
     if rows.classes is None:
-        score, resampled = regression_score_with_resamples(
-            on_gold, y_gold, clusters, n_resamples, model.seed
-        )
-        fields["source_rmse"] = float(np.sqrt(np.mean((at_home - y_source) ** 2)))
-        fields["target_rmse"] = float(np.sqrt(np.mean((on_gold - y_gold) ** 2)))
+        score, resampled = regression_score_with_resamples(predicted[gold], y_gold, *resampling)
+        for name, part in ("source_rmse", tested), ("target_rmse", gold):
+            fields[name] = float(np.sqrt(np.mean((predicted[part] - rows.labels_of(part)) ** 2)))
     else:
         classes, positions = np.unique(y_gold, return_inverse=True)
-        score, resampled = score_with_resamples(
-            evidence, positions, clusters, n_resamples, model.seed
-        )
-        errors = float(np.mean(at_home != y_source)), float(np.mean(on_gold != y_gold))
-        n_labels = len(np.union1d(classes, y_source))
-        noise_rate = implied_noise_rate(*errors, n_labels)
-        fields["source_error"], fields["target_error"] = errors
-        fields["pabi"] = clipped_noise_score(noise_rate, n_labels)
-        fields["clipped"] = is_clipped(noise_rate, n_labels)
-    margin = n_deviations * float(resampled.std(ddof=1))
-    record = SourceScore(
-        domain=rows.domains[code].item(),
-        score=score,
-        low=max(score - margin, -1.0),
-        high=min(score + margin, 1.0),
-        a_distance=_a_distance(model, take_rows(X, source), take_rows(X, rows.is_target)),
-        n_rows=len(source),
-        **fields,
-    )
-    return record, resampled
+        score, resampled = score_with_resamples(evidence, positions, *resampling)
+        at_home, away = (float(np.mean(predicted[p] != rows.labels_of(p))) for p in (tested, gold))
+        pabi, why = score_transfer(at_home, away, len(np.union1d(classes, rows.labels_of(tested))))
+        fields.update(source_error=at_home, target_error=away, pabi=pabi, clipped=bool(why))
+    fields["a_distance"] = _a_distance(model, take_rows(X, source), take_rows(X, rows.is_target))
+    fields.update(domain=rows.domains[code].item(), score=score, n_rows=len(source))
+    return fields, resampled
 
 
 def _predict_unseen(
@@ -313,45 +304,6 @@ def _without_rare_columns(X_a: Any, X_b: Any) -> tuple[Any, Any]:
         return X_a, X_b
     repeated = np.bincount(np.append(X_a.indices, X_b.indices), minlength=X_a.shape[1]) >= 2
     return (X_a[:, repeated], X_b[:, repeated]) if repeated.any() else (X_a, X_b)
-
-
-def _mark_ties(
-    records: tuple[SourceScore, ...],
-    resamples: np.ndarray,
-    n_deviations: float,
-    enough_labels: bool,
-) -> tuple[SourceScore, ...]:
-    """Two sources tie when the interval of their paired difference holds 0."""
-    scores = np.array([record.score for record in records])
-    marked = []
-    for position, record in enumerate(records):
-        margins = n_deviations * (resamples - resamples[position]).std(axis=1, ddof=1)
-        tied = (np.abs(scores - record.score) <= margins) | (not enough_labels)
-        others = (records[other].domain for other in np.flatnonzero(tied) if other != position)
-        marked.append(replace(record, tied_with=tuple(others)))
-    return tuple(marked)
-
-
-def _check_estimator(estimator: Any) -> None:
-    meta.check_predictor("estimator", estimator)
-    if get_tags(estimator).input_tags.pairwise:
-        raise ValueError(
-            "rank_sources cannot split a precomputed kernel or distance matrix by domain. Pass "
-            "the features, and let the estimator compute the kernel."
-        )
-
-
-def _convention(estimator: Any, **given: Any) -> dict[str, Any]:
-    """The parameters of the data convention, from the call or else from the estimator."""
-    found = meta.convention_for(estimator)
-    is_position = not isinstance(found["domain_column"], str | None)
-    if given["domain_column"] is None and is_position and not meta.reads_domains(estimator):
-        raise ValueError(
-            f"{type(meta.convention_of(estimator)).__name__} has domain_column="
-            f"{found['domain_column']!r}, a position in its own input, which may not be X. Pass "
-            "the column's position in X to rank_sources as domain_column=."
-        )
-    return found | {name: value for name, value in given.items() if value is not None}
 
 
 def _check_sources(rows: Rows) -> None:

@@ -47,7 +47,6 @@ def test_beliefs_share_one_order_and_keep_their_zeros(container):
         ([["a", None]], None, "missing"),
         (np.ma.masked_equal([[0, 1]], 1), None, "missing"),
         ([[0.2, 0.7]], None, "not scores"),
-        ([[{}, {}]], None, "strings or numbers"),
         ([[0], [1]], [1], "each of the 2 models"),
         ([[0], [1]], [0, 0], "not all 0"),
         ([[0], [1]], [1, -1], "not negative"),

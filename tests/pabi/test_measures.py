@@ -179,7 +179,7 @@ def test_cross_domain_undoes_two_noise_channels(source_error, noise_rate, n_labe
 @pytest.mark.parametrize(
     ("errors", "expected", "message"),
     [
-        ((0.3, 0.2), 1, "clipped to 0, since"),
+        ((0.3, 0.2), 1, "clipped to 1: the model errs less"),
         ((0.1, 0.8), 0, "misleading"),
         ((0.5, 0.2), 0, "no better than chance"),
         ((0.7, 0.6), 0, "no better than chance"),
@@ -235,7 +235,7 @@ def test_rates_outside_their_range_are_errors(measure, rate):
         (pabi.mutual_information, ([0.5, 0.5],), "2-dimensional"),
         (pabi.mutual_information, ([[1, 2], [0, 0]],), "two labels"),
         (pabi.mutual_information, ([[1, -2], [1, 1]],), "not negative"),
-        (pabi.mutual_information, ([["a", "b"]],), "array of numbers"),
+        (pabi.mutual_information, ([["a", "b"]],), "array of real numbers"),
         (pabi.finite_signal, (0.5, 5, 4), "must not exceed"),
         (pabi.finite_signal, (1.5, 1, 4), "score"),
     ],

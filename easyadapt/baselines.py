@@ -36,6 +36,11 @@ def _learner_has(method: str) -> Callable[[Any], bool]:
     return lambda self: hasattr(self.estimator, method)
 
 
+def _decides_by_scores(baseline: Any) -> bool:
+    learner = baseline.estimator
+    return hasattr(learner, "decision_function") and not hasattr(learner, "predict_proba")
+
+
 class _Baseline(MetaEstimatorMixin, DomainEstimator):
     def __init__(
         self,
@@ -68,17 +73,17 @@ class _Baseline(MetaEstimatorMixin, DomainEstimator):
 
     def predict(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
         """Return the prediction for each row, of shape (n_samples,)."""
-        return self._respond("predict", self._read(X, sample_domain))
+        return self._ask("predict", X, sample_domain)
 
     @available_if(_learner_has("predict_proba"))
     def predict_proba(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
         """Return probabilities of shape (n_samples, n_classes)."""
-        return self._respond("predict_proba", self._read(X, sample_domain))
+        return self._ask("predict_proba", X, sample_domain)
 
     @available_if(_learner_has("decision_function"))
     def decision_function(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
         """Return scores of shape (n_samples, n_classes), or (n_samples,) for two classes."""
-        return self._respond("decision_function", self._read(X, sample_domain))
+        return self._ask("decision_function", X, sample_domain)
 
     def _fit(self, X: Any, rows: Rows) -> None:
         raise NotImplementedError
@@ -93,11 +98,11 @@ class _Baseline(MetaEstimatorMixin, DomainEstimator):
     def _respond(self, method: str, X: Any) -> np.ndarray:
         return self._call(self.estimator_, method, X)
 
-    def _read(self, X: Any, sample_domain: Any) -> Any:
+    def _ask(self, method: str, X: Any, sample_domain: Any) -> np.ndarray:
         X, sample_domain = self._read_features(X, sample_domain)
         if sample_domain is not None:  # all domains get the same model, but typos are errors
             self._encode_domains(sample_domain, count_rows(X))
-        return X
+        return self._respond(method, X)
 
     def _check_features(self, X: Any) -> Any:
         return input_for(self.estimator, X)  # the learner may be a Pipeline that takes raw text
@@ -110,9 +115,8 @@ class _Baseline(MetaEstimatorMixin, DomainEstimator):
             return None
         X, y = X if used.all() else take_rows(X, used), rows.labels_of(used)
         if not is_classifier(self):
-            return meta.fit_model(
-                meta.unfitted_copy(self.estimator), X, y, sample_weight=weights[used]
-            )
+            learner = meta.unfitted_copy(self.estimator)
+            return meta.fit_model(learner, X, y, sample_weight=weights[used])
         learner = self.estimator if len(np.unique(y)) > 1 else DummyClassifier()
         return meta.fit_classifier(learner, X, y, self.classes_, sample_weight=weights[used])
 
@@ -326,12 +330,7 @@ class LinInt(_Baseline):
         )
         self.target_share = target_share
 
-    @available_if(
-        lambda self: (
-            hasattr(self.estimator, "decision_function")
-            and not hasattr(self.estimator, "predict_proba")
-        )
-    )
+    @available_if(_decides_by_scores)
     def decision_function(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
         """Return the interpolated scores. Absent if probabilities decide, as they may differ."""
         return super().decision_function(X, sample_domain=sample_domain)
@@ -347,9 +346,8 @@ class LinInt(_Baseline):
         if source is None or target is None:
             return self._call(target if source is None else source, method, X)
         if method == "predict" and is_classifier(self):
-            has_proba = hasattr(self.estimator, "predict_proba")
-            scores = self._respond("predict_proba" if has_proba else "decision_function", X)
-            return pick_classes(scores, self.classes_)
+            method = "decision_function" if _decides_by_scores(self) else "predict_proba"
+            return pick_classes(self._respond(method, X), self.classes_)
         share = self.target_share
         return (1 - share) * self._call(source, method, X) + share * self._call(target, method, X)
 

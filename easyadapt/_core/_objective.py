@@ -38,6 +38,10 @@ class Layout:
     codes: np.ndarray  # a labelled row's domain, or the source that a copy stands for
     is_copy: np.ndarray
 
+    @classmethod
+    def without_copies(cls, codes: np.ndarray) -> "Layout":
+        return cls(np.arange(len(codes)), codes, np.zeros(len(codes), dtype=bool))
+
 
 def lay_out(rows: Rows, copies_per_source: int) -> Layout:
     """Follow the labelled rows with copies of each unlabelled row, for each source."""

@@ -46,16 +46,13 @@ def find_categories(learner: BaseEstimator, X: Any) -> Categories:
     parameters = {
         k: v for part in meta.entrances(learner) for k, v in meta.column_parameters(part).items()
     }
-    declared = [name for name in meta.CATEGORIES if name in parameters]
-    if declared:
-        columns = _positions(declared[0], parameters[declared[0]], column_names(X))
+    if name := next((name for name in meta.CATEGORIES if name in parameters), None):
+        columns = _positions(name, parameters[name], column_names(X) or [None] * np.shape(X)[1])
     elif "feature_types" in parameters:
         columns = [at for at, kind in enumerate(parameters["feature_types"]) if kind == "c"]
     else:
         columns = category_columns(X) if meta.takes_categories(learner) else []
     X = as_array(X) if columns and isinstance(X, list) else X
-    if not columns or max(columns) >= X.shape[1]:
-        return {}  # then they were written for the augmented columns
     if sparse.issparse(X):
         return dict.fromkeys(sorted(columns))
     values = {column: as_array(split_column(X, column)[1]) for column in sorted(columns)}
@@ -91,14 +88,10 @@ def unscale_categories(augmented: Any, categories: Categories, scales: np.ndarra
 
 
 def repeat_parameters(
-    learner: BaseEstimator,
-    names: list[Any],
-    categories: Categories,
-    n_features: int,
-    width: int,
-    n_blocks: int,
+    learner: BaseEstimator, names: list[Any], categories: Categories, width: int, n_domains: int
 ) -> None:
-    """Rewrite the learner's parameters for ``n_blocks`` blocks of ``width`` columns."""
+    """Rewrite the learner's parameters for a shared block and each domain's, of this ``width``."""
+    n_blocks = n_domains + 1
 
     def copies(columns: Any) -> list[int]:
         return [block * width + column for block in range(n_blocks) for column in columns]
@@ -108,16 +101,13 @@ def repeat_parameters(
         is_xgboost = meta.library_of(part) == "xgboost"
         for name, value in meta.column_parameters(part).items():
             if name in meta.PER_COLUMN:
-                values = _value_per_column(name, value, names, n_features, width * n_blocks)
-                if len(values) != width * n_blocks:
-                    values = (values + [meta.PER_COLUMN[name]] * (width - len(values))) * n_blocks
-                    changes[name] = tuple(values) if is_xgboost else values
+                values = _value_per_column(name, value, names)
+                values = (values + [meta.PER_COLUMN[name]] * (width - len(values))) * n_blocks
+                changes[name] = tuple(values) if is_xgboost else values
             elif name in meta.INTERACTIONS:
-                groups = [_positions(name, group, names) for group in _as_list(name, value)]
-                if all(column < n_features for group in groups for column in group):
-                    repeated = [copies(group) for group in groups]
-                    # XGBoost reads the members of a list as names, and those of a string as places.
-                    changes[name] = json.dumps(repeated) if is_xgboost else repeated
+                groups = [copies(_positions(name, group, names)) for group in _as_list(name, value)]
+                # XGBoost reads the members of a list as names, and those of a string as places.
+                changes[name] = json.dumps(groups) if is_xgboost else groups
             elif name == "ignored_features":
                 changes[name] = copies(_positions(name, value, names))
             elif categories:
@@ -128,19 +118,17 @@ def repeat_parameters(
             meta.declare_categories(part, np.isin(np.arange(width * n_blocks), copies(categories)))
 
 
-def _value_per_column(
-    name: str, value: Any, names: list[Any], n_features: int, n_augmented: int
-) -> list[Any]:
+def _value_per_column(name: str, value: Any, names: list[Any]) -> list[Any]:
     if isinstance(value, str) and ":" in value:  # CatBoost's "0:1,age:-1"
         pairs = (pair.strip().split(":") for pair in value.split(","))
         value = {int(key) if key.isdigit() else key: json.loads(entry) for key, entry in pairs}
     if isinstance(value, Mapping):
         given = dict(zip(_positions(name, list(value), names), value.values(), strict=True))
-        return [given.get(column, meta.PER_COLUMN[name]) for column in range(n_features)]
+        return [given.get(column, meta.PER_COLUMN[name]) for column in range(len(names))]
     values = _as_list(name, value)
-    may_be_short = name == "monotone_constraints" and len(values) < n_features  # as in XGBoost
-    if len(values) not in (n_features, n_augmented) and not may_be_short:
-        raise ValueError(f"{name} has {len(values)} entries, but X has {n_features} features.")
+    may_be_short = name == "monotone_constraints" and len(values) < len(names)  # as in XGBoost
+    if len(values) != len(names) and not may_be_short:
+        raise ValueError(f"{name} has {len(values)} entries, but X has {len(names)} features.")
     return values
 
 
@@ -149,7 +137,8 @@ def _positions(name: str, columns: Any, names: list[Any]) -> list[int]:
     columns = _as_list(name, columns)
     if all(isinstance(column, bool | np.bool_) for column in columns):
         return np.flatnonzero(columns).tolist()
-    if unknown := [c for c in columns if isinstance(c, str) and c not in names]:
+    places = range(len(names))
+    if unknown := [c for c in columns if c not in (names if isinstance(c, str) else places)]:
         raise ValueError(f"{name} names {unknown[0]!r}, which is not a column of X.")
     return [names.index(c) if isinstance(c, str) else int(c) for c in columns]
 

@@ -1,6 +1,5 @@
 """EA and EA++ around any scikit-learn learner."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,9 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.utils.metaestimators import available_if
 
-from easyadapt._core import Domain, Layout, Rows, check_option, mean_outcome, normalize_one_vs_rest
-from easyadapt.augmentation._copies import label_copies
-from easyadapt.augmentation._learners import needs_raw_outcome
+from easyadapt._core import Domain, normalize_one_vs_rest
 from easyadapt.augmentation._wrapper import AugmentingEstimator, learner_has
 
 
@@ -167,31 +164,6 @@ class EasyAdaptClassifier(ClassifierMixin, AugmentingEstimator):
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X, sample_domain=sample_domain))
 
-    def _count_learners(self, with_copies: bool) -> int:
-        check_option("multi_class", self.multi_class, ("ovr", "multinomial"))
-        # With a copy per class, a one-vs-rest learner would settle at h_s - h_t = (2 - K) / K.
-        split = with_copies and self.multi_class == "ovr" and len(self.classes_) > 2
-        return len(self.classes_) if split else 1
-
-    def _count_copies(self) -> int:
-        if len(self.estimators_) > 1:
-            return 2
-        if len(self.classes_) > 2 and self.multi_class == "ovr":
-            raise ValueError(
-                "This model was started without unlabelled rows, so it has no learner for each "
-                "class. Start a new one with partial_fit, or with fit on some unlabelled rows."
-            )
-        return len(self.classes_)
-
-    def _outcomes(
-        self, rows: Rows, layout: Layout, weights: np.ndarray
-    ) -> tuple[Iterable[np.ndarray], np.ndarray]:
-        if len(self.estimators_) == 1:
-            return [label_copies(rows.y, layout, self.classes_)], weights[layout.positions]
-        pair = np.array([0, 1])
-        one_at_a_time = (label_copies(rows.y == label, layout, pair) for label in self.classes_)
-        return one_at_a_time, weights[layout.positions]
-
 
 class EasyAdaptRegressor(RegressorMixin, AugmentingEstimator):
     """EA, and with unlabelled target rows EA++, around any regressor.
@@ -230,33 +202,6 @@ class EasyAdaptRegressor(RegressorMixin, AugmentingEstimator):
 
     _default_learner = Ridge
 
-    def __init__(
-        self,
-        estimator: BaseEstimator | None = None,
-        *,
-        unlabeled_weight: float = 1.0,
-        target_weight: float = 1.0,
-        domain_scale: float | dict[Domain, float] = 1.0,
-        fit_intercept: bool = True,
-        sparse_output: bool | str = "auto",
-        target_domain: Domain | None = None,
-        domain_column: str | int | None = None,
-        preprocessor: BaseEstimator | None = None,
-        unlabeled_label: str | float | None = None,
-        handle_unknown: str = "error",
-    ) -> None:
-        self.estimator = estimator
-        self.unlabeled_weight = unlabeled_weight
-        self.target_weight = target_weight
-        self.domain_scale = domain_scale
-        self.fit_intercept = fit_intercept
-        self.sparse_output = sparse_output
-        self.target_domain = target_domain
-        self.domain_column = domain_column
-        self.preprocessor = preprocessor
-        self.unlabeled_label = unlabeled_label
-        self.handle_unknown = handle_unknown
-
     @available_if(learner_has("partial_fit"))
     def partial_fit(
         self,
@@ -274,19 +219,3 @@ class EasyAdaptRegressor(RegressorMixin, AugmentingEstimator):
     def predict(self, X: Any, *, sample_domain: ArrayLike | None = None) -> np.ndarray:
         """Return the outcome of each row, of shape (n_samples,)."""
         return self._call_learners("predict", X, sample_domain)[0] + self.y_offset_
-
-    def _count_learners(self, with_copies: bool) -> int:
-        self.y_offset_ = 0.0
-        self._awaits_offset = self.fit_intercept and not needs_raw_outcome(self._plain_learner())
-        return 1
-
-    def _count_copies(self) -> int:
-        return 1
-
-    def _outcomes(
-        self, rows: Rows, layout: Layout, weights: np.ndarray
-    ) -> tuple[Iterable[np.ndarray], np.ndarray]:
-        if self._awaits_offset and weights[rows.labeled].any():
-            self.y_offset_, self._awaits_offset = mean_outcome(rows, weights), False
-        outcome = label_copies(rows.y - self.y_offset_, layout, np.zeros(1))
-        return [outcome], weights[layout.positions] * np.where(layout.is_copy, 2, 1)

@@ -1,4 +1,4 @@
-"""Whether the augmented matrix is dense or sparse, and whether the fit has room for it."""
+"""Writing the augmented matrix out: dense or sparse, and only if there is room for it."""
 
 import warnings
 from dataclasses import dataclass
@@ -12,7 +12,17 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import Pipeline
 
-from easyadapt._core import MAX_ARRAY_BYTES, Rows, check_memory, memory_left, meta
+from easyadapt._core import (
+    MAX_ARRAY_BYTES,
+    Layout,
+    Rows,
+    check_array_size,
+    check_memory,
+    labeled_map,
+    memory_left,
+    meta,
+    unlabeled_map,
+)
 
 #: From here on, at most a fifth of a dense augmented matrix is non-zero.
 _MANY_DOMAINS = 9
@@ -62,8 +72,7 @@ class Size:
         return matrix + 1.5 * self.n_entries * self.itemsize + _BYTES_PER_ROW * self.shape[0]
 
 
-def check_room(size: Size, learners: list[Any], n_classes: int, is_sparse: bool) -> None:
-    n_outputs = max(len(learners), n_classes - 1)
+def check_room(size: Size, n_outputs: int, is_sparse: bool) -> None:
     check_memory(
         "The augmented matrix and the weights of its columns",
         size.peak_bytes(is_sparse) + 8 * n_outputs * size.shape[1],
@@ -126,3 +135,57 @@ def _keep_ridge_exact(ridge: Any, X: np.ndarray, size: Size) -> None:
         ridge.set_params(solver="cholesky")
     else:
         ridge.set_params(solver="sparse_cg", tol=max(eps, 1e-12))
+
+
+def augment(X: Any, layout: Layout, scales: np.ndarray, add_constant: bool, as_sparse: bool) -> Any:
+    """Apply Φˢ, Φᵗ and, to the copies, Φᵘ."""
+    blocks, factors = labeled_map(layout.codes, scales)
+    copies = layout.is_copy
+    blocks[copies], factors[copies] = unlabeled_map(layout.codes[copies], scales)
+    if as_sparse and not sparse.issparse(X):
+        X = sparse.csr_matrix(X)
+    if add_constant:
+        ones = np.ones((X.shape[0], 1), dtype=X.dtype)
+        X = sparse.hstack([X, type(X)(ones)], "csr") if sparse.issparse(X) else np.c_[X, ones]
+    place = _place_sparse if sparse.issparse(X) else _place_dense
+    return place(X, layout.positions, blocks, factors.astype(X.dtype), len(scales) + 1)
+
+
+def _place_dense(
+    X: np.ndarray, positions: np.ndarray, blocks: np.ndarray, factors: np.ndarray, n_blocks: int
+) -> np.ndarray:
+    n_rows, width = len(positions), X.shape[1]
+    check_array_size(
+        "The dense augmented matrix",
+        n_rows * n_blocks * width * X.itemsize,
+        "Set sparse_output=True, or use a CoRegularized estimator, which never builds it.",
+    )
+    out = np.zeros((n_rows, n_blocks, width), dtype=X.dtype)
+    for block, factor in zip(blocks.T, factors.T, strict=True):
+        used = np.flatnonzero(factor)
+        out[used, block[used]] = X[positions[used]] * factor[used, None]
+    return out.reshape(n_rows, -1)
+
+
+def _place_sparse(
+    X: Any, positions: np.ndarray, blocks: np.ndarray, factors: np.ndarray, n_blocks: int
+) -> Any:
+    # Taking each row twice lays its entries out exactly as the result needs them. What is left
+    # is to shift and scale them in place, and to join each pair of rows.
+    used = factors != 0
+    pieces = np.repeat(positions, used.sum(axis=1))
+    lengths = np.diff(X.indptr)[pieces]
+    check_array_size(
+        "The entries of the sparse augmented matrix",
+        int(lengths.sum()) * X.dtype.itemsize,
+        "Use a CoRegularized estimator, which never builds it, or partial_fit.",
+    )
+    taken = X[pieces]
+    n_columns = n_blocks * X.shape[1]
+    # liblinear and the trees take 32-bit indices only.
+    index_type = np.int32 if n_columns <= np.iinfo(np.int32).max else np.int64
+    indices = taken.indices.astype(index_type, copy=False)
+    indices += np.repeat((blocks[used] * X.shape[1]).astype(index_type), lengths)
+    taken.data *= np.repeat(factors[used], lengths)
+    indptr = taken.indptr[np.r_[0, np.cumsum(used.sum(axis=1))]].astype(index_type)
+    return type(X)((taken.data, indices, indptr), shape=(len(positions), n_columns))

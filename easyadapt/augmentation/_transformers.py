@@ -4,8 +4,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
-from scipy.sparse import csr_matrix
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -13,19 +11,18 @@ from sklearn.utils.validation import check_is_fitted
 from easyadapt._core import (
     Domain,
     DomainReader,
+    Layout,
     as_array,
     as_rows,
-    check_array_size,
     check_flag,
     check_length,
     check_numeric,
     find_domains,
     find_labeled,
-    labeled_map,
     read_domain_scales,
-    unlabeled_map,
 )
 from easyadapt.augmentation._copies import CopyMarker
+from easyadapt.augmentation._storage import augment
 
 
 class EasyAdapt(TransformerMixin, DomainReader):
@@ -148,24 +145,16 @@ class EasyAdapt(TransformerMixin, DomainReader):
         sample_domain, copies, markers = self._read_markers(sample_domain)
         X, sample_domain = self._split_later_input(X, sample_domain)
         X = check_numeric(X, self, allow_nan=True)
-        codes = self._encode_domains(sample_domain, X.shape[0])
-        is_copy = np.zeros(len(codes), dtype=bool)
+        layout = Layout.without_copies(self._encode_domains(sample_domain, X.shape[0]))
         if markers:
             if markers[0].target != self.target_domain_:
                 raise ValueError(
                     f"The copies were made for the target {markers[0].target!r}, but this step's "
                     f"target is {self.target_domain_!r}. Give both the same target_domain."
                 )
-            codes[copies] = self._encode_domains([m.source for m in markers], len(markers))
-            is_copy[copies] = True
-        return augment(
-            X,
-            codes,
-            self.domain_scales_,
-            is_copy=is_copy,
-            add_constant=self.add_constant,
-            sparse_output=self.sparse_output,
-        )
+            layout.codes[copies] = self._encode_domains([m.source for m in markers], len(markers))
+            layout.is_copy[copies] = True
+        return augment(X, layout, self.domain_scales_, self.add_constant, self.sparse_output)
 
     def fit_transform(self, X: Any, y: Any = None, *, sample_domain: Any = None) -> Any:
         """Fit, then augment the same rows, each by its own domain."""
@@ -233,68 +222,3 @@ def _unused_name(name: str, taken: list[str]) -> str:
     while name in taken:
         name = f"_{name}"
     return name
-
-
-def augment(
-    X: Any,
-    codes: np.ndarray,
-    scales: np.ndarray,
-    *,
-    is_copy: np.ndarray | None = None,
-    positions: np.ndarray | None = None,
-    add_constant: bool = False,
-    sparse_output: bool = False,
-) -> Any:
-    """Map the rows of ``X`` at ``positions``. The code of a copy is the source it stands for."""
-    blocks, factors = labeled_map(codes, scales)
-    if is_copy is not None:
-        blocks[is_copy], factors[is_copy] = unlabeled_map(codes[is_copy], scales)
-    if positions is None:
-        positions = np.arange(X.shape[0])
-    if sparse_output and not sparse.issparse(X):
-        X = csr_matrix(X)
-    if add_constant:
-        ones = np.ones((X.shape[0], 1), dtype=X.dtype)
-        X = sparse.hstack([X, type(X)(ones)], "csr") if sparse.issparse(X) else np.c_[X, ones]
-    place = _place_sparse if sparse.issparse(X) else _place_dense
-    return place(X, positions, blocks, factors.astype(X.dtype), len(scales) + 1)
-
-
-def _place_dense(
-    X: np.ndarray, positions: np.ndarray, blocks: np.ndarray, factors: np.ndarray, n_blocks: int
-) -> np.ndarray:
-    n_rows, width = len(positions), X.shape[1]
-    check_array_size(
-        "The dense augmented matrix",
-        n_rows * n_blocks * width * X.itemsize,
-        "Set sparse_output=True, or use a CoRegularized estimator, which never builds it.",
-    )
-    out = np.zeros((n_rows, n_blocks, width), dtype=X.dtype)
-    for block, factor in zip(blocks.T, factors.T, strict=True):
-        used = np.flatnonzero(factor)
-        out[used, block[used]] = X[positions[used]] * factor[used, None]
-    return out.reshape(n_rows, -1)
-
-
-def _place_sparse(
-    X: csr_matrix, positions: np.ndarray, blocks: np.ndarray, factors: np.ndarray, n_blocks: int
-) -> csr_matrix:
-    # Taking each row twice lays its entries out exactly as the result needs them. What is left
-    # is to shift and scale them in place, and to join each pair of rows.
-    used = factors != 0
-    pieces = np.repeat(positions, used.sum(axis=1))
-    lengths = np.diff(X.indptr)[pieces]
-    check_array_size(
-        "The entries of the sparse augmented matrix",
-        int(lengths.sum()) * X.dtype.itemsize,
-        "Use a CoRegularized estimator, which never builds it, or partial_fit.",
-    )
-    taken = X[pieces]
-    n_columns = n_blocks * X.shape[1]
-    # liblinear and the trees take 32-bit indices only.
-    index_type = np.int32 if n_columns <= np.iinfo(np.int32).max else np.int64
-    indices = taken.indices.astype(index_type, copy=False)
-    indices += np.repeat((blocks[used] * X.shape[1]).astype(index_type), lengths)
-    taken.data *= np.repeat(factors[used], lengths)
-    indptr = taken.indptr[np.r_[0, np.cumsum(used.sum(axis=1))]].astype(index_type)
-    return type(X)((taken.data, indices, indptr), shape=(len(positions), n_columns))

@@ -33,8 +33,15 @@ def fit_preprocessor(preprocessor: Any, X: Any, rows: Rows | None) -> tuple[Any,
 
 
 def apply_preprocessor(fitted: Any, columns: Any, X: Any) -> Any:
-    if fitted is not None:
-        _check_same_output(columns, X := transform_rows(fitted, X))
+    """Transform ``X``, and require the ``columns`` of the fit if they are known."""
+    X = X if fitted is None else transform_rows(fitted, X)
+    for in_fit, now in zip(columns, _describe_columns(X), strict=True) if columns else ():
+        if in_fit and now and in_fit != now:
+            raise ValueError(
+                f"The preprocessor returned {list_values(now)} features, but in fit "
+                f"{list_values(in_fit)} features. It must learn its columns in fit, as "
+                "OneHotEncoder does and pandas.get_dummies does not."
+            )
     return X
 
 
@@ -97,20 +104,3 @@ def _check_output(transformer: Any, X: Any, output: Any) -> Any:
 def _describe_columns(X: Any) -> tuple[tuple[int, ...], list[Any]]:
     """The shape of a row, and the names of its columns if they have any."""
     return tuple(getattr(X, "shape", ())[1:]), column_names(X)
-
-
-def _check_same_output(fitted: Any, X: Any) -> None:
-    """Require the columns that ``_describe_columns`` found in ``fit``, if it was asked."""
-    if fitted is None:
-        return
-    (fitted_shape, fitted_names), (shape, names) = fitted, _describe_columns(X)
-    if names and fitted_names and names != fitted_names:
-        found = f"the columns {list_values(names)}, but in fit {list_values(fitted_names)}"
-    elif shape and fitted_shape and shape != fitted_shape:
-        found = f"{shape[0]} features, but in fit {fitted_shape[0]} features"
-    else:
-        return
-    raise ValueError(
-        f"The preprocessor returned {found}. It must learn its columns in fit, as OneHotEncoder "
-        "does and pandas.get_dummies does not."
-    )

@@ -4,6 +4,7 @@ import csv
 import html
 import sys
 import textwrap
+from dataclasses import asdict
 from os import PathLike
 from typing import Any
 
@@ -27,9 +28,9 @@ class Report(Stored):
     def _notes(self) -> list[str]:
         raise NotImplementedError
 
-    def _records(self) -> list[dict[str, Any]]:
-        """The table at full precision."""
-        raise NotImplementedError
+    def _records(self: Any) -> list[dict[str, Any]]:
+        """The table at full precision; by default the records that it is a sequence of."""
+        return [asdict(record) for record in self]
 
     def to_frame(self) -> Any:
         """Return the table as a pandas data frame, at full precision."""

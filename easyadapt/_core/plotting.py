@@ -1,22 +1,37 @@
 """What the displays share."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
 
-from easyadapt._core import printable
+from easyadapt._core._report import printable
 
-#: The Okabe-Ito colours, which stay distinct under colour blindness.
-BLUE, RED, GREEN, PINK, ORANGE, SKY = (
-    "#0072B2",
-    "#D55E00",
-    "#009E73",
-    "#CC79A7",
-    "#E69F00",
-    "#56B4E9",
-)
-GREY, BLACK = "#808080", "#000000"
+#: Of the Okabe-Ito colours, which stay distinct under colour blindness.
+BLUE, RED, GREY, BLACK = "#0072B2", "#D55E00", "#808080", "#000000"
 #: Keywords that stop matplotlib from reading a name such as ``$x$`` as a formula.
 PLAIN_TEXT = {"parse_math": False, "usetex": False}
+
+
+class Display:
+    """Computes a result for an estimator with ``_compute``, and draws it."""
+
+    _compute: ClassVar[Callable[..., Any]]
+    __init__: Callable[..., None]
+    plot: Callable[..., Any]
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: Any,
+        y: Any,
+        sample_domain: Any = None,
+        *,
+        ax: Any = None,
+        **options: Any,
+    ) -> Any:
+        """Compute the result that this display draws, and draw it."""
+        import_pyplot()  # fail before the work, not after
+        return cls(cls._compute(estimator, X, y, sample_domain, **options)).plot(ax)
 
 
 def import_pyplot() -> Any:
@@ -27,6 +42,10 @@ def import_pyplot() -> Any:
             "Plotting needs matplotlib. Install the plot extra: pip install 'easyadapt[plot]'."
         ) from error
     return pyplot
+
+
+def axes_or_new(ax: Any, width: float, height: float) -> Any:
+    return ax or import_pyplot().subplots(figsize=(width, height), layout="constrained")[1]
 
 
 def shorten(name: Any, length: int = 32) -> str:
@@ -40,6 +59,19 @@ def add_legend(ax: Any, handles: Sequence[Any], names: Sequence[str], **options:
     legend = ax.legend(handles, [" "] * len(handles), frameon=False, **options)
     for text, name in zip(legend.get_texts(), names, strict=True):
         text.set(text=name, **PLAIN_TEXT)
+
+
+def label_rows(ax: Any, names: Sequence[str], notes: Sequence[str] = ()) -> Any:
+    """Name the rows at heights 0, 1, ... from the top. Return the notes' axis, on the right."""
+    ax.set_yticks(range(len(names)), names, **PLAIN_TEXT)
+    ax.set_ylim(max(len(names), 1) - 0.4, -0.6)
+    right = ax.secondary_yaxis("right")
+    right.set_ticks(range(len(notes)), notes, **PLAIN_TEXT)
+    for side, spine in (ax, "left"), (right, "right"):
+        side.tick_params(axis="y", length=0)
+        side.spines[spine].set_visible(False)
+    tidy(ax, "x")
+    return right
 
 
 def tidy(ax: Any, grid: str) -> None:

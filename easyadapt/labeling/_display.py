@@ -2,11 +2,14 @@
 
 from typing import Any
 
+from easyadapt._core.plotting import Display, axes_or_new
 from easyadapt.labeling._flag import FlagThreshold, flag_threshold
 from easyadapt.labeling._record import ReviewThreshold, review_threshold, show_threshold
 
+_ASKED_FOR = {"color": "black", "linestyle": "--", "linewidth": 1}
 
-class ReviewThresholdDisplay:
+
+class ReviewThresholdDisplay(Display):
     """The accuracy of the surest predictions, against the share of the rows that they cover.
 
     Parameters
@@ -33,36 +36,24 @@ class ReviewThresholdDisplay:
     300
     """
 
+    _compute = review_threshold
+
     def __init__(self, review: ReviewThreshold) -> None:
         if not isinstance(review, ReviewThreshold):
             raise ValueError("review must come from review_threshold; or use from_estimator.")
         self.review = review
 
-    @classmethod
-    def from_estimator(
-        cls,
-        estimator: Any,
-        X: Any,
-        y: Any,
-        sample_domain: Any = None,
-        *,
-        ax: Any = None,
-        **options: Any,
-    ) -> "ReviewThresholdDisplay":
-        """Call :func:`review_threshold` with these arguments, and draw the result on ``ax``."""
-        return cls(review_threshold(estimator, X, y, sample_domain, **options)).plot(ax)
-
     def plot(self, ax: Any = None) -> "ReviewThresholdDisplay":
         """Draw on the given matplotlib Axes, or in a new figure, and return the display."""
         review, evidence = self.review, self.review._evidence
-        ax = _axes(ax)
+        ax = axes_or_new(ax, 6.4, 4)
         shares, seen = 100 * evidence.coverages, 100 * (1 - evidence.error_rates)
         lowest, wanted = 100 * evidence.lowest_accuracies(review.confidence), 100 * review.accuracy
         marker = "o" if len(shares) < 20 else None
         (self.line_,) = ax.plot(shares, seen, color="C0", marker=marker, label="held-out accuracy")
         label = f"down to its {100 * review.confidence:g}% lower bound"
         ax.fill_between(shares, lowest, seen, color="C0", alpha=0.15, linewidth=0, label=label)
-        ax.axhline(wanted, color="black", linestyle="--", linewidth=1, label="accuracy asked for")
+        ax.axhline(wanted, label="accuracy asked for", **_ASKED_FOR)
         title = "Send every prediction to a person"
         if review.coverage:
             ax.axvline(100 * review.coverage, color="C1", label="threshold", clip_on=False)
@@ -87,7 +78,7 @@ class ReviewThresholdDisplay:
         return self
 
 
-class FlagThresholdDisplay:
+class FlagThresholdDisplay(Display):
     """The held-out precision against the recall, with the guarantee and its threshold.
 
     Parameters
@@ -103,55 +94,27 @@ class FlagThresholdDisplay:
         The held-out precision.
     """
 
+    _compute = flag_threshold
+
     def __init__(self, flags: FlagThreshold) -> None:
         if not isinstance(flags, FlagThreshold):
             raise ValueError("flags must come from flag_threshold; or use from_estimator.")
         self.flags = flags
 
-    @classmethod
-    def from_estimator(
-        cls,
-        estimator: Any,
-        X: Any,
-        y: Any,
-        sample_domain: Any = None,
-        *,
-        ax: Any = None,
-        **options: Any,
-    ) -> "FlagThresholdDisplay":
-        """Call :func:`flag_threshold` with these arguments, and draw the result on ``ax``."""
-        return cls(flag_threshold(estimator, X, y, sample_domain, **options)).plot(ax)
-
     def plot(self, ax: Any = None) -> "FlagThresholdDisplay":
         """Draw on the given matplotlib Axes, or in a new figure, and return the display."""
-        flags, ax = self.flags, _axes(ax)
+        flags, ax = self.flags, axes_or_new(ax, 6.4, 4)
         _, shares, recalls, precisions = flags._curve
-        (self.line_,) = ax.plot(100 * recalls, 100 * precisions, color="C0", label="held-out rows")
+        recalls, precisions = 100 * recalls, 100 * precisions
+        (self.line_,) = ax.plot(recalls, precisions, color="C0", label="held-out rows")
         mark = ax.axvline if flags.promised == "recall" else ax.axhline
         wanted = 100 * getattr(flags, flags.promised)
-        mark(
-            wanted, color="black", linestyle="--", linewidth=1, label=f"{flags.promised} asked for"
-        )
+        mark(wanted, label=f"{flags.promised} asked for", **_ASKED_FOR)
         if (at := shares == flags.share_flagged).any():
-            ax.plot(
-                100 * recalls[at],
-                100 * precisions[at],
-                "o",
-                color="C1",
-                label="threshold",
-                clip_on=False,
-            )
+            ax.plot(recalls[at], precisions[at], "oC1", label="threshold", clip_on=False)
         ax.set(xlim=(0, 100), ylim=(0, 102), xlabel="recall (%)", ylabel="precision (%)")
         ax.set_title(f"Flag about {flags.share_flagged:.0%} of the rows")
         ax.legend(loc="lower left", fontsize="small", edgecolor="none", framealpha=1)
         ax.spines[["top", "right"]].set_visible(False)
         self.ax_, self.figure_ = ax, ax.figure
         return self
-
-
-def _axes(ax: Any) -> Any:
-    if ax is not None:
-        return ax
-    from matplotlib import pyplot
-
-    return pyplot.subplots(figsize=(6.4, 4), layout="constrained")[1]

@@ -1,7 +1,7 @@
 """What ``compare_methods`` returns."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from math import nan
 from typing import Any
 
@@ -145,7 +145,7 @@ class MethodComparison(Report, Sequence[MethodScore]):
         return cells
 
     def _records(self) -> list[dict[str, Any]]:
-        records = [asdict(row) for row in self]
+        records = super()._records()
         for record in records:
             folds = record.pop("fold_scores")
             record.update({f"split{i}_score": score for i, score in enumerate(folds)})

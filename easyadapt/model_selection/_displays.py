@@ -6,24 +6,23 @@ from typing import Any
 import numpy as np
 
 from easyadapt._core import check_option, choose_decimals
-from easyadapt.model_selection._compare import compare_methods
-from easyadapt.model_selection._comparison import MethodComparison
-from easyadapt.model_selection._learning_curve import TargetLearningCurve, target_learning_curve
-from easyadapt.model_selection._plotting import (
+from easyadapt._core.plotting import (
     BLACK,
     BLUE,
-    GREEN,
     GREY,
-    ORANGE,
-    PINK,
     PLAIN_TEXT,
     RED,
-    SKY,
+    Display,
     add_legend,
+    axes_or_new,
     import_pyplot,
+    label_rows,
     shorten,
     tidy,
 )
+from easyadapt.model_selection._compare import compare_methods
+from easyadapt.model_selection._comparison import MethodComparison
+from easyadapt.model_selection._learning_curve import TargetLearningCurve, target_learning_curve
 
 _VERDICT_STYLES = {
     "better": {"color": BLUE, "marker": "o"},
@@ -31,11 +30,11 @@ _VERDICT_STYLES = {
     "worse": {"color": RED, "marker": "s"},
     "reference": {"color": BLACK, "marker": "D"},
 }
-_CURVE_COLORS = (PINK, GREEN, SKY, BLUE, RED, ORANGE, GREY, BLACK)
+_CURVE_COLORS = ("#CC79A7", "#009E73", "#56B4E9", BLUE, RED, "#E69F00", GREY, BLACK)
 _CURVE_MARKERS = "^sDo*vP"
 
 
-class MethodComparisonDisplay:
+class MethodComparisonDisplay(Display):
     """Each method's difference from the reference, with its paired interval.
 
     Parameters
@@ -61,32 +60,17 @@ class MethodComparisonDisplay:
     ['pooled', 'EA']
     """
 
+    _compute = compare_methods
+
     def __init__(self, comparison: MethodComparison) -> None:
         if not isinstance(comparison, MethodComparison):
             raise ValueError("comparison must come from compare_methods; or use from_estimator.")
         self.comparison = comparison
 
-    @classmethod
-    def from_estimator(
-        cls,
-        estimator: Any,
-        X: Any,
-        y: Any,
-        sample_domain: Any = None,
-        *,
-        ax: Any = None,
-        **options: Any,
-    ) -> "MethodComparisonDisplay":
-        """Call :func:`compare_methods` with these arguments, and draw the result on ``ax``."""
-        import_pyplot()  # fail before the work, not after
-        return cls(compare_methods(estimator, X, y, sample_domain, **options)).plot(ax)
-
     def plot(self, ax: Any = None) -> "MethodComparisonDisplay":
         """Draw on the given matplotlib Axes, or in a new figure, and return the display."""
         comparison, rows = self.comparison, list(self.comparison)
-        if ax is None:
-            size = (7, 1.7 + 0.34 * len(rows))
-            ax = import_pyplot().subplots(figsize=size, layout="constrained")[1]
+        ax = axes_or_new(ax, 7, 1.7 + 0.34 * len(rows))
         ax.axvline(0, color=BLACK, linewidth=0.8)
         self.errorbars_, keys = {}, {}
         for height, row in enumerate(rows):
@@ -99,26 +83,15 @@ class MethodComparisonDisplay:
                     linestyle="none",
                     **_VERDICT_STYLES[row.verdict],
                 )
-        heights, digits = range(len(rows)), choose_decimals([row.score for row in rows])
-        ax.set_yticks(heights, [shorten(row.method) for row in rows], **PLAIN_TEXT)
-        ax.set_ylim(len(rows) - 0.5, -0.5)
-        scores = ax.secondary_yaxis("right")
-        scores.set_ticks(
-            heights, ["not run" if r.reason else f"{r.score:.{digits}f}" for r in rows]
-        )
-        scores.set_ylabel(comparison.scoring, **PLAIN_TEXT)
-        for side, spine in ((ax, "left"), (scores, "right")):
-            side.tick_params(axis="y", length=0)
-            side.spines[spine].set_visible(False)
-        ax.set_xlabel(
-            f"Difference from {shorten(comparison.reference)}, with its "
-            f"{100 * comparison.confidence:g}% paired interval",
-            **PLAIN_TEXT,
-        )
+        digits = choose_decimals([row.score for row in rows])
+        scores = ["not run" if row.reason else f"{row.score:.{digits}f}" for row in rows]
+        right = label_rows(ax, [shorten(row.method) for row in rows], scores)
+        right.set_ylabel(comparison.scoring, **PLAIN_TEXT)
+        interval = f"with its {100 * comparison.confidence:g}% paired interval"
+        ax.set_xlabel(f"Difference from {shorten(comparison.reference)}, {interval}", **PLAIN_TEXT)
         shown = [verdict for verdict in _VERDICT_STYLES if verdict in keys]
         above = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": len(shown)}
         add_legend(ax, [keys[verdict][0] for verdict in shown], shown, **above)
-        tidy(ax, "x")
         self.ax_, self.figure_ = ax, ax.figure
         return self
 
@@ -188,13 +161,10 @@ class TargetLearningCurveDisplay:
         -------
         self
         """
-        shade = [self.curve.best] if shade is None else shade
-        if not isinstance(shade, list | tuple):
-            raise ValueError(f"shade must be a list of method names; got {shade!r}.")
+        shade = np.ravel(self.curve.best if shade is None else shade).tolist()
         for name in shade:
             check_option("A name in shade", name, self.curve.methods)
-        if ax is None:
-            ax = import_pyplot().subplots(figsize=(7, 4.4), layout="constrained")[1]
+        ax = axes_or_new(ax, 7, 4.4)
         sizes, intervals, self.lines_ = self.curve.n_labels, self.curve.intervals, {}
         styles = zip(cycle(_CURVE_COLORS), cycle(_CURVE_MARKERS))
         for (name, scores), (color, marker) in zip(self.curve.scores.items(), styles, strict=False):
@@ -206,9 +176,7 @@ class TargetLearningCurveDisplay:
         if sizes[0]:
             ax.set_xscale("log")  # each doubling of the labels is one step
         else:
-            ax.set_xscale(
-                "symlog", base=2, linthresh=sizes[1] if len(sizes) > 1 else 1, linscale=0.5
-            )
+            ax.set_xscale("symlog", base=2, linthresh=[*sizes, 1][1], linscale=0.5)
         ax.set_xticks(sizes, [f"{size:,}" for size in sizes])
         ax.minorticks_off()
         target = shorten(repr(self.curve.target_domain))

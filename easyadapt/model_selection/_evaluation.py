@@ -27,8 +27,8 @@ from easyadapt.model_selection._methods import (
     find_essential,
     makes_features,
 )
-from easyadapt.model_selection._metrics import Predictions, UndefinedScore
 from easyadapt.model_selection._rivals import Calibrated
+from easyadapt.model_selection._scoring import Predictions, UndefinedScore
 
 #: A method's scores, or the reason why it has none.
 Outcome = Scores | str

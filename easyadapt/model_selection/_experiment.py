@@ -26,8 +26,7 @@ from easyadapt._core import (
 from easyadapt._resampling import Fold, find_testable, relate
 from easyadapt.baselines import Pooled
 from easyadapt.model_selection._methods import build_methods, default_methods
-from easyadapt.model_selection._metrics import Metric
-from easyadapt.model_selection._scoring import _DomainScorer
+from easyadapt.model_selection._scoring import Metric, _DomainScorer
 from easyadapt.model_selection._split import CONVENTION, TargetKFold, read_splits
 
 

@@ -13,7 +13,6 @@ from easyadapt._features import TableFeatures, choose_text_features
 from easyadapt.augmentation import EasyAdaptClassifier, EasyAdaptRegressor, obstacle_to_copies
 from easyadapt.auto import AutoAdaptClassifier, AutoAdaptRegressor
 from easyadapt.baselines import LinInt, Pooled, Pred, SourceOnly, TargetOnly, Weighted
-from easyadapt.model_selection._metrics import Metric
 from easyadapt.model_selection._rivals import (
     Boosting,
     Calibrated,
@@ -24,6 +23,7 @@ from easyadapt.model_selection._rivals import (
     TargetAlone,
     obstacle_to_boosting,
 )
+from easyadapt.model_selection._scoring import Metric
 
 _BASELINES: dict[str, Any] = {
     "source only": SourceOnly,

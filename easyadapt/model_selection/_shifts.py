@@ -1,7 +1,7 @@
 """Which columns of a table are distributed differently in the target than in the sources."""
 
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,17 +20,9 @@ from easyadapt._core import (
     read_times,
     split_domain_column,
 )
+from easyadapt._core.plotting import BLUE, GREY, add_legend, axes_or_new, label_rows, shorten
 from easyadapt._features import ColumnGroups, group_columns
 from easyadapt._resampling import check_enough_groups, find_related, time_blocks
-from easyadapt.model_selection._plotting import (
-    BLUE,
-    GREY,
-    PLAIN_TEXT,
-    add_legend,
-    import_pyplot,
-    shorten,
-    tidy,
-)
 
 _FALSE_ALARM_RATE = 0.05
 _MOST_BARS = 100
@@ -73,7 +65,7 @@ class ColumnShift:
 
 
 @dataclass(frozen=True, repr=False)
-class ColumnShifts(Report):
+class ColumnShifts(Report, Sequence[ColumnShift]):
     """The result of :func:`column_shifts`. Print it, loop over it, or index it by column name.
 
     Attributes
@@ -88,13 +80,10 @@ class ColumnShifts(Report):
     n_source: int
     n_target: int
 
-    def __iter__(self) -> Iterator[ColumnShift]:
-        return iter(self.columns)
-
     def __len__(self) -> int:
         return len(self.columns)
 
-    def __getitem__(self, key: str | int) -> ColumnShift:
+    def __getitem__(self, key: Any) -> Any:
         if not isinstance(key, str):
             return self.columns[key]
         by_name = {shift.column: shift for shift in self}
@@ -109,26 +98,18 @@ class ColumnShifts(Report):
         )
 
     def _cells(self) -> list[list[str]]:
-        return [["column", "distance", "clear", "differs most in", "sources", "target"]] + [
-            [
-                shorten(shift.column),
-                f"{shift.distance:.2f}",
-                "yes" if shift.is_clear else "no",
-                shorten(shift.group),
-                f"{shift.source_share:.0%}",
-                f"{shift.target_share:.0%}",
-            ]
-            for shift in self
-        ]
+        cells = [["column", "distance", "clear", "differs most in", "sources", "target"]]
+        for s in self:
+            clear, group = "yes" if s.is_clear else "no", shorten(s.group)
+            shares = f"{s.source_share:.0%}", f"{s.target_share:.0%}"
+            cells.append([shorten(s.column), f"{s.distance:.2f}", clear, group, *shares])
+        return cells
 
     def _notes(self) -> list[str]:
         return [
             "The distance is the share of the target's rows that would have to change for the "
             "column to look as it does in the sources."
         ]
-
-    def _records(self) -> list[dict[str, Any]]:
-        return [asdict(shift) for shift in self]
 
 
 def column_shifts(
@@ -306,27 +287,16 @@ class ColumnShiftDisplay:
         """Draw the first ``n_columns`` on a matplotlib Axes, or in a new figure."""
         check_number("n_columns", n_columns, at_least=1, at_most=_MOST_BARS, integer=True)
         shifts = self.shifts.columns[:n_columns]
-        if ax is None:
-            size = (9, 1.6 + 0.3 * len(shifts))
-            ax = import_pyplot().subplots(figsize=size, layout="constrained")[1]
-        heights, colors = range(len(shifts)), [BLUE if s.is_clear else GREY for s in shifts]
-        self.bars_ = ax.barh(heights, [shift.distance for shift in shifts], color=colors)
-        ax.set_yticks(heights, [shorten(shift.column) for shift in shifts], **PLAIN_TEXT)
-        ax.set(xlim=(0, 1), ylim=(max(len(shifts), 1) - 0.4, -0.6))
-        ax.set_xlabel("Distance between the sources and the target")
+        ax = axes_or_new(ax, 9, 1.6 + 0.3 * len(shifts))
+        colors = [BLUE if shift.is_clear else GREY for shift in shifts]
+        self.bars_ = ax.barh(range(len(shifts)), [shift.distance for shift in shifts], color=colors)
         notes = [
             f"{shorten(s.group, 26)}: {s.source_share:.0%} -> {s.target_share:.0%}" for s in shifts
         ]
-        groups = ax.secondary_yaxis("right")
-        groups.set_ticks(heights, notes, **PLAIN_TEXT)
-        groups.spines["right"].set_visible(False)
-        for side in ax, groups:
-            side.tick_params(axis="y", length=0)
-        keys = {
-            "clear difference" if shift.is_clear else "could be chance": bar
-            for shift, bar in zip(shifts, self.bars_, strict=True)
-        }
-        add_legend(ax, list(keys.values()), list(keys), loc="lower right")
-        tidy(ax, "x")
+        label_rows(ax, [shorten(shift.column) for shift in shifts], notes)
+        ax.set(xlim=(0, 1), xlabel="Distance between the sources and the target")
+        bars = dict(zip(colors, self.bars_, strict=True))
+        meanings = ["clear difference" if color == BLUE else "could be chance" for color in bars]
+        add_legend(ax, list(bars.values()), meanings, loc="lower right")
         self.ax_, self.figure_ = ax, ax.figure
         return self

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from easyadapt._core import Domain, check_number, list_values, meta
+from easyadapt._core import Domain, check_number, list_values
 from easyadapt._core.meta import convention_of, fitted_steps, steps_of, takes_domains
-from easyadapt.model_selection._plotting import (
+from easyadapt._core.plotting import (
     BLACK,
     BLUE,
     GREY,
@@ -17,8 +17,8 @@ from easyadapt.model_selection._plotting import (
     RED,
     add_legend,
     import_pyplot,
+    label_rows,
     shorten,
-    tidy,
 )
 
 _UNREADABLE = re.compile("(^|: )(characters|shapes|vectors|tuned)__")
@@ -105,20 +105,31 @@ class TopFeaturesDisplay:
         """
         check_number("n_features", n_features, at_least=1, at_most=_MAX_FEATURES, integer=True)
         adapter, shared, specific = read_weights(estimator)
-        names = _read_names(estimator, feature_names, shared.shape[1])
+        n = shared.shape[1]
+        names = read_feature_names(estimator, n) if feature_names is None else feature_names
+        if (names := np.asarray(names)).shape != (n,):
+            raise ValueError(f"feature_names must hold one name for each of the {n} features.")
         if feature_names is None and hasattr(getattr(adapter, "preprocessor_", None), "texts"):
             # Pieces of words and the coordinates of sentence vectors tell a reader nothing.
             is_shown = np.array([not _UNREADABLE.search(name) for name in names])
             shared, specific = shared[:, is_shown], specific[..., is_shown]
             names = np.array([name.replace("words__", "", 1) for name in names[is_shown]], object)
-        classes = getattr(meta.fitted_steps(estimator)[-1], "classes_", None)
+        classes = getattr(fitted_steps(estimator)[-1], "classes_", None)
         weights, favoured, directions = _choose_class([shared, *specific], classes, class_label)
         merits = np.concatenate([weights[:1], _unmatched(weights[1:])])
         merits = np.abs(merits) if favoured is None else np.maximum(merits, 0)
 
         def top(blocks: dict[Domain, int]) -> list[tuple[str, float]]:
-            chosen = list(blocks.values())
-            return _top(weights[chosen], merits[chosen], names, list(blocks), favoured, n_features)
+            """The weights of most merit in these blocks, for any class; a feature once only."""
+            chosen, bars = list(blocks.values()), []
+            merit = merits[chosen].reshape(-1, len(names))
+            largest = np.argsort(-merit.max(axis=0), kind="stable")[:n_features]
+            for feature in largest[merit[:, largest].any(axis=0)]:
+                block, label = divmod(merit[:, feature].argmax(), weights.shape[1])
+                name = f"{names[feature]}" + (f" -> {favoured[label]}" if favoured else "")
+                name += f" ({list(blocks)[block]})" if len(blocks) > 1 else ""
+                bars.append((name, float(weights[chosen[block], label, feature])))
+            return sorted(bars, key=lambda bar: -bar[1])
 
         sources = {name: 1 + i for i, name in enumerate(adapter.domains_.tolist())}
         target = adapter.target_domain_
@@ -136,9 +147,7 @@ class TopFeaturesDisplay:
         """Draw on a matplotlib Axes for each panel, or in a new figure, and return the display."""
         n_bars = max(1, *map(len, self.panels.values()))
         if ax is None:
-            longest = max(
-                (len(name) for bars in self.panels.values() for name, _ in bars), default=0
-            )
+            longest = max([0, *(len(name) for bars in self.panels.values() for name, _ in bars)])
             size = (len(self.panels) * (2.8 + 0.07 * min(longest, 48)), 1.5 + 0.24 * n_bars)
             figure = import_pyplot().figure(figsize=size, layout="constrained")
             ax = figure.subplots(1, len(self.panels), sharex=True)
@@ -149,42 +158,21 @@ class TopFeaturesDisplay:
             )
         self.bars_, keys = {}, {}
         for panel, (title, bars) in zip(axes, self.panels.items(), strict=True):
-            heights, weights = range(len(bars)), [weight for _, weight in bars]
-            colors = [BLUE if weight > 0 else RED for weight in weights]
-            self.bars_[title] = panel.barh(heights, weights, color=colors)
-            keys.update(
-                {int(w > 0): bar for w, bar in zip(weights, self.bars_[title], strict=True)}
-            )
-            panel.set_yticks(heights, [shorten(name, 48) for name, _ in bars], **PLAIN_TEXT)
+            colors = [BLUE if weight > 0 else RED for _, weight in bars]
+            self.bars_[title] = panel.barh(range(len(bars)), [w for _, w in bars], color=colors)
+            keys.update(zip(colors, self.bars_[title], strict=True))
+            label_rows(panel, [shorten(name, 48) for name, _ in bars])
             panel.set(ylim=(n_bars - 0.4, -0.6), xlabel="Weight")
             panel.set_title(shorten(title, 40), **PLAIN_TEXT)
             panel.axvline(0, color=BLACK, linewidth=0.8)
-            panel.tick_params(axis="y", length=0)
-            panel.spines["left"].set_visible(False)
-            tidy(panel, "x")
             if not bars:
                 panel.text(0.5, 0.5, "none", color=GREY, ha="center", transform=panel.transAxes)
-        signs = sorted(keys)
-        below = {
-            "loc": "upper center",
-            "bbox_to_anchor": (0.5, 0),
-            "borderaxespad": 3.5,
-            "ncols": 2,
-        }
-        meanings = [shorten(self.directions[sign], 40) for sign in signs]
-        add_legend(axes[len(axes) // 2], [keys[sign] for sign in signs], meanings, **below)
+        shown = [color for color in (RED, BLUE) if color in keys]
+        meanings = [shorten(self.directions[color == BLUE], 40) for color in shown]
+        below = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 3.5}
+        add_legend(axes[len(axes) // 2], [keys[c] for c in shown], meanings, ncols=2, **below)
         self.ax_, self.figure_ = axes, axes[0].figure
         return self
-
-
-def _read_names(estimator: Any, given: Any, n_features: int) -> np.ndarray:
-    names = read_feature_names(estimator, n_features) if given is None else np.asarray(given)
-    if names.shape != (n_features,):
-        raise ValueError(
-            f"feature_names must hold one name for each of the {n_features} features; got shape "
-            f"{names.shape}."
-        )
-    return names
 
 
 def _check_among(name: str, value: Any, options: list[Any]) -> None:
@@ -211,8 +199,7 @@ def _choose_class(
         return signed, None, (f"towards {low!r}", f"towards {high!r}")
     if label is None:
         return weights, labels, ("", "towards the class named")
-    position = labels.index(label)
-    name = repr(labels[position])
+    name = repr(labels[position := labels.index(label)])
     return weights[:, [position]], None, (f"against {name}", f"towards {name}")
 
 
@@ -220,29 +207,6 @@ def _unmatched(specific: np.ndarray) -> np.ndarray:
     """Each domain's specific weights, less what the other domains have of them on average."""
     others = (specific.sum(axis=0) - specific) / max(len(specific) - 1, 1)
     return specific - np.clip(others, np.minimum(specific, 0), np.maximum(specific, 0))
-
-
-def _top(
-    weights: np.ndarray,
-    merits: np.ndarray,
-    names: np.ndarray,
-    domains: list[Any],
-    classes: list[Any] | None,
-    n: int,
-) -> list[tuple[str, float]]:
-    """Of weights (n_domains, n_classes, n_features), those of most merit; a feature once only."""
-    merits = merits.reshape(-1, len(names))
-    strongest, merit = merits.argmax(axis=0), merits.max(axis=0)
-    values = weights.reshape(merits.shape)[strongest, np.arange(len(names))]
-    largest = np.argsort(-merit, kind="stable")[:n]
-    bars = []
-    for feature in sorted(largest[merit[largest] > 0], key=lambda feature: -values[feature]):
-        domain, position = divmod(strongest[feature], weights.shape[1])
-        name = f"{names[feature]}" + (f" -> {classes[position]}" if classes else "")
-        bars.append(
-            (name + (f" ({domains[domain]})" if len(domains) > 1 else ""), float(values[feature]))
-        )
-    return bars
 
 
 def read_weights(estimator: Any) -> tuple[Any, np.ndarray, np.ndarray]:

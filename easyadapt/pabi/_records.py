@@ -1,7 +1,7 @@
 """What ``rank_sources`` returns."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
@@ -110,9 +110,6 @@ class SourceRanking(Report, Sequence[SourceScore]):
     def _title(self) -> str:
         labels = f"{self.n_target_labels} target labels"
         return f"Sources for {self.target_domain!r}, best first, from {labels}"
-
-    def _records(self) -> list[dict[str, Any]]:
-        return [asdict(source) for source in self.sources]
 
     def _tied_neighbours(self) -> list[tuple[Domain, Domain]]:
         return [(a.domain, b.domain) for a, b in pairwise(self.sources) if b.domain in a.tied_with]

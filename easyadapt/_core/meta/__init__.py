@@ -24,35 +24,33 @@ from easyadapt._core.meta._abilities import (
 )
 from easyadapt._core.meta._calls import call_for_classes, call_model, fit_model
 from easyadapt._core.meta._numbered import fit_classifier
-from easyadapt._core.meta._parameters import (
+from easyadapt._core.meta._parts import (
     CATEGORIES,
     INTERACTIONS,
     PER_COLUMN,
-    column_parameters,
-    configured,
-    find_parameters,
-    inverse_l2_penalty,
-    logistic_regression,
-    searched_values,
-    unfitted_copy,
-)
-from easyadapt._core.meta._parts import (
     adapts_source_model,
     check_predictor,
+    column_parameters,
+    configured,
     convention_for,
     convention_of,
     domains_for,
     final_step,
+    find_parameters,
     fitted_steps,
+    inverse_l2_penalty,
     is_estimator,
     library_of,
+    logistic_regression,
     only_domain,
     parts_of,
     reads_domains,
+    searched_values,
     steps_of,
     takes,
     takes_domains,
     task_of,
     tunes_itself,
+    unfitted_copy,
 )
 from easyadapt._core.meta._stand_ins import StandIn

@@ -17,8 +17,8 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEnc
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from easyadapt._core.meta._parameters import column_parameters
 from easyadapt._core.meta._parts import (
+    column_parameters,
     final_step,
     fitted_steps,
     is_estimator,

@@ -18,8 +18,7 @@ from easyadapt._core._containers import (
     is_frame,
     take_rows,
 )
-from easyadapt._core.meta._parameters import PER_COLUMN, column_parameters
-from easyadapt._core.meta._parts import library_of
+from easyadapt._core.meta._parts import PER_COLUMN, column_parameters, library_of, takes
 
 _EARLY_STOPPING = (
     *("early_stopping_rounds", "early_stopping_round", "early_stopping", "n_iter_no_change"),
@@ -57,17 +56,9 @@ def fit_booster(booster: Any, X: Any, y: Any, sample_weight: Any) -> None:
                     "columns. Give one for each, without the domain column."
                 )
     weights = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight)
-    if stops_early(booster):
-        try:
-            return _fit_with_validation(booster, X, y, weights)
-        except TypeError as error:  # a subclass may hold out rows itself
-            if "eval_set" not in str(error):
-                raise
-    booster.fit(X, y, **({} if sample_weight is None else {"sample_weight": weights}))
-    return None
-
-
-def _fit_with_validation(booster: Any, X: Any, y: np.ndarray, weights: np.ndarray) -> None:
+    if not (stops_early(booster) and takes(booster.fit, "eval_set")):  # a subclass may split itself
+        booster.fit(X, y, **({} if sample_weight is None else {"sample_weight": weights}))
+        return
     strata = y if is_classifier(booster) and y.ndim == 1 else np.zeros(len(y))
     order, held_out = np.random.default_rng(0).permutation(len(y)), np.zeros(len(y), bool)
     for stratum in np.unique(strata):  # a rare class keeps all of its rows

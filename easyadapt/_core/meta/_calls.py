@@ -30,8 +30,8 @@ from easyadapt._core._containers import as_array, as_rows, count_rows, take_rows
 from easyadapt._core._labels import read_labels
 from easyadapt._core.meta._abilities import takes_keywords, takes_unlabeled, takes_weights
 from easyadapt._core.meta._boosters import fit_booster, prepare_rows, stops_early
-from easyadapt._core.meta._parameters import column_parameters, searched_values
 from easyadapt._core.meta._parts import (
+    column_parameters,
     convention_of,
     final_step,
     fitted_steps,
@@ -41,6 +41,7 @@ from easyadapt._core.meta._parts import (
     parts_of,
     predictors_in,
     reads_domains,
+    searched_values,
     steps_of,
     takes,
     takes_domains,

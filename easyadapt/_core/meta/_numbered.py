@@ -11,8 +11,7 @@ from easyadapt._core._labels import find_labeled
 from easyadapt._core.meta._abilities import takes_weights
 from easyadapt._core.meta._boosters import counts_classes
 from easyadapt._core.meta._calls import call_model, fit_model
-from easyadapt._core.meta._parameters import find_parameters, unfitted_copy
-from easyadapt._core.meta._parts import parts_of
+from easyadapt._core.meta._parts import find_parameters, parts_of, unfitted_copy
 
 #: Rows of no weight that stand for a lacking class: one for each fold of an inner search.
 _N_FILLERS = 5

@@ -20,8 +20,7 @@ from sklearn.utils import Bunch, Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.validation import check_is_fitted
 
-from easyadapt._core.meta._parameters import unfitted_copy
-from easyadapt._core.meta._parts import parts_of, takes_domains
+from easyadapt._core.meta._parts import parts_of, takes_domains, unfitted_copy
 
 _RESPONSES = ("predict", "predict_proba", "predict_log_proba", "decision_function", "transform")
 

@@ -259,7 +259,8 @@ class AugmentingEstimator(MetaEstimatorMixin, LinearModel):
             if self._awaits_offset and weights[rows.labeled].any():
                 self.y_offset_, self._awaits_offset = mean_outcome(rows, weights), False
             outcomes: Iterable[np.ndarray] = [rows.y - self.y_offset_]
-            copy_labels, weights = np.zeros(1), weights * np.where(rows.labeled, 1, 2)
+            copy_labels: np.ndarray = np.zeros(1)
+            weights = weights * np.where(rows.labeled, 1, 2)
         else:
             outcomes = (rows.y == label for label in rows.classes) if is_split else [rows.y]
             copy_labels = np.arange(2) if is_split else rows.classes

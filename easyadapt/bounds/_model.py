@@ -228,7 +228,7 @@ def _read_objective(model: Any) -> tuple[float, Callable[[np.ndarray], np.ndarra
 
     The curvature is the largest c with A(z) − A(0) >= cz², where A is the cost of a disagreement z.
     """
-    if "EA" not in getattr(model, "_method_names", ()):
+    if isinstance(model, type) or "EA" not in getattr(model, "_method_names", ()):
         raise ValueError(
             f"No lambdas can be derived for {type(model).__name__}. Pass an EasyAdaptClassifier, "
             "EasyAdaptRegressor, CoRegularizedClassifier or CoRegularizedRegressor, or a Pipeline "

@@ -156,7 +156,7 @@ class TopFeaturesDisplay:
             raise ValueError(
                 f"ax must hold {len(self.panels)} Axes, one for each panel; got {len(axes)}."
             )
-        self.bars_, keys = {}, {}
+        self.bars_, keys = {}, dict[str, Any]()
         for panel, (title, bars) in zip(axes, self.panels.items(), strict=True):
             colors = [BLUE if weight > 0 else RED for _, weight in bars]
             self.bars_[title] = panel.barh(range(len(bars)), [w for _, w in bars], color=colors)

@@ -71,8 +71,8 @@ def fit_booster(booster: Any, X: Any, y: Any, sample_weight: Any) -> None:
     if (weights != 1).any():
         arguments["sample_weight"] = weights[train]
         names = {"xgboost": "sample_weight_eval_set", "lightgbm": "eval_sample_weight"}
-        if name := names.get(library_of(booster)):
-            arguments[name] = [weights[test]]
+        if keyword := names.get(library_of(booster)):
+            arguments[keyword] = [weights[test]]
     with warnings.catch_warnings():
         # LightGBM 4.7 prefers eval_y, but does not encode the classes in it.
         warnings.filterwarnings("ignore", "The argument 'eval_set' is deprecated")

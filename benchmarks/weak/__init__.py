@@ -1,0 +1,1 @@
+"""Learning from LLM, rule and crowd labels beside a hundred gold ones."""

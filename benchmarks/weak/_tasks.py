@@ -42,10 +42,14 @@ def draw(task: str, seed: int, n_gold: int = 100, *, data_home: Path | None = No
     n_given = min(2 * len(table) // 3, _MOST_GIVEN)
     given, tested = table.iloc[order[:n_given]], table.iloc[order[n_given:][:_MOST_TESTED]]
     X, y, X_test, y_test = (
-        part[column].to_numpy(dtype=object) for part in (given, tested) for column in ("text", "label")
+        part[column].to_numpy(dtype=object)
+        for part in (given, tested)
+        for column in ("text", "label")
     )
     weak, weak_test = (part.filter(like="weak_").reset_index(drop=True) for part in (given, tested))
-    return Split(X, np.where(np.arange(n_given) < n_gold, y, None), weak, y, X_test, y_test, weak_test)  # type: ignore[call-overload]
+    return Split(
+        X, np.where(np.arange(n_given) < n_gold, y, None), weak, y, X_test, y_test, weak_test
+    )  # type: ignore[call-overload]
 
 
 def majority_vote(weak: pd.DataFrame) -> np.ndarray:

@@ -58,6 +58,7 @@ from easyadapt._core._domains import (
 from easyadapt._core._export import find_head, read_weights
 from easyadapt._core._labels import (
     as_label_column,
+    check_classes,
     check_comparable,
     choose_positive,
     find_class,
@@ -112,3 +113,4 @@ from easyadapt._core._report import Report, choose_decimals, printable
 from easyadapt._core._rows import Rows, read_batch, read_rows, read_stacked
 from easyadapt._core._shares import match_class_shares, most_confident
 from easyadapt._core._stacking import stack_domains
+from easyadapt._core._weak_labels import WeakLabels, read_weak_labels

@@ -16,6 +16,7 @@ from easyadapt._core._columns import (
 )
 from easyadapt._core._containers import as_rows, count_rows, without_saved_index
 from easyadapt._core._domains import (
+    TARGET,
     encode_domains,
     find_domains,
     no_target_message,
@@ -33,6 +34,7 @@ from easyadapt._core._labels import (
     read_target_classes,
 )
 from easyadapt._core._names import Verbatim, verbatim
+from easyadapt._core._weak_labels import WeakLabels, read_weak_labels
 
 REGRESSOR = "a regressor, such as AutoAdaptRegressor"
 
@@ -55,6 +57,8 @@ class Rows:
     positive: Any = None  # of two classes, the one that F1 and its kin are about
     target_classes: np.ndarray | None = None  # if the sources' are yet to be mapped onto them
     source_predictions: np.ndarray | None = None  # what a source model says of each row
+    weak: WeakLabels | None = None
+    is_voted: bool = False  # weak labels stand in for most labels, so no error can be estimated
 
     @property
     def clusters(self) -> np.ndarray:
@@ -116,13 +120,22 @@ class Rows:
     def subset(self, selection: np.ndarray) -> "Rows":
         """The rows in a mask or at some positions, with the same domains and classes."""
         names = "codes", "labeled", "weights", "chosen", "groups", "times", "related"
-        per_row = {name: getattr(self, name) for name in (*names, "source_predictions")}
+        per_row = {name: getattr(self, name) for name in (*names, "source_predictions", "weak")}
         positions = np.arange(len(self.codes))[selection]
         return replace(
             self,
             y=self.labels_of(positions[self.labeled[positions]]),
             **{name: values[positions] for name, values in per_row.items() if values is not None},
         )
+
+    def with_majority_vote(self, classes: np.ndarray, heard: Any = True) -> "Rows":
+        """Label each unlabelled row by its weak labels, unless they tie or none names a class."""
+        counts = self.weak.count(classes, heard) if self.weak else np.zeros((len(self.codes), 2))
+        is_best = counts == counts.max(axis=1, keepdims=True)
+        labeled = self.labeled | ((is_best.sum(axis=1) == 1) & counts.any(axis=1))
+        y = classes[counts.argmax(axis=1)].astype(object)
+        y[self.labeled] = self.y
+        return replace(self, labeled=labeled, y=np.array(y[labeled].tolist()), weak=None)
 
     def without_labels(self, mask: np.ndarray) -> "Rows":
         labeled = self.labeled & ~mask
@@ -190,6 +203,7 @@ def read_rows(
     chosen: Any = None,
     groups: Any = None,
     times: Any = None,
+    weak_labels: Any = None,
     multi_label: bool = False,
     regressor: str = REGRESSOR,
     estimator: Any = None,
@@ -203,15 +217,19 @@ def read_rows(
     ``counts``, each row stands for that many rows of a set that is too large to pass.
 
     If the ``estimator`` has ``target_classes``, the domains need share no names. If it has a
-    ``source_model``, there may be no labels, or those of one class.
+    ``source_model``, or given ``weak_labels``, there may be no labels, or those of one class.
     """
     check_option("task", task, ("classification", "regression"))
     if n_rows == 0:
         raise ValueError("X has no rows (0 samples); at least one labelled row is needed.")
+    if weak_labels is not None:  # such rows often have no other domain, and may have no gold label
+        sample_domain = TARGET if sample_domain is None and target_domain is None else sample_domain
+        y = np.full(n_rows, np.nan) if y is None else y
     domains, target, codes = find_domains(
         sample_domain, n_rows, target_domain, warn=warn, counts=counts
     )
-    declared, needs_labels = read_target_classes(estimator), not hasattr(estimator, "source_model")
+    declared = read_target_classes(estimator)
+    needs_labels = weak_labels is None and not hasattr(estimator, "source_model")
     known: Any = () if declared is None else declared
     labeled, labels = read_labels(
         y,
@@ -235,7 +253,10 @@ def read_rows(
     # A search without metadata routing takes the domains under this name.
     groups = read_groups(groups, n_rows, unless=None if target is None else domains[codes])
     rows = Rows(domains, target, codes, labeled, labels, weights, classes, chosen)
-    rows = replace(rows, groups=groups, times=read_times(times, n_rows))
+    weak = read_weak_labels(
+        weak_labels, n_rows, classes if labels.ndim == 1 else None, unlabeled_label
+    )
+    rows = replace(rows, groups=groups, times=read_times(times, n_rows), weak=weak)
     _check_unlabeled_are_target(rows, counts)
     if classes is None:
         check_no_sentinel(labels)
@@ -262,7 +283,7 @@ def read_stacked(
 ) -> tuple[Any, Rows]:
     """For a function that tests on the target: ``X`` without its domain column, and its rows."""
     X, domains = split_domain_column(without_saved_index(as_rows(X)), domain_column, sample_domain)
-    if domains is None:
+    if domains is None and options.get("weak_labels") is None:
         raise ValueError(
             f"{needed_by} needs each row's domain: pass sample_domain= (to a search without "
             "metadata routing, groups=sample_domain), or set domain_column."

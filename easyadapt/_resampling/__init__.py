@@ -19,7 +19,7 @@ from easyadapt._resampling._folds import (
     target_folds,
     time_blocks,
 )
-from easyadapt._resampling._intervals import Residuals, natural_limits
+from easyadapt._resampling._intervals import Residuals, natural_limits, wilson_interval
 from easyadapt._resampling._out_of_fold import (
     check_responds,
     fit_clone,

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import ndtri
 
 from easyadapt._core import check_number
 from easyadapt._stored import stored_as
@@ -92,6 +93,16 @@ class Residuals:
             f"An interval with coverage={coverage} needs at least {n_needed} held-out target rows "
             f"that were labelled at random, not chosen, and fit had {had}. {fix}."
         )
+
+
+def wilson_interval(
+    proportion: float, n_rows: float, confidence: float = 0.9
+) -> tuple[float, float]:
+    """Wilson's score interval, for a proportion that is as certain as one of so many rows."""
+    extra = ndtri((1 + confidence) / 2) ** 2 / n_rows
+    reach = np.sqrt(extra * proportion * (1 - proportion) + extra**2 / 4)
+    low, high = np.clip((proportion + extra / 2 + np.array([-reach, reach])) / (1 + extra), 0, 1)
+    return float(low), float(high)
 
 
 def natural_limits(y: np.ndarray) -> tuple[float, float]:

@@ -47,6 +47,7 @@ def fit_clone(estimator: Any, X: Any, rows: Rows) -> Any:
         chosen=rows.chosen if rows.chosen.any() else None,
         groups=rows.groups,
         times=rows.times,
+        weak_labels=rows.weak and rows.weak.as_argument(),
     )
 
 
@@ -54,6 +55,11 @@ def with_classes_of(estimator: Any, X: Any, rows: Rows) -> Rows:
     """The rows with the classes that the estimator has once it is fitted on all of them."""
     part = meta.convention_of(estimator)
     if not hasattr(part, "target_classes"):
+        if rows.weak:
+            raise ValueError(
+                f"This {type(meta.final_step(estimator)).__name__} takes no weak_labels. Use "
+                "AutoAdaptClassifier, EnsembleAdaptClassifier or ModelAdaptClassifier."
+            )
         return rows
     if hasattr(part, "source_model") and part.target_classes is None:
         # That model may know classes that no label shows.

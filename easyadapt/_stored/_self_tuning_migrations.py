@@ -7,6 +7,7 @@ from easyadapt._stored._parts import PART, Migrations, State, part
 
 def _auto_adapt(state: State) -> None:
     if "_weights" in state:
+        state |= {"labelers_": []} if "classes_" in state else {}
         state["_predictor"] = part(
             "linear predictor",
             features=state.pop("preprocessor_"),
@@ -20,6 +21,7 @@ def _auto_adapt(state: State) -> None:
 def _ensemble_adapt(state: State) -> None:
     if "decisions_" not in state:
         return
+    state |= {"labelers_": []} if "classes_" in state else {}
     passed, domain_column = state.pop("_passed", None), state.pop("_named_domain", None)
     state["_predictor"] = part(
         "table predictor",

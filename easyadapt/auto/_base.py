@@ -35,11 +35,13 @@ from easyadapt.auto._stacking import (
     Stack,
     TrainingSet,
     defaults,
+    describe_labelers,
     explain,
     fit_stack,
     list_candidates,
     mix_with_sources_alone,
     read_class_prior,
+    vote_for_lack_of_gold,
     workers,
 )
 
@@ -47,7 +49,9 @@ from easyadapt.auto._stacking import (
 class SelfTuning(ScoringModel):
     """Fits a stack of the members that a backend offers, and keeps the predictor that it builds."""
 
-    __metadata_request__fit: ClassVar = {"chosen": True, "groups": True, "times": True}
+    __metadata_request__fit: ClassVar = dict.fromkeys(
+        ("chosen", "groups", "times", "weak_labels"), True
+    )
     _method_names = ("auto",)
 
     encoder: Any
@@ -72,6 +76,7 @@ class SelfTuning(ScoringModel):
         chosen: Any = None,
         groups: Any = None,
         times: Any = None,
+        weak_labels: Any = None,
     ) -> Any:
         """Choose and fit a model for the target.
 
@@ -93,15 +98,29 @@ class SelfTuning(ScoringModel):
         times : array-like of shape (n_samples,), default=None
             Each row's date or place in order. Estimates then hold for later rows. For both, and
             what is found without them, see :ref:`related-rows`.
+        weak_labels : array-like of shape (n_samples,) or (n_samples, n_labelers), default=None
+            For a classifier: imperfect labels from LLMs, rules or a crowd, a column for each, with
+            a missing value where one abstains. ``y`` then holds the gold labels only. Give the gold
+            rows their weak labels too, which is how each labeller's errors are learnt.
 
         Returns
         -------
         self
         """
         with self._unfitted_on_failure():
-            per_row = {"chosen": chosen, "groups": groups, "times": times}
+            per_row = {
+                "chosen": chosen,
+                "groups": groups,
+                "times": times,
+                "weak_labels": weak_labels,
+            }
             X, rows = self._read_rows(X, y, sample_domain, sample_weight=sample_weight, **per_row)
+            labelers, notes = describe_labelers(rows)
+            rows, on_the_vote = vote_for_lack_of_gold(rows, read_target_classes(self))
             self._fit_rows(X, rows)
+        self.decisions_[:0] = notes + on_the_vote
+        if is_classifier(self):
+            self.labelers_ = labelers
         return self
 
     def _fit_rows(self, X: Any, rows: Rows) -> None:
@@ -275,11 +294,12 @@ def _usable_rows(X: Any, rows: Rows) -> tuple[Any, Rows, list[str]]:
 
 def _warn(stack: Stack) -> None:
     rows = stack.cv.rows
-    if stack.shift and stack.shift.is_shifted:
+    if stack.shift and stack.shift.is_shifted and not rows.is_voted:
         warnings.warn(
             "The unlabelled rows seem to have other class proportions (pool_shares_) than the "
-            "model is fitted for (class_prior_), and were treated accordingly. If new rows "
-            "will be like the unlabelled ones, give their proportions as class_prior=."
+            "model is fitted for (class_prior_), and were treated accordingly."
+            + " If new rows will be like the unlabelled ones, give their proportions as class_prior=."
+            * stack.shift.is_clear
             + " Choosing rows from a small set can cause this, and calls for no change."
             * bool(rows.chosen.any()),
             stacklevel=4,

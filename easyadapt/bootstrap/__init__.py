@@ -1,6 +1,7 @@
 """Learn from weak labels: partial, noisy, coarse, or known only through constraints."""
 
 from easyadapt.bootstrap._classifier import CWBPPClassifier
+from easyadapt.bootstrap._learner import log_posterior as log_posterior
 from easyadapt.bootstrap._priors import (
     coarse_prior,
     detection_prior,

@@ -240,7 +240,7 @@ class CWBPPClassifier(MetaEstimatorMixin, ClassifierMixin, DomainEstimator):
         X_weak = take_rows(X, weak)
         gold = np.where(weak, -1, prior.argmax(axis=1))
         inferred, taught, weights = gold, gold, rows.weights
-        model = fit_learner(learner, X, taught, weights, domains, classes)
+        model = fit_learner(learner, X, taught, weights, domains, classes, weak)
         history: list[dict[str, Any]] = []
         for number in range(1, self.n_rounds + 1 if counted.any() else 0):
             probabilities = np.ones_like(prior)  # the priors of gold rows are one-hot
@@ -264,7 +264,7 @@ class CWBPPClassifier(MetaEstimatorMixin, ClassifierMixin, DomainEstimator):
             weights = np.where(used, confidence * weak_weights, rows.weights)
             if np.array_equal(taught, previous[0]) and np.array_equal(weights, previous[1]):
                 break
-            model = fit_learner(learner, X, taught, weights, domains, classes)
+            model = fit_learner(learner, X, taught, weights, domains, classes, weak)
             totals = np.bincount(labels, weak_weights, len(classes))
             history.append(
                 {

@@ -6,7 +6,13 @@ import numpy as np
 from scipy.special import softmax
 
 from easyadapt._core import DomainReader, count_rows, list_values, match_class_shares, take_rows
-from easyadapt._core.meta import call_for_classes, fit_classifier, parts_of, takes_unlabeled
+from easyadapt._core.meta import (
+    call_for_classes,
+    fit_classifier,
+    parts_of,
+    takes_unlabeled,
+    tunes_itself,
+)
 from easyadapt.bootstrap._sequences import BioChain
 
 _CONVENTION_DEFAULTS = {"target_domain": None, "unlabeled_label": None, "handle_unknown": "error"}
@@ -42,8 +48,12 @@ def fit_learner(
     weights: np.ndarray,
     domains: np.ndarray | None,
     classes: np.ndarray,
+    is_inferred: np.ndarray,
 ) -> Any:
-    """Fit a clone to the labels ``classes[columns]``, where -1 is none; ``None`` for one class."""
+    """Fit a clone to the labels ``classes[columns]``, where -1 is none; ``None`` for one class.
+
+    A learner that estimates its errors is told that the inferred labels are no random sample.
+    """
     labeled = columns >= 0
     if len(np.unique(columns[labeled & (weights > 0)])) < 2:
         return None
@@ -53,8 +63,14 @@ def fit_learner(
             y = np.where(labeled, y.astype(object), np.array(None))
         else:
             X, y, weights = take_rows(X, labeled), y[labeled], weights[labeled]
-            domains = None if domains is None else domains[labeled]
-    return fit_classifier(learner, X, y, classes, sample_domain=domains, sample_weight=weights)
+            domains, is_inferred = (
+                None if domains is None else domains[labeled],
+                is_inferred[labeled],
+            )
+    chosen = is_inferred if tunes_itself(learner) else None
+    return fit_classifier(
+        learner, X, y, classes, sample_domain=domains, sample_weight=weights, chosen=chosen
+    )
 
 
 def class_probabilities(
@@ -67,6 +83,19 @@ def class_probabilities(
     return probabilities if met is None else np.where(met, met.mean() * probabilities, 1 / len(met))
 
 
+def log_posterior(
+    probabilities: np.ndarray,
+    prior: np.ndarray,
+    rule: str,
+    shares: np.ndarray | None,
+    weights: np.ndarray,
+) -> np.ndarray:
+    """CWBPP's inference, up to a constant for each row: the model's beliefs with the prior's."""
+    with np.errstate(divide="ignore"):
+        scores = np.log(RULES[rule](np.maximum(probabilities, LEAST_PROBABILITY), prior))
+    return scores if shares is None else scores + match_class_shares(scores, shares, weights)
+
+
 def infer_labels(
     probabilities: np.ndarray,
     prior: np.ndarray,
@@ -77,20 +106,16 @@ def infer_labels(
     chain: BioChain | None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each row's class column and its confidence. ``weights`` count towards the shares."""
-    evidence = RULES[rule](np.maximum(probabilities, LEAST_PROBABILITY), prior)
-    with np.errstate(divide="ignore"):
-        log_scores = np.log(evidence)
-    if shares is not None:
-        log_scores += match_class_shares(log_scores, shares, weights)
+    log_scores = log_posterior(probabilities, prior, rule, shares, weights)
     if chain is None:
         labels = log_scores.argmax(axis=1)
     else:
         labels, log_scores = chain.viterbi(log_scores), chain.log_marginals(log_scores)
     chosen = np.arange(len(labels)), labels
-    confidence = (softmax(log_scores, axis=1) if rule == "product" else evidence)[chosen]
+    confidence = softmax(log_scores, axis=1) if rule == "product" else _sum(probabilities, prior)
     # A tie is broken by the order of the classes, which is nothing to learn from.
     tied = (log_scores == log_scores[chosen][:, None]).sum(axis=1) > 1
-    return labels, np.where(tied, 0.0, confidence)
+    return labels, np.where(tied, 0.0, confidence[chosen])
 
 
 def _product(p: np.ndarray, q: np.ndarray) -> np.ndarray:

@@ -35,6 +35,7 @@ def flag_threshold(
     chosen: Any = None,
     groups: Any = None,
     times: Any = None,
+    weak_labels: Any = None,
     n_jobs: int | None = None,
 ) -> "FlagThreshold":
     """Find the probability from which to flag rows of one class, such as fraud, for a person.
@@ -47,7 +48,7 @@ def flag_threshold(
 
     Parameters
     ----------
-    model, X, y, sample_domain, chosen, groups, times, n_jobs
+    model, X, y, sample_domain, chosen, groups, times, weak_labels, n_jobs
         As in :func:`review_threshold`.
     pos_label : str or number
         The class to find. With several labels per row, the position of its column in ``y``.
@@ -80,7 +81,7 @@ def flag_threshold(
     promised, wanted = ("precision", precision) if recall is None else ("recall", recall)
     check_number(promised, wanted, above=0, below=1)
     check_number("confidence", confidence, above=0, below=1)
-    per_row = {"chosen": chosen, "groups": groups, "times": times}
+    per_row = {"chosen": chosen, "groups": groups, "times": times, "weak_labels": weak_labels}
     rows = read_for("flag_threshold", model, X, y, sample_domain, **per_row)
     column = find_class("pos_label", pos_label, np.asarray(rows.classes))
     return make_flags(HeldOut.predict(model, X, rows, n_jobs), column, promised, wanted, confidence)  # type: ignore[arg-type]

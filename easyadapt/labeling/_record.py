@@ -24,6 +24,7 @@ def review_threshold(
     chosen: Any = None,
     groups: Any = None,
     times: Any = None,
+    weak_labels: Any = None,
     n_jobs: int | None = None,
 ) -> "ReviewThreshold":
     """Find the probability above which predictions are accurate enough to act on unreviewed.
@@ -50,6 +51,9 @@ def review_threshold(
         The rows whose labels a model asked for. They train, but are no evidence.
     groups, times : array-like of shape (n_samples,), default=None
         See :ref:`related-rows`. The guarantee is then for new groups, or for later rows.
+    weak_labels : array-like of shape (n_samples,) or (n_samples, n_labelers), default=None
+        Imperfect labels for a self-tuning classifier to learn from, missing where a labeller
+        abstains. Only the gold labels in ``y`` are ever tested.
     n_jobs : int, default=None
         Number of folds fitted in parallel.
 
@@ -71,7 +75,7 @@ def review_threshold(
     """
     check_number("accuracy", accuracy, above=0, below=1)
     check_number("confidence", confidence, above=0, below=1)
-    per_row = {"chosen": chosen, "groups": groups, "times": times}
+    per_row = {"chosen": chosen, "groups": groups, "times": times, "weak_labels": weak_labels}
     rows = read_for("review_threshold", model, X, y, sample_domain, **per_row)
     return make_record(HeldOut.predict(model, X, rows, n_jobs), accuracy, confidence)
 

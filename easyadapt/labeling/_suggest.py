@@ -14,6 +14,7 @@ from easyadapt._core import (
     count_rows,
     meta,
     read_groups,
+    read_weak_labels,
     take_rows,
 )
 from easyadapt._resampling import find_equal_rows
@@ -28,6 +29,8 @@ _CERTAINTY_OF_THE_MEDIAN = 4.0
 _POWER_IN_WEIGHT, _POWER_IN_APPEAL = 0.5, 2.0
 #: How much more a fully disputed row appeals, as a logarithm. For numbers it is the only sign.
 _DISAGREEMENT_ON_CLASS, _DISAGREEMENT_ON_NUMBER = 0.5, 4.0
+#: A margin shrinks by this share if every labeller disputes the prediction.
+_DOUBT_OF_A_DISPUTE = 0.7
 #: What a row's label is worth to the row itself, beside 1 for another that is just like it.
 _SELF_WEIGHT = 0.1
 
@@ -40,6 +43,7 @@ def suggest_labels(
     labeled: Any = None,
     sample_domain: Any = None,
     groups: Any = None,
+    weak_labels: Any = None,
 ) -> np.ndarray:
     """Return the positions of the ``n`` rows of ``X`` whose labels would teach the model most.
 
@@ -65,6 +69,8 @@ def suggest_labels(
         Domain of each row; the target by default.
     groups : array-like of shape (n_samples,), default=None
         Each row's person, order or ticket. The groups with the fewest picks and labels go first.
+    weak_labels : array-like of shape (n_samples,) or (n_samples, n_labelers), default=None
+        Imperfect labels for the same rows. Where they dispute the model, a row is less certain.
 
     Returns
     -------
@@ -104,6 +110,12 @@ def suggest_labels(
     margins = None
     if is_classifier(model):
         margins = score_margins(model, *(part(candidates) if len(known) else (X, sample_domain)))
+    classes = getattr(model, "classes_", None)
+    if weak := read_weak_labels(weak_labels, count_rows(X), classes, None):
+        votes = weak.count(np.asarray(classes))[candidates]
+        agrees = meta.call_model(model, "predict", *part(candidates))[:, None] == classes
+        disputed = np.sum(votes * ~agrees, axis=1) / np.maximum(votes.sum(axis=1), 1)
+        margins = margins * (1 - _DOUBT_OF_A_DISPUTE * disputed)
     listed, weights, self_weights = _shortlist(X, candidates, known, margins, int(n))
     certainty = np.zeros(len(listed)) if margins is None else _certainty(margins, listed)
     stakes = np.exp(-np.minimum(_POWER_IN_WEIGHT * certainty, 15)) * [weights, self_weights]

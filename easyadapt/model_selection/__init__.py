@@ -3,6 +3,7 @@
 from easyadapt.model_selection._compare import compare_methods
 from easyadapt.model_selection._comparison import MethodComparison, MethodScore
 from easyadapt.model_selection._displays import MethodComparisonDisplay, TargetLearningCurveDisplay
+from easyadapt.model_selection._estimate import TargetEstimate, estimate_target
 from easyadapt.model_selection._learning_curve import TargetLearningCurve, target_learning_curve
 from easyadapt.model_selection._scoring import make_domain_scorer
 from easyadapt.model_selection._shifts import (
@@ -22,6 +23,7 @@ __all__ = [
     "MethodComparison",
     "MethodComparisonDisplay",
     "MethodScore",
+    "TargetEstimate",
     "TargetKFold",
     "TargetLearningCurve",
     "TargetLearningCurveDisplay",
@@ -29,6 +31,7 @@ __all__ = [
     "column_shifts",
     "compare_methods",
     "cross_val_predict_target",
+    "estimate_target",
     "make_domain_scorer",
     "target_learning_curve",
 ]

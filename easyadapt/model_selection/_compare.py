@@ -9,7 +9,7 @@ from easyadapt._core import Domain, check_number, check_option, choose_decimals,
 from easyadapt.model_selection._comparison import MethodComparison
 from easyadapt.model_selection._evaluation import evaluate
 from easyadapt.model_selection._experiment import read_experiment
-from easyadapt.model_selection._methods import CONSTANT
+from easyadapt.model_selection._methods import CONSTANT, GOLD_ONLY
 
 
 def compare_methods(
@@ -27,6 +27,7 @@ def compare_methods(
     chosen: Any = None,
     groups: Any = None,
     times: Any = None,
+    weak_labels: Any = None,
     target_domain: Domain | None = None,
     domain_column: str | int | None = None,
     unlabeled_label: Any = None,
@@ -80,6 +81,9 @@ def compare_methods(
         and the flag goes to each estimator that takes it.
     groups, times : array-like of shape (n_samples,), default=None
         See :ref:`related-rows`. The intervals count a group's rows as related evidence.
+    weak_labels : array-like of shape (n_samples,) or (n_samples, n_labelers), default=None
+        Imperfect labels for a self-tuning classifier to learn from, missing where a labeller
+        abstains. Only the gold labels in ``y`` are ever tested.
     target_domain, domain_column, unlabeled_label
         See :ref:`convention-parameters`. The column is removed before the first step.
     random_state : int, RandomState instance or None, default=0
@@ -136,6 +140,7 @@ def compare_methods(
         chosen=chosen,
         groups=groups,
         times=times,
+        weak_labels=weak_labels,
         random_state=random_state,
         target_domain=target_domain,
         domain_column=domain_column,
@@ -148,6 +153,7 @@ def compare_methods(
     ran = [name for name, outcome in outcomes.items() if not isinstance(outcome, str)]
     if reference is None:
         usual = "target only" if experiment.maps_labels else "pooled"
+        usual = GOLD_ONLY if GOLD_ONLY in ran else usual
         reference = usual if usual in ran else ran[0]
     if reference not in ran:
         raise ValueError(

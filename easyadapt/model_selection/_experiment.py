@@ -89,7 +89,7 @@ def read_experiment(
         estimator=last,
         **options,
     )
-    if not (rows.n_sources or meta.adapts_source_model(last)):
+    if not (rows.n_sources or rows.weak or meta.adapts_source_model(last)):
         raise ValueError(
             f"All rows are in the target {rows.target!r}, so there is nothing to adapt from. "
             "Check the domains."
@@ -120,7 +120,7 @@ def read_experiment(
 
     inner_steps, last = last._split_steps()
     steps = [meta.configured(step, seed) for step in steps + inner_steps]
-    methods = default_methods(last, X, usual_methods) if methods is None else methods
+    methods = default_methods(last, X, rows, usual_methods) if methods is None else methods
     maps_labels = False
     if mapped is not None and rows.n_sources:
         maps_labels = not set(np.asarray(mapped.classes)) <= set(rows.labels_of(~rows.is_target))

@@ -38,6 +38,7 @@ def target_learning_curve(
     chosen: Any = None,
     groups: Any = None,
     times: Any = None,
+    weak_labels: Any = None,
     target_domain: Domain | None = None,
     domain_column: str | int | None = None,
     unlabeled_label: Any = None,
@@ -68,6 +69,9 @@ def target_learning_curve(
         never tested; ``n_labels`` counts the random labels beside them.
     groups, times : array-like of shape (n_samples,), default=None
         See :ref:`related-rows`. The intervals count a group's rows as related evidence.
+    weak_labels : array-like of shape (n_samples,) or (n_samples, n_labelers), default=None
+        Imperfect labels for a self-tuning classifier to learn from, missing where a labeller
+        abstains. Only the gold labels in ``y`` are ever tested.
     target_domain, domain_column, unlabeled_label
         See :ref:`convention-parameters`.
 
@@ -101,6 +105,7 @@ def target_learning_curve(
         chosen=chosen,
         groups=groups,
         times=times,
+        weak_labels=weak_labels,
         random_state=random_state,
         target_domain=target_domain,
         domain_column=domain_column,

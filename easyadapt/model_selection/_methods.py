@@ -17,10 +17,12 @@ from easyadapt.model_selection._rivals import (
     Boosting,
     Calibrated,
     Constant,
+    GoldOnly,
     OnTargetRows,
     PerLabel,
     SourceModelAlone,
     TargetAlone,
+    WithVotes,
     obstacle_to_boosting,
 )
 from easyadapt.model_selection._scoring import Metric
@@ -35,11 +37,15 @@ _BASELINES: dict[str, Any] = {
 }
 _STANDARD = (*_BASELINES, "EA", "EA++", "auto")
 CONSTANT, BALANCED, BOOSTING = "constant", "class-balanced pooling", "pooled boosting"
-METHODS = (*_STANDARD, CONSTANT, BALANCED, BOOSTING)
+GOLD_ONLY = "gold only"
+METHODS = (*_STANDARD, GOLD_ONLY, CONSTANT, BALANCED, BOOSTING)
 
 
-def default_methods(last: Any, X: Any, usual: Sequence[str] | None) -> Sequence[str]:
+def default_methods(last: Any, X: Any, rows: Rows, usual: Sequence[str] | None) -> Sequence[str]:
     """The ``usual`` ones, or the papers' and, for a self-tuning estimator, the rivals that suit."""
+    if rows.weak:
+        has_source = rows.n_sources or meta.adapts_source_model(last)
+        return [*["source only"] * bool(has_source), GOLD_ONLY, "pooled", "auto", CONSTANT]
     if meta.adapts_source_model(last):
         return ["source only", "target only", "auto", CONSTANT]
     if usual or not meta.tunes_itself(last):
@@ -165,6 +171,10 @@ def _standard_method(name: str, last: Any, rows: Rows) -> Any:
     learner_name = type(meta.final_step(learner)).__name__
     if name == "auto":
         return model or (AutoAdaptClassifier if classifies else AutoAdaptRegressor)()
+    if name == GOLD_ONLY:
+        return GoldOnly(_standard_method("auto", last, rows))
+    if name == "pooled" and rows.weak:
+        return WithVotes(model or Pooled(learner))
     if meta.adapts_source_model(last) and name != CONSTANT:
         kind = {"source only": SourceModelAlone, "target only": TargetAlone}.get(name)
         return kind(last) if kind else "it needs the sources' rows"

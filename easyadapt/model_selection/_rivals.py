@@ -101,6 +101,23 @@ def obstacle_to_boosting(X: Any) -> str | None:
     return None
 
 
+class GoldOnly(_Derived):
+    def _fit(self, X: Any, rows: Rows) -> None:
+        self.model_ = fit_clone(self.estimator, X, replace(rows, weak=None))
+        self.classes_ = self.model_.classes_
+
+
+class WithVotes(_Derived):
+    """The weak labels' majority stands in wherever a gold label is missing."""
+
+    def fit(self, X: Any, *, rows: Rows) -> "_Derived":
+        self.model_ = fit_clone(
+            self.estimator, X, rows.with_majority_vote(np.asarray(rows.classes))
+        )
+        self.classes_ = self.model_.classes_
+        return self
+
+
 class OnTargetRows(_Derived):
     """An adapter of a source model, among methods that also get the sources' rows."""
 

@@ -31,6 +31,7 @@ def cross_val_predict_target(
     chosen: Any = None,
     groups: Any = None,
     times: Any = None,
+    weak_labels: Any = None,
     n_jobs: int | None = None,
 ) -> tuple[np.ndarray, Any]:
     """Predict each labelled target row with a model that did not train on it.
@@ -51,6 +52,9 @@ def cross_val_predict_target(
         The rows whose labels a model asked for. They train in every fold and are not predicted.
     groups, times : array-like of shape (n_samples,), default=None
         See :ref:`related-rows`. With ``times``, the earliest rows are not predicted.
+    weak_labels : array-like of shape (n_samples,) or (n_samples, n_labelers), default=None
+        Imperfect labels for a self-tuning classifier to learn from, missing where a labeller
+        abstains. Only the gold labels in ``y`` are ever tested.
     n_jobs : int, default=None
         Number of folds fitted in parallel.
 
@@ -81,7 +85,7 @@ def cross_val_predict_target(
     sample_domain = meta.domains_for(estimator, X, sample_domain)
     task, convention = meta.task_of(estimator), meta.convention_for(estimator, sample_domain)
     per_row = {"sample_weight": sample_weight, "chosen": chosen, "groups": groups, "times": times}
-    per_row["estimator"] = meta.convention_of(estimator)
+    per_row |= {"weak_labels": weak_labels, "estimator": meta.convention_of(estimator)}
     if isinstance(cv, TargetKFold):
         cv = cv._completed(task, **convention)
         rows = cv._read(X, y, sample_domain, **per_row)

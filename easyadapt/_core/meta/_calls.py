@@ -81,7 +81,7 @@ def fit_model(
 ) -> Any:
     """Fit in place. Weights go to learners, and the rest to each part that takes it.
 
-    ``more`` may hold ``chosen``, ``groups`` and ``times``.
+    ``more`` may hold ``chosen``, ``groups``, ``times`` and ``weak_labels``.
     """
     last = final_step(estimator)
     if sample_weight is not None and np.all(np.asarray(sample_weight) == 1):
@@ -96,9 +96,10 @@ def fit_model(
     metadata = {name: value for name, value in given.items() if value is not None}
     # Addressing steps by name needs no set_fit_request calls on the user's objects.
     with config_context(enable_metadata_routing=False), ExitStack() as undo:
-        if more and is_search(last) and _splitter_takes(last, "chosen"):
+        of_folds = {name: value for name, value in more.items() if name != "weak_labels"}
+        if of_folds and is_search(last) and _splitter_takes(last, "chosen"):
             undo.callback(setattr, last, "cv", last.cv)  # a search passes it only the groups
-            last.cv = list(last.cv.split(X, y, sample_domain=sample_domain, **more))
+            last.cv = list(last.cv.split(X, y, sample_domain=sample_domain, **of_folds))
         is_booster = library_of(last) and (
             last is estimator or stops_early(last) or column_parameters(last)
         )

@@ -23,6 +23,8 @@ _REGULARISATION = {"C": _C, "domain_scale": _DOMAIN_SCALES}
 _FEW_TERMS, _MANY_WORDS = 50, 110
 #: With more columns, the solver's passes are cheaper than a factorisation.
 _MOST_COLUMNS, _MOST_EMBEDDINGS = 1200, 2048
+#: Useful weak labels make a member so many times as likely to be the best.
+_WEAK = 4.0
 #: The solver fits this many outputs at the price of one.
 _CHEAP_OUTPUTS = 16
 
@@ -45,8 +47,11 @@ def list_linear_families(
         grid = Grid({"C": _C[5:9], "n_epochs": [0, 2, 4]}, patience=0.5)
         prior = sum(family.prior for family in families)
         name, member = "fine-tuned network", TunedNetwork(sources)
-        families.append(Family(name, member, tuned, prior, 1.3, grid, keeps_best_only=True))
-    return [replace(family, self_trained_share=share) for family in families]
+        families.append(Family(name, member, tuned, prior, 1.3, grid, is_expensive=True))
+    return [
+        replace(family, self_trained_share=share, weak_prior=_WEAK * family.prior)
+        for family in families
+    ]
 
 
 def _on_sparse(view: View, sources: tuple[int, ...]) -> list[Family]:

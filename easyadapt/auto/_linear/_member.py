@@ -96,6 +96,8 @@ def solve_roughly(
     from easyadapt._solver import fit_linear
 
     outcomes, offset = outcomes_of(y[rows.labeled], rows.classes), 0.0
+    if is_soft := y.dtype.kind == "f" and y.ndim == 2:  # the expected ±1 of each class
+        outcomes = (2 * y[:, -rows.n_outputs :] - 1).astype(np.float32)
     if rows.classes is None and costs[rows.labeled].any():
         offset = float(np.average(outcomes[:, 0], weights=costs[rows.labeled]))
     # The errors of many outputs average out, and their passes are expensive.
@@ -113,7 +115,7 @@ def solve_roughly(
         # Dividing keeps a hypothesis as free as it was, so that the scale sets only the sharing.
         costs / (1 + domain_scale**2),
         domain_scales=np.full(len(rows.domains), float(domain_scale)),
-        loss="squared" if rows.classes is None else "squared_hinge",
+        loss="squared" if rows.classes is None or is_soft else "squared_hinge",
         feature_scales=scales,
         tol=tol,
         max_iter=_MAX_ITER,

@@ -88,7 +88,7 @@ def discount_weak_features(cv: CrossValidation, families: Sequence[Family]) -> l
     ratios = np.bincount(kinds, earned / earned.sum()) / np.bincount(kinds, priors / priors.sum())
     factors = np.clip(ratios / _ENOUGH_ON_SOURCES, 0.1, 1)[kinds] ** 2
     return [
-        replace(family, prior=family.prior * factor, prior_sd=family.prior_sd + 1 - factor)
+        replace(family.scaled(factor), prior_sd=family.prior_sd + 1 - factor)
         for family, factor in zip(families, factors.tolist(), strict=True)
     ] + exempt
 
@@ -111,4 +111,4 @@ def discount_misled_network(cv: CrossValidation, family: Family) -> Family:
     )
     if loss <= by_chance:
         return family
-    return replace(family, prior=_PRIOR_OF_A_MISLED_NETWORK * family.prior)
+    return family.scaled(_PRIOR_OF_A_MISLED_NETWORK)

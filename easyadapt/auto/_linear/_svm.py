@@ -39,8 +39,9 @@ class SupportVectorMachine(LinearMember):
         scales: Any = self._scales(data, labels.y, weights)
         if labels.has_pseudo_labels:
             rows = replace(rows, labeled=np.ones_like(rows.labeled))
-        costs = self.C * weights
-        if labels.y.ndim == 2:
+        labels = labels.soft or labels
+        costs = self.C * self.row_weights(labels)
+        if rows.is_multilabel:
             # A label's few rows weigh half as much as all the others, and the target's count most.
             positive = 0.5 / _label_shares(labels.y, weights)
             costs = costs * np.where(rows.labeled_target, 0.9, 0.3)

@@ -95,7 +95,7 @@ class PretrainedLinearBackend:
             families.append(Family(name, OnSourceErrors(), view, trust, grid=Grid(grid)))
         factor = 2 * trust / sum(family.prior for family in linear)
         return families + [
-            replace(f, grid=Grid(), follows_sources=False, prior=factor * f.prior, prior_sd=1.3)
+            replace(f.scaled(factor), grid=Grid(), follows_sources=False, prior_sd=1.3)
             for f in linear
         ]
 
@@ -157,9 +157,17 @@ class PretrainedTableBackend:
         shared, (first, *rest) = fit_table_families(table, is_category, cv, *others)
         parameters = first.member.get_params() | {"learners": None}
         member = CorrectedSource(**parameters, is_same=self.source.same_names(cv.rows.classes))
-        of_target, trust = [replace(first, name="models of the target's rows"), *rest], _trust(cv)
+        of_target, trust = (
+            [replace(first, name="models of the target's rows", weak_prior=0.0), *rest],
+            _trust(cv),
+        )
         return shared, [
-            Family("source model corrected for the target", member, first.data),
+            Family(
+                "source model corrected for the target",
+                member,
+                first.data,
+                weak_prior=first.weak_prior,
+            ),
             *(replace(f, prior=0.2 * trust * f.prior, prior_sd=2 * trust) for f in of_target),
         ]
 

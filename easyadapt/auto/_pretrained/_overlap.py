@@ -21,7 +21,7 @@ def check_no_overlap(rows: Rows) -> None:
     surer of one class and less sure of another.
     """
     proba, tested, unlabeled = np.asarray(rows.source_predictions), rows.testable, ~rows.labeled
-    if rows.classes is None or not (tested.any() and unlabeled.any()):
+    if rows.classes is None or rows.is_voted or not (tested.any() and unlabeled.any()):
         return
     predicted, confidence = proba.argmax(axis=1), proba.max(axis=1).round(9)
     ranks, n_right, evidence = np.zeros(len(proba)), 0, []

@@ -11,6 +11,11 @@ from easyadapt.auto._stacking._backend import Backend, Predictor, TrainingSet, m
 from easyadapt.auto._stacking._blend import blend, stack_scores
 from easyadapt.auto._stacking._cross_validation import CrossValidation, workers
 from easyadapt.auto._stacking._label_mapping import describe_mapping, learn_mapping, scale_of_scores
+from easyadapt.auto._stacking._label_model import (
+    describe_labelers,
+    vote_for_lack_of_gold,
+    weak_log_likelihood,
+)
 from easyadapt.auto._stacking._label_shift import LabelShift
 from easyadapt.auto._stacking._member import Family, Grid, Labels, Member, Selection, outcomes_of
 from easyadapt.auto._stacking._outliers import find_extreme_outcomes, find_outliers

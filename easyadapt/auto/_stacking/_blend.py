@@ -40,18 +40,20 @@ def blend(
     """
     groups: dict[tuple, list[Candidate]] = {}
     for candidate in candidates:
-        groups.setdefault((candidate.family, candidate.is_self_trained), []).append(candidate)
+        form = candidate.family, candidate.is_self_trained, candidate.uses_weak_labels
+        groups.setdefault(form, []).append(candidate)
     within, scores, priors = [], [], []
-    for (family, is_self_trained), group in groups.items():
+    for (family, is_self_trained, is_weak), group in groups.items():
         costs = np.array([candidate.cost for candidate in group])
         is_best = np.eye(len(group))[costs.argmin()]
-        within.append(is_best if family.keeps_best_only else softmax(-costs))
+        within.append(is_best if family.is_expensive else softmax(-costs))
         scores.append(np.tensordot(within[-1], [c.evaluation.scores for c in group], 1))
         share = self_trained_share if is_self_trained else 1 - self_trained_share
-        priors.append(family.prior * (share if (family, True) in groups else 1))
+        share = share if (family, True, False) in groups else 1
+        priors.append(family.weak_prior if is_weak else family.prior * share)
 
     weights: dict[Candidate, float] = {}
-    prior_sds = np.array([family.prior_sd for family, _ in groups])
+    prior_sds = np.array([family.prior_sd for family, *_ in groups])
     stacked = stack_scores(cv, np.array(scores), np.array(priors), prior_sds)
     for group, shares, total in zip(groups.values(), within, stacked, strict=True):
         if total >= min(defaults.SMALLEST_WEIGHT, stacked.max()):

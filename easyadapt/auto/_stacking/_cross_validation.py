@@ -82,6 +82,7 @@ class Candidate:
     evaluation: Evaluation
     warm_starts: Sequence[Any] = ()  # of each fold
     is_self_trained: bool = False
+    uses_weak_labels: bool = False
     is_measured: bool = True  # if not, the evaluation is that of its supervised form
 
     @property

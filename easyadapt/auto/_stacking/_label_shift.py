@@ -13,6 +13,7 @@ class LabelShift:
     proportions: np.ndarray  # of the classes among the unlabelled rows
     is_shifted: bool  # they differ from those that the model is meant for
     is_known: bool = False  # the user gave them
+    is_clear: bool = False  # enough to advise fitting for them
 
 
 def smoothed_proportions(labels: np.ndarray, weights: np.ndarray, n_classes: int) -> np.ndarray:
@@ -37,10 +38,11 @@ def measure_label_shift(
     n_unlabeled = weights.sum() ** 2 / (weights @ weights)
     error = np.sqrt(variance * (1 / held_out_weights.sum() + 1 / n_unlabeled))
     n_tests = 1 if len(proportions) == 2 else len(proportions)
-    if (
-        np.abs(excess) > norm.isf(defaults.SHIFT_FALSE_ALARM_RATE / 2 / n_tests) * error + 1e-9
-    ).any():
-        return LabelShift(_reestimate_proportions(proba, weights, proportions), True)
+    limit = norm.isf(defaults.SHIFT_FALSE_ALARM_RATE / 2 / n_tests) * error + 1e-9
+    if (evidence := float(np.max(np.abs(excess) / limit))) > 1:
+        # With a weak classifier EM runs to an extreme on noise, so a narrow finding moves little.
+        move = _reestimate_proportions(proba, weights, proportions) - proportions
+        return LabelShift(proportions + (1 - evidence**-3) * move, True, is_clear=evidence > 1.7)
     if are_known:
         return LabelShift(proportions, False, is_known=True)
     # The held-out rows show by how much the probabilities overrate each class, if it has enough.

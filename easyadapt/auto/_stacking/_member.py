@@ -25,6 +25,8 @@ class Labels:
     has_pseudo_labels: bool = False  # unlabelled rows have been given labels and weights
     #: With a label mapping, each fit's target labels say what the sources' labels become.
     relabeller: Relabeller | None = None
+    #: For a member that can learn them: the same with each class's probability as ``y``.
+    soft: "Labels | None" = None
 
     @classmethod
     def of(cls, rows: Rows, relabeller: Relabeller | None = None) -> "Labels":
@@ -34,6 +36,11 @@ class Labels:
         y = np.zeros((len(rows.labeled), *labels.shape[1:]), dtype=labels.dtype)
         y[rows.labeled] = labels
         return cls(rows, y, rows.weights * rows.labeled, relabeller=relabeller)
+
+    def without(self, mask: np.ndarray) -> "Labels":
+        return replace(
+            self, weights=self.weights * ~mask, soft=self.soft and self.soft.without(mask)
+        )
 
     def within(self, mask: np.ndarray) -> "Labels":
         y, weights = self.y.copy(), self.weights * mask
@@ -113,7 +120,12 @@ class Family:
     grid: Grid = Grid()
     #: The prior share of its self-trained form; at 0 it never learns from pseudo-labels.
     self_trained_share: float = 0.0
+    #: The prior of its form that learns from weak labels; at 0 it has none.
+    weak_prior: float = 0.0
     #: Whether it takes the sources that the first family's search has found best.
     follows_sources: bool = False
-    #: Whether the result takes its best candidate alone, since each is expensive to keep.
-    keeps_best_only: bool = False
+    #: Whether its fits are too expensive to keep more than the best, or to infer weak labels with.
+    is_expensive: bool = False
+
+    def scaled(self, factor: float) -> "Family":
+        return replace(self, prior=factor * self.prior, weak_prior=factor * self.weak_prior)

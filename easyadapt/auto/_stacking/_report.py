@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from easyadapt._core import list_values
+from easyadapt._resampling import wilson_interval
 from easyadapt.auto._stacking import _defaults as defaults
 from easyadapt.auto._stacking._cross_validation import Candidate, CrossValidation, Evaluation
 from easyadapt.auto._stacking._stack import Stack
@@ -37,6 +38,7 @@ def list_candidates(stack: Stack) -> list[dict[str, Any]]:
 
     def describe(candidate: Candidate) -> dict[str, Any]:
         parameters, evaluation = candidate.member.get_params(deep=False), candidate.evaluation
+        is_measured = candidate.is_measured and not rows.is_voted
         sources = range(rows.n_sources) if parameters["sources"] is None else parameters["sources"]
         return (
             {"weight": weights.get(candidate, 0.0), "family": candidate.family.name}
@@ -48,8 +50,9 @@ def list_candidates(stack: Stack) -> list[dict[str, Any]]:
             | {
                 "sources": rows.domains[list(sources)].tolist(),
                 "self_trained": candidate.is_self_trained,
-                "held_out_loss": evaluation.loss if candidate.is_measured else np.nan,
-                "held_out_error": evaluation.error if candidate.is_measured else np.nan,
+                "weak_labels": candidate.uses_weak_labels,
+                "held_out_loss": evaluation.loss if is_measured else np.nan,
+                "held_out_error": evaluation.error if is_measured else np.nan,
             }
         )
 
@@ -60,6 +63,8 @@ def explain(stack: Stack) -> list[str]:
     """What was found at each step, what to do about it, and last the outcome."""
     cv = stack.cv
     sentences = [*_about_rows(cv), *_about_sources(stack), *_about_unlabeled(stack)]
+    if cv.rows.is_voted:
+        sentences = ["Models were compared on those votes, which say nothing of the true error."]
     if not all(term.member.converged_ for term in stack.terms):
         sentences.append(
             "The solver did not converge for a model in the result, which may cost accuracy. "
@@ -111,7 +116,7 @@ def _about_rows(cv: CrossValidation) -> list[str]:
 
 
 def _about_sources(stack: Stack) -> list[str]:
-    plain = [c for c in stack.candidates if not c.is_self_trained]
+    plain = [c for c in stack.candidates if not (c.is_self_trained or c.uses_weak_labels)]
     sides = [[c for c in plain if (c.member.sources != ()) == side] for side in (True, False)]
     if not (stack.cv.is_on_target and all(sides)):
         return []
@@ -128,7 +133,12 @@ def _about_unlabeled(stack: Stack) -> list[str]:
             f"{list_values(np.asarray(cv.rows.classes)[[worst]])} is about "
             f"{stack.shift.proportions[worst]:.0%} of them, against {stack.class_prior[worst]:.0%}."
         )
-    if any(candidate.is_self_trained for candidate in stack.candidates):
+    if cv.rows.weak and not any(candidate.uses_weak_labels for candidate in stack.candidates):
+        sentences.append("The weak labels showed no use, so they played no part.")
+    if any(candidate.uses_weak_labels for candidate in stack.candidates):
+        found = _compare(cv, stack.blend.evaluation, stack.supervised.evaluation)
+        sentences.append(f"Learning from the weak labels {found}")
+    elif any(candidate.is_self_trained for candidate in stack.candidates):
         lead = "Self-training on the unlabelled rows"
         if cv.is_on_target:
             sentences.append(
@@ -144,15 +154,16 @@ def _about_unlabeled(stack: Stack) -> list[str]:
 def _compare(cv: CrossValidation, with_it: Evaluation, without: Evaluation) -> str:
     """Finish a sentence on whether something helped, beyond what chance would explain."""
     gains = cv.scoring.errors(without.scores, cv.y) - cv.scoring.errors(with_it.scores, cv.y)
-    gain = np.average(gains, weights=cv.weights)
-    noise = np.sqrt(np.average((gains - gain) ** 2, weights=cv.weights) / cv.weights.sum())
-    finding = "made no clear difference"
-    if abs(gain) > 1.645 * noise:
-        finding = "helped" if gain > 0 else "did harm"
-    return (
-        f"{finding}: the held-out {cv.scoring.error_name} is {_amount(cv, with_it.error)} "
-        f"with, and {_amount(cv, without.error)} without."
-    )
+    gain, noise = _mean_and_noise(gains, cv.weights)
+    if abs(gain) <= noise:
+        return "made no clear difference on the held-out rows."
+    return f"{'helped' if gain > 0 else 'did harm'} on the held-out rows."
+
+
+def _mean_and_noise(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    """The mean, and half the width of its 90% interval."""
+    mean = float(np.average(values, weights=weights))
+    return mean, 1.645 * (np.average((values - mean) ** 2, weights=weights) / weights.sum()) ** 0.5
 
 
 def _advice(stack: Stack) -> str:
@@ -160,12 +171,12 @@ def _advice(stack: Stack) -> str:
     check = "easyadapt.model_selection.compare_methods tests the result against the alternatives."
     if rows.target is None:
         return f"Next: name a target_domain, if one domain matters most. Then {check}"
-    if not cv.is_on_target:
+    if rows.is_voted or not cv.is_on_target:
         return (
             f"Next: label at least {defaults.FEWEST_TO_VALIDATE} target rows drawn at random, and "
             "better 100, so that the model can be tuned and checked for the target."
         )
-    if stack.shift is not None and stack.shift.is_shifted:
+    if stack.shift is not None and stack.shift.is_clear:
         return (
             "Next: if new rows will be like the unlabelled ones, give their class proportions as "
             "class_prior."
@@ -189,24 +200,31 @@ def _outcome(stack: Stack) -> str:
     sentence = f"Of {stack.n_tried} models tried, the result averages {len(weights)}: {kinds}."
     if inferred := sum(weight for member, weight in weights.items() if member.is_self_trained):
         sentence += f" Self-trained models have {inferred:.0%} of the weight."
+    if weak := sum(weight for member, weight in weights.items() if member.uses_weak_labels):
+        sentence += f" Models of the weak labels have {weak:.0%} of the weight."
     if stack.sources_alone_weight:
         sentence += (
             f" With so few target labels, that average has {1 - stack.sources_alone_weight:.0%} of "
             "the weight, and a model of the sources alone has the rest."
         )
-    if not all(member.is_measured for member in weights):
+    if cv.rows.is_voted or not all(member.is_measured for member in weights):
         return f"{sentence} Its error was not measured."
     where = "the held-out rows" if cv.is_on_target else "held-out rows of all domains"
     return (
-        f"{sentence} Its {cv.scoring.error_name} on {where} is "
-        f"{_amount(cv, stack.blend.evaluation.error)}, against "
-        f"{_amount(cv, stack.candidates[0].evaluation.error)} for the first model tried; "
-        "choosing on those rows flatters it a little."
+        f"{sentence} Its {cv.scoring.error_name} on {where} is {_with_interval(stack)}; choosing on "
+        "those rows flatters it a little."
     )
 
 
-def _amount(cv: CrossValidation, error: float) -> str:
-    return f"{error:.4g}" if cv.scoring.kind == "numbers" else f"{error:.1%}"
+def _with_interval(stack: Stack) -> str:
+    cv, evaluation = stack.cv, stack.blend.evaluation
+    mean, noise = _mean_and_noise(cv.scoring.errors(evaluation.scores, cv.y), cv.weights)
+    factor = np.exp(noise / (mean or 1) / (2 if "root" in cv.scoring.error_name else 1))
+    low, high = evaluation.error / factor, evaluation.error * factor
+    if cv.scoring.kind == "classes":
+        low, high = wilson_interval(mean, cv.weights.sum())
+    show = ("{:.4g}" if cv.scoring.kind == "numbers" else "{:.1%}").format
+    return f"{show(evaluation.error)} (90% interval: {show(low)} to {show(high)})"
 
 
 def _plain(value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""The steps of every self-tuning fit: search, self-train, blend, and fit on all rows."""
+"""The steps of every self-tuning fit: search, learn from unlabelled rows, blend, and fit on all rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from scipy.special import softmax
 
-from easyadapt._resampling import Calibration, Residuals, as_outputs
+from easyadapt._resampling import Calibration, Residuals, as_outputs, per_class
 from easyadapt.auto._stacking import _defaults as defaults
 from easyadapt.auto._stacking._blend import Blend, blend
 from easyadapt.auto._stacking._cross_validation import Candidate, CrossValidation
@@ -20,6 +20,7 @@ from easyadapt.auto._stacking._label_shift import (
 from easyadapt.auto._stacking._member import Family, Member
 from easyadapt.auto._stacking._search import search_families
 from easyadapt.auto._stacking._self_training import self_train
+from easyadapt.auto._stacking._weak_supervision import train_on_weak_labels
 
 #: Each candidate's fits on all rows. A self-trained one has one for each of its last rounds.
 Fits = dict[Candidate, list[Member]]
@@ -47,7 +48,7 @@ class Stack:
     cv: CrossValidation
     candidates: list[Candidate]
     n_tried: int
-    supervised: Blend  # without self-training
+    supervised: Blend  # without self-training or weak labels
     blend: Blend
     terms: list[Term]
     offsets: np.ndarray  # lead to calibrated scores
@@ -85,9 +86,14 @@ def fit_stack(
         unlabeled = _Sample(scores, rows.weights[positions])
     if unlabeled is not None and proportions is not None:
         shift = _find_label_shift(cv, unlabeled, held_out, proportions, class_prior is not None)
+        trained: Fits = {}
         if prior := _self_trained_share(cv, supervised, shift):
             confidence = float(cv.scoring.probabilities(unlabeled.scores).max(axis=1).mean())
             trained = self_train(cv, supervised, shift, proportions, confidence)
+        if rows.weak and cv.is_on_target:
+            predicted = per_class(unlabeled.scores).argmax(axis=1)
+            trained |= train_on_weak_labels(cv, candidates, predicted, shift.is_shifted)
+        if trained:
             candidates, n_tried = [*candidates, *trained], n_tried + len(trained)
             result = blend(cv, candidates, prior)
             fits = _fit_on_all_rows(cv, result, fits | trained)

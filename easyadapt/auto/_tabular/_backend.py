@@ -106,7 +106,8 @@ class TabularBackend:
         if find_extreme_outcomes(rows).any():
             is_unused, notes = find_outliers(table.linear(), rows)
             self.notes += notes
-        is_unused[rng.permutation(np.flatnonzero(~rows.labeled))[defaults.MOST_UNLABELED :]] = True
+        limit = defaults.MOST_UNLABELED * (5 if rows.weak else 1)
+        is_unused[rng.permutation(np.flatnonzero(~rows.labeled))[limit:]] = True
         return (
             (table.take(~is_unused), rows.subset(~is_unused)) if is_unused.any() else (table, rows)
         )

@@ -71,10 +71,12 @@ def list_other_families(inputs: Inputs, cv: CrossValidation) -> list[Family]:
         return []
     families, trust = [], defaults.trust_in_target(cv.rows.testable.sum())
     if inputs.table.wide.shape[1]:  # no other member reads each word and each rare category
-        families.append(Family("linear EasyAdapt", TableLinear(), inputs, prior=0.4, prior_sd=1.3))
-    if _has_sources(cv.rows):  # it is seldom the best, but then by far
+        families.append(Family("linear EasyAdapt", TableLinear(), inputs, 0.4, 1.3, weak_prior=1.6))
+    if _has_sources(cv.rows) or cv.rows.weak:  # it is seldom the best, but then by far
         name = "trees on the target alone"
-        families.append(Family(name, TargetTrees(), inputs, prior=0.05, prior_sd=2 * trust))
+        prior = 0.05 if _has_sources(cv.rows) else 1e-9  # else only its weak form is new
+        trees = Family(name, TargetTrees(), inputs, prior, prior_sd=2 * trust)
+        families.append(replace(trees, weak_prior=2.0, is_expensive=True))
     return families
 
 
@@ -94,7 +96,7 @@ def _list_corrections(
         positions, start = tuple(range(start, start + len(group))), start + len(group)
         prior = max(votes[[*positions]].sum() / (votes.sum() or 1), defaults.SMALLEST_WEIGHT)
         member = replace(correction, learners=positions)
-        families.append(Family(name, member, inputs, prior, prior_sd=1.3))
+        families.append(Family(name, member, inputs, prior, prior_sd=1.3, weak_prior=2 * prior))
     return families
 
 

@@ -10,6 +10,7 @@ from easyadapt._core import Rows
 from easyadapt._features import EncodedTable
 from easyadapt._resampling import Fold
 from easyadapt._stored import stored_as
+from easyadapt.auto._stacking import Labels
 
 #: Domain codes for trees. The target's is 0; the smallest sources share the last but one.
 _UNKNOWN_DOMAIN = 254
@@ -37,6 +38,10 @@ class Inputs:
     @property
     def is_target(self) -> np.ndarray:
         return self.domain == 0
+
+    def order_for(self, labels: Labels) -> np.ndarray:
+        """``order``, and then the rows with an inferred label."""
+        return np.r_[self.order, np.flatnonzero((labels.weights > 0) & ~labels.rows.labeled)]
 
     def take(self, rows: np.ndarray | slice) -> "Inputs":
         per_row = self.coded[rows], self.ordered[rows], self.linear[rows], self.domain[rows]

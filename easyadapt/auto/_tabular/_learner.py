@@ -48,7 +48,7 @@ class TableLearner(Member):
 
     def fit(self, data: Inputs, labels: Labels, warm_start: Any = None) -> "TableLearner":
         weights = self.row_weights(labels) * (self.uses_target | ~labels.rows.is_target)
-        rows = data.order[weights[data.order] > 0]
+        rows = (order := data.order_for(labels))[weights[order] > 0]
         y, self.n_classes_, self.model_ = labels.y[rows], labels.rows.n_classes, None
         if len(np.unique(y)) > 1:
             kept = np.arange(min(self.most_rows, len(rows)))

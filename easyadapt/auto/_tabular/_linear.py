@@ -30,7 +30,7 @@ class TableLinear(Member):
     def fit(self, data: Inputs, labels: Labels, warm_start: Any = None) -> "TableLinear":
         from easyadapt._solver import fit_linear
 
-        positions, classes = data.order[: self.most_rows], labels.rows.classes
+        positions, classes = data.order_for(labels)[: self.most_rows], labels.rows.classes
         table = data.table.take(positions)
         y = labels.y[positions]
         weights = labels.weights[positions]

@@ -10,7 +10,7 @@ from easyadapt._core import meta
 from easyadapt.auto._tabular import Inputs
 from easyadapt.auto._tabular._learner import TableLearner
 
-_SHARED = {"learning_rate": 0.06, "max_depth": 5}
+_SHARED: dict[str, Any] = {"learning_rate": 0.06, "max_depth": 5}
 _FEWEST_TO_STOP = 200
 
 

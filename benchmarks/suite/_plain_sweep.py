@@ -20,7 +20,10 @@ from easyadapt._solver._losses import (
 )
 
 
-@numba.njit(**_OPTIONS | {"_nrt": True})
+_MAY_ALLOCATE: Any = _OPTIONS | {"_nrt": True}
+
+
+@numba.njit(**_MAY_ALLOCATE)
 def sweep(
     data: Any,
     indptr: Any,

@@ -48,8 +48,14 @@ def draw(task: str, seed: int, n_gold: int = 100, *, data_home: Path | None = No
     )
     weak, weak_test = (part.filter(like="weak_").reset_index(drop=True) for part in (given, tested))
     return Split(
-        X, np.where(np.arange(n_given) < n_gold, y, None), weak, y, X_test, y_test, weak_test
-    )  # type: ignore[call-overload]
+        X,
+        np.where(np.arange(n_given) < n_gold, y, np.array(None)),
+        weak,
+        y,
+        X_test,
+        y_test,
+        weak_test,
+    )
 
 
 def majority_vote(weak: pd.DataFrame) -> np.ndarray:
@@ -57,7 +63,7 @@ def majority_vote(weak: pd.DataFrame) -> np.ndarray:
     names = pd.unique(weak.stack().dropna())
     votes = np.array([(weak == name).sum(axis=1) for name in names]).T
     is_clear = (votes == votes.max(axis=1, keepdims=True)).sum(axis=1) == 1
-    return np.where(is_clear, np.asarray(names, dtype=object)[votes.argmax(axis=1)], None)  # type: ignore[call-overload]
+    return np.where(is_clear, np.asarray(names, dtype=object)[votes.argmax(axis=1)], np.array(None))
 
 
 def plain_errors(split: Split, labels: Any) -> dict[str, float]:

@@ -70,7 +70,7 @@ def _read_column(
 ) -> tuple[np.ndarray, np.ndarray]:
     column, known = column.astype(object), set(map(str, classes.tolist()))
     texts = np.array([*map(str, column)])
-    if any(isinstance(x, Real) and x % 1 > 0 for x in column):
+    if any(isinstance(x, Real) and float(x) % 1 > 0 for x in column):
         raise ValueError(
             f"The labeller {name!r} in weak_labels gives fractions, which look like probabilities. "
             "Give its most probable class, or None where it is unsure."

@@ -298,7 +298,7 @@ def _warn(stack: Stack) -> None:
         warnings.warn(
             "The unlabelled rows seem to have other class proportions (pool_shares_) than the "
             "model is fitted for (class_prior_), and were treated accordingly."
-            + " If new rows will be like the unlabelled ones, give their proportions as class_prior=."
+            + " If new rows will be like those, give their proportions as class_prior=."
             * stack.shift.is_clear
             + " Choosing rows from a small set can cause this, and calls for no change."
             * bool(rows.chosen.any()),

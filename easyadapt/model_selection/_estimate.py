@@ -98,7 +98,7 @@ def estimate_target(
 
     References
     ----------
-    .. [1] Angelopoulos, Bates, Fannjiang, Jordan and Zrnic, "Prediction-powered inference", 2023.
+    .. [1] Angelopoulos, Duchi and Zrnic, "PPI++: Efficient Prediction-Powered Inference", 2023.
 
     Examples
     --------
@@ -108,7 +108,7 @@ def estimate_target(
     >>> X, y, sample_domain = make_shifted_domains(n_target=100, random_state=0)
     >>> estimate = estimate_target(LogisticRegression(), X, y, sample_domain)
     >>> [round(end, 2) for end in estimate.share_intervals[1]]
-    [0.0, 0.0]
+    [0.38, 0.51]
     """
     meta.check_predictor("model", model)
     check_number("confidence", confidence, above=0, below=1)
@@ -133,31 +133,25 @@ def estimate_target(
     if differs := sample.differs(proxies):
         proxies = 0 * proxies
     truth = rows.labels_of(tested[sample.is_gold])
-    facts = (
-        float(confidence),
-        len(truth),
-        differs,
-        getattr(meta.convention_of(model), "_assumption", ""),
+    record = partial(
+        TargetEstimate,
+        confidence=float(confidence),
+        n_labels=len(truth),
+        unlabeled_differ=differs,
+        _assumption=getattr(meta.convention_of(model), "_assumption", ""),
     )
     if rows.classes is None:
         mean, interval, worth = sample.mean(truth, proxies[:, 0])
-        return TargetEstimate(
-            *sample.root_mean((truth - predicted) ** 2), {}, {}, mean, interval, worth, *facts
-        )
-    shares, intervals, worths = zip(
-        *(sample.proportion(truth == c, proxies[:, k]) for k, c in enumerate(rows.classes)),
-        strict=True,
-    )
-    names = rows.classes.tolist()
-    return TargetEstimate(
-        *sample.proportion(predicted == truth, proxies[:, -1])[:2],
-        dict(zip(names, np.divide(shares, sum(shares)).tolist(), strict=True)),
-        dict(zip(names, intervals, strict=True)),
-        None,
-        None,
-        float(np.average(worths, weights=shares)),
-        *facts,
-    )
+        return record(*sample.root_mean((truth - predicted) ** 2), {}, {}, mean, interval, worth)
+    classes = {
+        c: sample.proportion(truth == c, proxies[:, k]) for k, c in enumerate(rows.classes.tolist())
+    }
+    total = sum(share for share, _, _ in classes.values())
+    shares = {c: share / total for c, (share, _, _) in classes.items()}
+    intervals = {c: interval for c, (_, interval, _) in classes.items()}
+    worth = sum(share / total * n_rows for share, _, n_rows in classes.values())
+    score, interval, _ = sample.proportion(predicted == truth, proxies[:, -1])
+    return record(score, interval, shares, intervals, None, None, worth)
 
 
 def _fold_all_rows(rows: Rows) -> list[Fold]:
@@ -337,12 +331,12 @@ class TargetEstimate(Report):
     def _notes(self) -> list[str]:
         what = "the class proportions" if self.shares else "the mean"
         note = (
-            f"This rests on {self.n_labels:,} gold labels, which must be a random sample. For {what}, "
-            f"it is worth about {self.n_effective:,.0f} gold labels."
+            f"This rests on {self.n_labels:,} gold labels, which must be a random sample. For "
+            f"{what}, it is worth about {self.n_effective:,.0f} gold labels."
         )
         if self.unlabeled_differ:
             note += (
-                " The unlabelled rows clearly differ from the labelled ones, so they were not used, "
-                "and the estimates hold only for rows like the labelled ones."
+                " The unlabelled rows clearly differ from the labelled ones, so they were not "
+                "used, and the estimates hold only for rows like the labelled ones."
             )
         return [*filter(None, [note, self._assumption])]

@@ -73,7 +73,7 @@ def test_a_lopsided_pool_is_reported_and_does_no_harm(reviews):
     assert model.pool_mismatch_
     assert model.pool_shares_[1] == pytest.approx(hidden[keep[600:]].mean(), abs=0.1)
     assert model.score(*test) > fit(X[:600], y[:600], domain[:600]).score(*test) - 0.01
-    with pytest.warns(UserWarning, match="Choosing rows from a small pool"):
+    with pytest.warns(UserWarning, match="Choosing rows from a small set"):
         model.fit(X[keep], y[keep], sample_domain=domain[keep], chosen=np.arange(keep.sum()) == 599)
 
 

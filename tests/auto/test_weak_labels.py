@@ -215,11 +215,12 @@ def test_cwbpp_around_a_self_tuning_classifier_tests_on_gold_rows_alone():
 def test_the_tools_take_them():
     model, given = ea.AutoAdaptClassifier(), {"weak_labels": labeller(0.9)}
     comparison = compare_methods(model, X, Y, cv=2, **given)
-    assert [score.name for score in comparison] == ["gold only", "pooled", "auto", "constant"]
-    assert comparison["auto"].verdict == "better"
+    assert [score.method for score in comparison] == ["gold only", "pooled", "auto", "constant"]
+    assert comparison.reference == "gold only"
     curve = target_learning_curve(model, X, Y, cv=2, n_labels=[0], methods=["auto"], **given)
     tested, predicted = cross_val_predict_target(model, X, Y, cv=2, **given)
     accuracies = [
+        comparison["auto"].score,
         curve.scores["auto"][0],
         np.mean(predicted == Y[tested]),
         review_threshold(model, X[:300], Y[:300], weak_labels=labeller(0.9)[:300]).overall_accuracy,

@@ -211,8 +211,8 @@ def _outcome(stack: Stack) -> str:
         return f"{sentence} Its error was not measured."
     where = "the held-out rows" if cv.is_on_target else "held-out rows of all domains"
     return (
-        f"{sentence} Its {cv.scoring.error_name} on {where} is {_with_interval(stack)}; choosing on "
-        "those rows flatters it a little."
+        f"{sentence} Its {cv.scoring.error_name} on {where} is {_with_interval(stack)}; choosing "
+        "on those rows flatters it a little."
     )
 
 

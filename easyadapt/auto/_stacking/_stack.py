@@ -1,4 +1,4 @@
-"""The steps of every self-tuning fit: search, learn from unlabelled rows, blend, and fit on all rows."""
+"""The steps of every self-tuning fit: search, use the unlabelled rows, blend and refit."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

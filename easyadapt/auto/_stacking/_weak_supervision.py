@@ -34,7 +34,7 @@ def train_on_weak_labels(
     """Return each family's weakly supervised form, with its fit on all rows.
 
     Each fold learns the labellers' errors anew, from the gold labels that it trains on. There is
-    no form if neither those nor the classes ``predicted`` for the unlabelled rows go with the votes.
+    no form if the votes go neither with those nor with the unlabelled rows' ``predicted`` classes.
     """
     if (support := find_support(cv.rows, predicted)) is None:
         return {}

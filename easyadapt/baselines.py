@@ -62,7 +62,24 @@ class _Baseline(MetaEstimatorMixin, DomainEstimator):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, sample_domain: Any = None
     ) -> "_Baseline":
-        """Fit on stacked rows; see :meth:`easyadapt.EasyAdaptClassifier.fit`."""
+        """Fit the learner. Unlabelled rows are ignored.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The stacked rows of all domains.
+        y : array-like of shape (n_samples,)
+            The labels, missing (NaN or ``None``) on unlabelled target rows.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row, unlabelled ones included.
+        sample_domain : array-like of shape (n_samples,), str or int, default=None
+            The domain of each row.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         with self._unfitted_on_failure():
             if not (is_classifier(self) or is_regressor(self)):
                 raise ValueError(
@@ -72,17 +89,56 @@ class _Baseline(MetaEstimatorMixin, DomainEstimator):
         return self
 
     def predict(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
-        """Return the prediction for each row, of shape (n_samples,)."""
+        """Predict each row.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows to predict.
+        sample_domain : array-like of shape (n_samples,), str or int, default=None
+            The domain of each row; the target by default.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The label or outcome of each row.
+        """
         return self._ask("predict", X, sample_domain)
 
     @available_if(_learner_has("predict_proba"))
     def predict_proba(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
-        """Return probabilities of shape (n_samples, n_classes)."""
+        """Predict each row's class probabilities.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows to predict.
+        sample_domain : array-like of shape (n_samples,), str or int, default=None
+            The domain of each row; the target by default.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The probability of each of ``classes_``. Each row sums to 1.
+        """
         return self._ask("predict_proba", X, sample_domain)
 
     @available_if(_learner_has("decision_function"))
     def decision_function(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
-        """Return scores of shape (n_samples, n_classes), or (n_samples,) for two classes."""
+        """Score each row for each class.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows to predict.
+        sample_domain : array-like of shape (n_samples,), str or int, default=None
+            The domain of each row; the target by default.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes) or (n_samples,)
+            A score for each of ``classes_``; with two classes, for the second alone.
+        """
         return self._ask("decision_function", X, sample_domain)
 
     def _fit(self, X: Any, rows: Rows) -> None:
@@ -144,20 +200,54 @@ class SourceOnly(_Baseline):
     ----------
     estimator : classifier or regressor
         The learner, which may be a Pipeline.
-    target_domain, domain_column, preprocessor, unlabeled_label, handle_unknown
-        See :ref:`convention-parameters`.
+    target_domain : str or int, default=None
+        The name of the target domain. By default ``"target"``, or else the only negative integer
+        among the domains.
+    domain_column : str or int, default=None
+        The name or position of a column of ``X`` that holds the domains, in place of
+        ``sample_domain``. It is not used as a feature.
+    preprocessor : transformer, default=None
+        Turns ``X`` into features, as a text vectoriser does. It is fitted on all rows, or on the
+        labelled ones if it needs ``y``.
+    unlabeled_label : str or number, default=None
+        A label that marks unlabelled rows, such as -1, besides NaN and ``None``.
+    handle_unknown : {"error", "shared"}, default="error"
+        Whether a domain that ``fit`` did not see is an error, or is predicted like the others.
 
     Attributes
     ----------
     estimator_ : estimator
         The fitted learner.
+    classes_ : ndarray of shape (n_classes,)
+        The labels seen in any domain, if the learner is a classifier.
+    domains_ : ndarray of shape (n_domains,)
+        The sources in sorted order, then the target.
+    target_domain_ : str, int or None
+        The domain of rows for which none is given.
+    preprocessor_ : transformer or None
+        The fitted preprocessor.
+    n_features_in_ : int
+        Number of columns seen in ``fit``, with the domain column. Absent for a list of texts.
+    feature_names_in_ : ndarray of str
+        Their names, if ``X`` had any.
+
+    See Also
+    --------
+    TargetOnly : Train on the labelled target rows alone.
+    Pooled : Train on all labelled rows alike.
+    easyadapt.model_selection.compare_methods : Score the baselines beside EA and EA++.
+
+    References
+    ----------
+    Daumé III (2007). Frustratingly easy domain adaptation. ACL.
 
     Examples
     --------
     >>> from sklearn.dummy import DummyRegressor
     >>> from easyadapt.baselines import SourceOnly
-    >>> model = SourceOnly(DummyRegressor())
-    >>> model.fit([[0], [0]], [1, 5], sample_domain=["source", "target"]).predict([[0]])
+    >>> X, y, sample_domain = [[0]] * 4, [1, 1, 1, 5], ["source"] * 3 + ["target"]
+    >>> model = SourceOnly(DummyRegressor()).fit(X, y, sample_domain=sample_domain)
+    >>> model.predict([[0]])  # the source's mean
     array([1.])
     """
 
@@ -169,7 +259,62 @@ class SourceOnly(_Baseline):
 
 
 class TargetOnly(_Baseline):
-    """Train on the labelled target rows alone. Parameters as in :class:`SourceOnly`."""
+    """Train on the labelled target rows alone.
+
+    Parameters
+    ----------
+    estimator : classifier or regressor
+        The learner, which may be a Pipeline.
+    target_domain : str or int, default=None
+        The name of the target domain. By default ``"target"``, or else the only negative integer
+        among the domains.
+    domain_column : str or int, default=None
+        The name or position of a column of ``X`` that holds the domains, in place of
+        ``sample_domain``. It is not used as a feature.
+    preprocessor : transformer, default=None
+        Turns ``X`` into features, as a text vectoriser does. It is fitted on all rows, or on the
+        labelled ones if it needs ``y``.
+    unlabeled_label : str or number, default=None
+        A label that marks unlabelled rows, such as -1, besides NaN and ``None``.
+    handle_unknown : {"error", "shared"}, default="error"
+        Whether a domain that ``fit`` did not see is an error, or is predicted like the others.
+
+    Attributes
+    ----------
+    estimator_ : estimator
+        The fitted learner.
+    classes_ : ndarray of shape (n_classes,)
+        The labels seen in any domain, if the learner is a classifier.
+    domains_ : ndarray of shape (n_domains,)
+        The sources in sorted order, then the target.
+    target_domain_ : str, int or None
+        The domain of rows for which none is given.
+    preprocessor_ : transformer or None
+        The fitted preprocessor.
+    n_features_in_ : int
+        Number of columns seen in ``fit``, with the domain column. Absent for a list of texts.
+    feature_names_in_ : ndarray of str
+        Their names, if ``X`` had any.
+
+    See Also
+    --------
+    SourceOnly : Train on the source rows alone.
+    Pooled : Train on all labelled rows alike.
+    easyadapt.model_selection.compare_methods : Score the baselines beside EA and EA++.
+
+    References
+    ----------
+    Daumé III (2007). Frustratingly easy domain adaptation. ACL.
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyRegressor
+    >>> from easyadapt.baselines import TargetOnly
+    >>> X, y, sample_domain = [[0]] * 4, [1, 1, 1, 5], ["source"] * 3 + ["target"]
+    >>> model = TargetOnly(DummyRegressor()).fit(X, y, sample_domain=sample_domain)
+    >>> model.predict([[0]])  # the target's mean
+    array([5.])
+    """
 
     def _fit(self, X: Any, rows: Rows) -> None:
         rows.require_target("TargetOnly")
@@ -177,7 +322,62 @@ class TargetOnly(_Baseline):
 
 
 class Pooled(_Baseline):
-    """Train on all labelled rows as one domain ("All"). Parameters as in :class:`SourceOnly`."""
+    """Train on all labelled rows as one domain ("All").
+
+    Parameters
+    ----------
+    estimator : classifier or regressor
+        The learner, which may be a Pipeline.
+    target_domain : str or int, default=None
+        The name of the target domain. By default ``"target"``, or else the only negative integer
+        among the domains.
+    domain_column : str or int, default=None
+        The name or position of a column of ``X`` that holds the domains, in place of
+        ``sample_domain``. It is not used as a feature.
+    preprocessor : transformer, default=None
+        Turns ``X`` into features, as a text vectoriser does. It is fitted on all rows, or on the
+        labelled ones if it needs ``y``.
+    unlabeled_label : str or number, default=None
+        A label that marks unlabelled rows, such as -1, besides NaN and ``None``.
+    handle_unknown : {"error", "shared"}, default="error"
+        Whether a domain that ``fit`` did not see is an error, or is predicted like the others.
+
+    Attributes
+    ----------
+    estimator_ : estimator
+        The fitted learner.
+    classes_ : ndarray of shape (n_classes,)
+        The labels seen in any domain, if the learner is a classifier.
+    domains_ : ndarray of shape (n_domains,)
+        The sources in sorted order, then the target.
+    target_domain_ : str, int or None
+        The domain of rows for which none is given.
+    preprocessor_ : transformer or None
+        The fitted preprocessor.
+    n_features_in_ : int
+        Number of columns seen in ``fit``, with the domain column. Absent for a list of texts.
+    feature_names_in_ : ndarray of str
+        Their names, if ``X`` had any.
+
+    See Also
+    --------
+    Weighted : Train on all labelled rows, with the source rows weighted down.
+    TargetOnly : Train on the labelled target rows alone.
+    easyadapt.model_selection.compare_methods : Score the baselines beside EA and EA++.
+
+    References
+    ----------
+    Daumé III (2007). Frustratingly easy domain adaptation. ACL.
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyRegressor
+    >>> from easyadapt.baselines import Pooled
+    >>> X, y, sample_domain = [[0]] * 4, [1, 1, 1, 5], ["source"] * 3 + ["target"]
+    >>> model = Pooled(DummyRegressor()).fit(X, y, sample_domain=sample_domain)
+    >>> model.predict([[0]])  # the mean of all four rows
+    array([2.])
+    """
 
     def _fit(self, X: Any, rows: Rows) -> None:
         self.estimator_ = self._fit_on(X, rows, rows.labeled)
@@ -193,8 +393,19 @@ class Weighted(_Baseline):
     source_weight : float or "balanced", default="balanced"
         Multiplies the weights of source rows. ``"balanced"`` makes them weigh as much in total
         as the labelled target rows. Daumé tunes it by cross-validation.
-    target_domain, domain_column, preprocessor, unlabeled_label, handle_unknown
-        See :ref:`convention-parameters`.
+    target_domain : str or int, default=None
+        The name of the target domain. By default ``"target"``, or else the only negative integer
+        among the domains.
+    domain_column : str or int, default=None
+        The name or position of a column of ``X`` that holds the domains, in place of
+        ``sample_domain``. It is not used as a feature.
+    preprocessor : transformer, default=None
+        Turns ``X`` into features, as a text vectoriser does. It is fitted on all rows, or on the
+        labelled ones if it needs ``y``.
+    unlabeled_label : str or number, default=None
+        A label that marks unlabelled rows, such as -1, besides NaN and ``None``.
+    handle_unknown : {"error", "shared"}, default="error"
+        Whether a domain that ``fit`` did not see is an error, or is predicted like the others.
 
     Attributes
     ----------
@@ -202,6 +413,37 @@ class Weighted(_Baseline):
         The fitted learner.
     source_weight_ : float
         The factor that was used.
+    classes_ : ndarray of shape (n_classes,)
+        The labels seen in any domain, if the learner is a classifier.
+    domains_ : ndarray of shape (n_domains,)
+        The sources in sorted order, then the target.
+    target_domain_ : str, int or None
+        The domain of rows for which none is given.
+    preprocessor_ : transformer or None
+        The fitted preprocessor.
+    n_features_in_ : int
+        Number of columns seen in ``fit``, with the domain column. Absent for a list of texts.
+    feature_names_in_ : ndarray of str
+        Their names, if ``X`` had any.
+
+    See Also
+    --------
+    Pooled : Train on all labelled rows alike.
+    LinInt : Interpolate between a source and a target model.
+    easyadapt.model_selection.compare_methods : Score the baselines beside EA and EA++.
+
+    References
+    ----------
+    Daumé III (2007). Frustratingly easy domain adaptation. ACL.
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyRegressor
+    >>> from easyadapt.baselines import Weighted
+    >>> X, y, sample_domain = [[0]] * 4, [1, 1, 1, 5], ["source"] * 3 + ["target"]
+    >>> model = Weighted(DummyRegressor()).fit(X, y, sample_domain=sample_domain)
+    >>> model.predict([[0]])  # both domains count equally
+    array([3.])
     """
 
     _method_names = ("weighted",)
@@ -244,13 +486,64 @@ class Pred(_Baseline):
     """Train on the target rows, with a source model's prediction as an extra feature (PRED).
 
     The features must be numeric. A predicted class is one-hot encoded. Without labelled rows in
-    the source or in the target, the other's model is used alone. Parameters as in
-    :class:`SourceOnly`.
+    the source or in the target, the other's model is used alone.
+
+    Parameters
+    ----------
+    estimator : classifier or regressor
+        The learner, which may be a Pipeline.
+    target_domain : str or int, default=None
+        The name of the target domain. By default ``"target"``, or else the only negative integer
+        among the domains.
+    domain_column : str or int, default=None
+        The name or position of a column of ``X`` that holds the domains, in place of
+        ``sample_domain``. It is not used as a feature.
+    preprocessor : transformer, default=None
+        Turns ``X`` into features, as a text vectoriser does. It is fitted on all rows, or on the
+        labelled ones if it needs ``y``.
+    unlabeled_label : str or number, default=None
+        A label that marks unlabelled rows, such as -1, besides NaN and ``None``.
+    handle_unknown : {"error", "shared"}, default="error"
+        Whether a domain that ``fit`` did not see is an error, or is predicted like the others.
 
     Attributes
     ----------
-    source_estimator_, target_estimator_ : estimator or None
-        The two fitted learners.
+    source_estimator_ : estimator or None
+        The learner fitted on the source rows, if there are any.
+    target_estimator_ : estimator or None
+        The learner fitted on the labelled target rows, if there are any.
+    classes_ : ndarray of shape (n_classes,)
+        The labels seen in any domain, if the learner is a classifier.
+    domains_ : ndarray of shape (n_domains,)
+        The sources in sorted order, then the target.
+    target_domain_ : str, int or None
+        The domain of rows for which none is given.
+    preprocessor_ : transformer or None
+        The fitted preprocessor.
+    n_features_in_ : int
+        Number of columns seen in ``fit``, with the domain column. Absent for a list of texts.
+    feature_names_in_ : ndarray of str
+        Their names, if ``X`` had any.
+
+    See Also
+    --------
+    LinInt : Interpolate between a source and a target model.
+    TargetOnly : Train on the labelled target rows alone.
+    easyadapt.model_selection.compare_methods : Score the baselines beside EA and EA++.
+
+    References
+    ----------
+    Daumé III (2007). Frustratingly easy domain adaptation. ACL.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from easyadapt.baselines import Pred
+    >>> X, y = [[0], [1], [2], [0], [1]], [0, 1, 2, 10, 11]
+    >>> sample_domain = ["source"] * 3 + ["target"] * 2
+    >>> model = Pred(LinearRegression()).fit(X, y, sample_domain=sample_domain)
+    >>> model.source_estimator_.predict([[2]]).round(1), model.predict([[2]]).round(1)
+    (array([2.]), array([12.]))
     """
 
     def _fit(self, X: Any, rows: Rows) -> None:
@@ -298,13 +591,57 @@ class LinInt(_Baseline):
         The learner.
     target_share : float, default=0.5
         The target model's share, from 0 to 1. Daumé tunes it on held-out target rows.
-    target_domain, domain_column, preprocessor, unlabeled_label, handle_unknown
-        See :ref:`convention-parameters`.
+    target_domain : str or int, default=None
+        The name of the target domain. By default ``"target"``, or else the only negative integer
+        among the domains.
+    domain_column : str or int, default=None
+        The name or position of a column of ``X`` that holds the domains, in place of
+        ``sample_domain``. It is not used as a feature.
+    preprocessor : transformer, default=None
+        Turns ``X`` into features, as a text vectoriser does. It is fitted on all rows, or on the
+        labelled ones if it needs ``y``.
+    unlabeled_label : str or number, default=None
+        A label that marks unlabelled rows, such as -1, besides NaN and ``None``.
+    handle_unknown : {"error", "shared"}, default="error"
+        Whether a domain that ``fit`` did not see is an error, or is predicted like the others.
 
     Attributes
     ----------
-    source_estimator_, target_estimator_ : estimator or None
-        The two fitted learners.
+    source_estimator_ : estimator or None
+        The learner fitted on the source rows, if there are any.
+    target_estimator_ : estimator or None
+        The learner fitted on the labelled target rows, if there are any.
+    classes_ : ndarray of shape (n_classes,)
+        The labels seen in any domain, if the learner is a classifier.
+    domains_ : ndarray of shape (n_domains,)
+        The sources in sorted order, then the target.
+    target_domain_ : str, int or None
+        The domain of rows for which none is given.
+    preprocessor_ : transformer or None
+        The fitted preprocessor.
+    n_features_in_ : int
+        Number of columns seen in ``fit``, with the domain column. Absent for a list of texts.
+    feature_names_in_ : ndarray of str
+        Their names, if ``X`` had any.
+
+    See Also
+    --------
+    Pred : Use a source model's prediction as a feature.
+    Weighted : Train on all labelled rows, with the source rows weighted down.
+    easyadapt.model_selection.compare_methods : Score the baselines beside EA and EA++.
+
+    References
+    ----------
+    Daumé III (2007). Frustratingly easy domain adaptation. ACL.
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyRegressor
+    >>> from easyadapt.baselines import LinInt
+    >>> X, y, sample_domain = [[0]] * 4, [1, 1, 1, 5], ["source"] * 3 + ["target"]
+    >>> model = LinInt(DummyRegressor(), target_share=0.75).fit(X, y, sample_domain=sample_domain)
+    >>> model.predict([[0]])  # three quarters of the way to the target's mean
+    array([4.])
     """
 
     _method_names = ("LinInt",)
@@ -332,7 +669,20 @@ class LinInt(_Baseline):
 
     @available_if(_decides_by_scores)
     def decision_function(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
-        """Return the interpolated scores. Absent if probabilities decide, as they may differ."""
+        """Return the interpolated scores. Absent if probabilities decide, as they may differ.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows to predict.
+        sample_domain : array-like of shape (n_samples,), str or int, default=None
+            The domain of each row; the target by default.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes) or (n_samples,)
+            A score for each of ``classes_``; with two classes, for the second alone.
+        """
         return super().decision_function(X, sample_domain=sample_domain)
 
     def _fit(self, X: Any, rows: Rows) -> None:

@@ -324,7 +324,8 @@ class DomainEstimator(DomainReader):
 
         Returns
         -------
-        score : float
+        float
+            The accuracy or R². Higher is better, and 1 is perfect.
         """
         predicted = self.predict(X, sample_domain=sample_domain)
         return self._score_predictions(predicted, y, sample_weight, self.unlabeled_label)

@@ -26,12 +26,38 @@ class ScoringModel(DomainEstimator):
 
     @available_if(is_classifier)
     def decision_function(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
-        """Return scores of shape (n_samples, n_classes), or (n_samples,) for two classes."""
+        """Score each row for each class.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows to predict.
+        sample_domain : array-like of shape (n_samples,), str or int, default=None
+            The domain of each row; the target by default.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes) or (n_samples,)
+            A score for each of ``classes_``; with two classes, for the second alone.
+        """
         scores = self._scores(X, sample_domain)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
-        """Return the label or outcome of each row; for several labels per row, a 0/1 matrix."""
+        """Predict each row.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows to predict.
+        sample_domain : array-like of shape (n_samples,), str or int, default=None
+            The domain of each row; the target by default.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_labels)
+            The label or outcome of each row; for several labels per row, a 0/1 matrix.
+        """
         if not is_classifier(self):
             return self._scores(X, sample_domain)[:, 0]
         scores = self.decision_function(X, sample_domain=sample_domain)
@@ -105,7 +131,7 @@ class LinearModel(ScoringModel):
 
         Returns
         -------
-        model : fitted estimator or Pipeline
+        fitted estimator or Pipeline
             A linear model, behind the steps of the preprocessor if there is one. It takes ``X`` as
             ``fit`` did, without the domain column. Its class only carries the weights, so fitting
             it again would discard the adaptation.

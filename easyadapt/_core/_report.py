@@ -33,13 +33,25 @@ class Report(Stored):
         return [asdict(record) for record in self]
 
     def to_frame(self) -> Any:
-        """Return the table as a pandas data frame, at full precision."""
+        """Return the table as a pandas data frame.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The table, at full precision.
+        """
         import pandas as pd
 
         return pd.DataFrame(self._records())
 
     def to_csv(self, path: str | PathLike[str]) -> None:
-        """Write :meth:`to_frame`'s table, with ``'`` before text that a spreadsheet would run."""
+        """Write :meth:`to_frame`'s table, with ``'`` before text that a spreadsheet would run.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file to write, in UTF-8. An existing one is replaced.
+        """
         records = self._records()
         with open(path, "w", newline="", encoding="utf-8") as file:
             writer = csv.writer(file)

@@ -29,7 +29,29 @@ class Display:
         ax: Any = None,
         **options: Any,
     ) -> Any:
-        """Compute the result that this display draws, and draw it."""
+        """Compute the result that this display shows, and draw it.
+
+        Parameters
+        ----------
+        estimator : classifier, regressor or Pipeline
+            The model to assess. Clones of it are fitted.
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The stacked rows of all domains.
+        y : array-like of shape (n_samples,)
+            The labels, missing (NaN or ``None``) on unlabelled target rows.
+        sample_domain : array-like of shape (n_samples,), default=None
+            The domain of each row. Needed unless there is a ``domain_column``.
+        ax : matplotlib Axes, default=None
+            Where to draw; a new figure by default.
+        **options : dict
+            Keywords of the function that computes the result: ``compare_methods``,
+            ``review_threshold`` or ``flag_threshold``, after which the display is named.
+
+        Returns
+        -------
+        display
+            An instance of this class, already drawn.
+        """
         import_pyplot()  # fail before the work, not after
         return cls(cls._compute(estimator, X, y, sample_domain, **options)).plot(ax)
 

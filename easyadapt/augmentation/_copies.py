@@ -68,6 +68,16 @@ def duplicate_unlabeled(
     sample_domain : ndarray of shape (n_rows,)
         Their domains, with the copies marked for :class:`EasyAdaptPlusPlus`. Treat it as opaque.
 
+    See Also
+    --------
+    EasyAdaptPlusPlus : Augment the rows that this returns.
+    EasyAdaptClassifier : EA++ in one estimator, which makes the copies itself.
+
+    References
+    ----------
+    Daumé III, Kumar and Saha (2010). Co-regularization based semi-supervised domain adaptation.
+    NIPS.
+
     Examples
     --------
     >>> from easyadapt import duplicate_unlabeled

@@ -139,7 +139,31 @@ def stabilize_sgd(learner: BaseEstimator) -> BaseEstimator:
 
 
 def obstacle_to_copies(learner: BaseEstimator) -> str | None:
-    """Say why EA++ means nothing for this learner, if that is so."""
+    """Say why EA++ means nothing for this learner, if that is so.
+
+    Parameters
+    ----------
+    learner : classifier, regressor or Pipeline
+        The learner to be wrapped. It need not be fitted.
+
+    Returns
+    -------
+    str or None
+        The reason, or ``None`` if the learner can use the copies of unlabelled rows.
+
+    See Also
+    --------
+    EasyAdaptClassifier : Refuses such a learner when there are unlabelled rows.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Ridge, RidgeCV
+    >>> from easyadapt.augmentation import obstacle_to_copies
+    >>> obstacle_to_copies(RidgeCV())
+    'it validates on its training rows, so it would score the copies'
+    >>> print(obstacle_to_copies(Ridge()))
+    None
+    """
     learner = split_learner(learner, 1)[1]
     last = final_step(learner)
     parameters = {name.rpartition("__")[2]: value for name, value in last.get_params().items()}

@@ -41,8 +41,16 @@ class EasyAdapt(TransformerMixin, DomainReader):
         Append a column of ones before augmenting, so that each domain has its own intercept.
     sparse_output : bool, default=False
         Return a sparse matrix for dense input too, which saves memory with many domains.
-    target_domain, domain_column, unlabeled_label, handle_unknown
-        See :ref:`convention-parameters`.
+    target_domain : str or int, default=None
+        The name of the target domain. By default ``"target"``, or else the only negative integer
+        among the domains.
+    domain_column : str or int, default=None
+        The name or position of a column of ``X`` that holds the domains, in place of
+        ``sample_domain``. It is not used as a feature.
+    unlabeled_label : str or number, default=None
+        A label that marks unlabelled rows, such as -1, besides NaN and ``None``.
+    handle_unknown : {"error", "shared"}, default="error"
+        Whether a domain that ``fit`` did not see is an error, or fills the shared block alone.
 
     Attributes
     ----------
@@ -56,6 +64,15 @@ class EasyAdapt(TransformerMixin, DomainReader):
         Number of columns seen in ``fit``, with the domain column.
     feature_names_in_ : ndarray of str
         Their names, if ``X`` had any.
+
+    See Also
+    --------
+    EasyAdaptPlusPlus : Also maps the copies of unlabelled rows.
+    EasyAdaptClassifier : The augmentation and a learner in one estimator.
+
+    References
+    ----------
+    Daumé III (2007). Frustratingly easy domain adaptation. ACL.
 
     Examples
     --------
@@ -106,6 +123,7 @@ class EasyAdapt(TransformerMixin, DomainReader):
         Returns
         -------
         self
+            The fitted transformer.
         """
         with self._unfitted_on_failure():
             check_flag("add_constant", self.add_constant)
@@ -139,7 +157,8 @@ class EasyAdapt(TransformerMixin, DomainReader):
 
         Returns
         -------
-        X : ndarray or sparse matrix of shape (n_samples, (n_domains + 1) * n_features)
+        ndarray or sparse matrix of shape (n_samples, (n_domains + 1) * n_features)
+            The shared block of columns, then a block for each of ``domains_``.
         """
         check_is_fitted(self)
         sample_domain, copies, markers = self._read_markers(sample_domain)
@@ -157,13 +176,39 @@ class EasyAdapt(TransformerMixin, DomainReader):
         return augment(X, layout, self.domain_scales_, self.add_constant, self.sparse_output)
 
     def fit_transform(self, X: Any, y: Any = None, *, sample_domain: Any = None) -> Any:
-        """Fit, then augment the same rows, each by its own domain."""
+        """Fit, then augment the same rows, each by its own domain.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The stacked rows of all domains.
+        y : array-like of shape (n_samples,), default=None
+            Only checked for missing labels.
+        sample_domain : array-like of shape (n_samples,), str or int, default=None
+            The domain of each row.
+
+        Returns
+        -------
+        ndarray or sparse matrix of shape (n_samples, (n_domains + 1) * n_features)
+            The shared block of columns, then a block for each of ``domains_``.
+        """
         # The inherited method would not pass the domains on, making every row a target row.
         self.fit(X, y, sample_domain=sample_domain)
         return self.transform(X, sample_domain=sample_domain)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
-        """Return the names of the output columns: ``shared__x0``, ..., ``<domain>__x0``, ..."""
+        """Return the names of the output columns.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            The names of the input columns; by default those seen in ``fit``, or ``x0``, ``x1``, ...
+
+        Returns
+        -------
+        ndarray of str
+            Names such as ``shared__x0`` and ``target__x0``.
+        """
         check_is_fitted(self)
         names = self._input_feature_names(self._n_features, input_features).tolist()
         if self.add_constant:
@@ -197,7 +242,50 @@ class EasyAdaptPlusPlus(EasyAdapt):
 
     It takes the output of :func:`duplicate_unlabeled`. A linear learner without an intercept
     then makes the source and target hypotheses agree on the unlabelled rows (Daumé, Kumar and
-    Saha 2010). The parameters and attributes are those of :class:`EasyAdapt`.
+    Saha 2010).
+
+    Parameters
+    ----------
+    domain_scale : float or dict of {domain: float}, default=1.0
+        Multiplies the domain-specific blocks: 1 is the paper, 0 is pooling. Domains left out of
+        a dict get 1.
+    add_constant : bool, default=False
+        Append a column of ones before augmenting, so that each domain has its own intercept.
+    sparse_output : bool, default=False
+        Return a sparse matrix for dense input too, which saves memory with many domains.
+    target_domain : str or int, default=None
+        The name of the target domain. By default ``"target"``, or else the only negative integer
+        among the domains.
+    domain_column : str or int, default=None
+        The name or position of a column of ``X`` that holds the domains, in place of
+        ``sample_domain``. It is not used as a feature.
+    unlabeled_label : str or number, default=None
+        A label that marks unlabelled rows, such as -1, besides NaN and ``None``.
+    handle_unknown : {"error", "shared"}, default="error"
+        Whether a domain that ``fit`` did not see is an error, or fills the shared block alone.
+
+    Attributes
+    ----------
+    domains_ : ndarray of shape (n_domains,)
+        The domains in the order of their blocks.
+    target_domain_ : str, int or None
+        The domain of rows for which none is given.
+    domain_scales_ : ndarray of shape (n_domains,)
+        The scale of each domain's block.
+    n_features_in_ : int
+        Number of columns seen in ``fit``, with the domain column.
+    feature_names_in_ : ndarray of str
+        Their names, if ``X`` had any.
+
+    See Also
+    --------
+    duplicate_unlabeled : Make the copies that this step maps.
+    EasyAdaptClassifier : EA++ in one estimator, which makes the copies itself.
+
+    References
+    ----------
+    Daumé III, Kumar and Saha (2010). Co-regularization based semi-supervised domain adaptation.
+    NIPS.
 
     Examples
     --------

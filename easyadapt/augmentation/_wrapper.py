@@ -124,6 +124,7 @@ class AugmentingEstimator(MetaEstimatorMixin, LinearModel):
         Returns
         -------
         self
+            The fitted estimator.
         """
         with self._unfitted_on_failure():
             self._check_parameters()

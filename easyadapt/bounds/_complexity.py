@@ -66,10 +66,14 @@ def rademacher_complexity(
         function.
     kernel_params : dict, default=None
         Keyword arguments of the kernel, such as ``{"gamma": 0.1}``.
-    lambda_source, lambda_target, lambda_diff : float, default=1/6
-        λ₁, λ₂ and λ. One of them may be 0.
+    lambda_source : float, default=1/6
+        The penalty λ₁ on the source hypothesis.
+    lambda_target : float, default=1/6
+        The penalty λ₂ on the target hypothesis.
+    lambda_diff : float, default=1/6
+        The penalty λ on their difference. One of these three may be 0.
     lambda_unlabeled : float, default=0.5
-        λ_u. 0 is EA.
+        The penalty λ_u on their disagreement on unlabelled rows; 0 is EA.
     source_domain : str or int, default=None
         The source to use. Needed when there are several; the others are ignored.
     target_domain : str or int, default=None
@@ -92,9 +96,19 @@ def rademacher_complexity(
 
     Returns
     -------
-    complexity : Complexity
-        ``.source`` and ``.target`` each have ``.lower``, ``.upper``, ``.c_squared``, the traces
-        and the ``.reduction`` due to the unlabelled rows.
+    Complexity
+        Its ``source`` and ``target`` each have ``lower``, ``upper``, ``c_squared``, the traces and
+        the ``reduction`` due to the unlabelled rows.
+
+    See Also
+    --------
+    rademacher_complexity_from_blocks : The same, from blocks of a kernel matrix.
+    generalization_bound : Turn a complexity into a bound on the error.
+
+    References
+    ----------
+    Daumé III, Kumar and Saha (2010). Co-regularization based semi-supervised domain adaptation.
+    NIPS.
 
     Examples
     --------
@@ -139,7 +153,11 @@ def rademacher_complexity_from_blocks(
     n_draws: int | None = None,
     random_state: int | np.random.RandomState | np.random.Generator | None = 0,
 ) -> Complexity:
-    """Do as `rademacher_complexity`, from the blocks of the kernel matrix of Eq. 4.6.
+    """Bound the Rademacher complexities from the blocks of the kernel matrix of Eq. 4.6.
+
+    The source and target classes hold the pairs of hypotheses with
+    ``λ₁‖h_s‖² + λ₂‖h_t‖² + λ‖h_s − h_t‖² + λ_u Σ (h_s(x) − h_t(x))² <= 1``, the sum being over the
+    unlabelled rows (Theorems 4.4 and 4.5).
 
     Parameters
     ----------
@@ -153,14 +171,38 @@ def rademacher_complexity_from_blocks(
         The kernel between labelled target and unlabelled rows.
     F : array-like or sparse matrix of shape (n_unlabeled, n_unlabeled), default=None
         The kernel among the unlabelled rows.
-    lambda_source, lambda_target, lambda_diff, lambda_unlabeled : float
-        As in `rademacher_complexity`.
-    method, n_probes, n_draws, random_state
-        As in `rademacher_complexity`.
+    lambda_source : float, default=1/6
+        The penalty λ₁ on the source hypothesis.
+    lambda_target : float, default=1/6
+        The penalty λ₂ on the target hypothesis.
+    lambda_diff : float, default=1/6
+        The penalty λ on their difference. One of these three may be 0.
+    lambda_unlabeled : float, default=0.5
+        The penalty λ_u on their disagreement on unlabelled rows; 0 is EA.
+    method : {"auto", "exact", "stochastic"}, default="auto"
+        How the term for the unlabelled rows is found: by factorising a system of equations, or from
+        random probes in little memory. ``"auto"`` is exact up to 5,000 equations.
+    n_probes : int, default=16
+        The number of probes for each class. The standard error falls with its square root.
+    n_draws : int, default=None
+        If given, also estimate the complexity itself from this many draws of random signs.
+    random_state : int, RandomState, Generator or None, default=0
+        Seeds the probes and the draws.
 
     Returns
     -------
-    complexity : Complexity
+    Complexity
+        Its ``source`` and ``target`` each have ``lower``, ``upper``, ``c_squared``, the traces and
+        the ``reduction`` due to the unlabelled rows.
+
+    See Also
+    --------
+    rademacher_complexity : The same, from stacked rows and a kernel.
+
+    References
+    ----------
+    Daumé III, Kumar and Saha (2010). Co-regularization based semi-supervised domain adaptation.
+    NIPS.
 
     Examples
     --------

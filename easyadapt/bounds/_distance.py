@@ -45,13 +45,18 @@ def proxy_a_distance(
 
     Returns
     -------
-    distance : float
-        Its standard error is at most about ``sqrt(1 / n_a + 1 / n_b)``.
+    float
+        The distance. Its standard error is at most about ``sqrt(1 / n_a + 1 / n_b)``.
+
+    See Also
+    --------
+    easyadapt.model_selection.column_shifts : Which columns show the covariate shift.
+    easyadapt.pabi.rank_sources : How much each source tells about the target's labels.
 
     References
     ----------
-    Ben-David, Blitzer, Crammer and Pereira. Analysis of representations for domain adaptation.
-    NIPS 2006.
+    Ben-David, Blitzer, Crammer and Pereira (2006). Analysis of representations for domain
+    adaptation. NIPS.
 
     Examples
     --------

@@ -65,10 +65,23 @@ def model_bounds(
         A classifier must have two classes.
     X : array-like or sparse matrix of shape (n_samples, n_features)
         The rows that were given to ``fit``.
-    y, sample_domain, sample_weight : array-like of shape (n_samples,)
-        As they were given to ``fit``. The weights shape the hypothesis class, not the errors.
-    divergence, eta_source, nu_source, nu_target : float
-        The terms that no sample reveals; see `domain_gap_bound`.
+    y : array-like of shape (n_samples,)
+        The labels that were given to ``fit``.
+    sample_domain : array-like of shape (n_samples,), default=None
+        The domains that were given to ``fit``. Needed unless the model has a ``domain_column``.
+    divergence : float
+        The assumed HΔH-distance d between the domains, in [0, 2]. `proxy_a_distance` suggests a
+        value but does not bound it.
+    eta_source : float
+        The assumed loss η_s between the two domains' true labelling functions on the source, in [0,
+        1].
+    nu_source : float
+        The assumed loss ν_s of the best target hypothesis against the target's labelling function
+        on the source, in [0, 1].
+    nu_target : float
+        The same loss on the target, ν_t, in [0, 1].
+    sample_weight : array-like of shape (n_samples,), default=None
+        The weights that were given to ``fit``. They shape the hypothesis class, not the errors.
     source_domain : str or int, default=None
         The source to use. Needed when there are several.
     loss_scale : float, default=1.0
@@ -76,13 +89,23 @@ def model_bounds(
         loss of 1. Choose it before seeing the result.
     delta : float, default=0.05
         The probability that a bound fails, for each bound alone.
-    method, n_probes, random_state
-        As in `rademacher_complexity`.
+    method : {"auto", "exact", "stochastic"}, default="auto"
+        How the term for the unlabelled rows is found: by factorising a system of equations, or from
+        random probes in little memory. ``"auto"`` is exact up to 5,000 equations.
+    n_probes : int, default=16
+        The number of probes for each class. The standard error falls with its square root.
+    random_state : int, RandomState, Generator or None, default=0
+        Seeds the probes.
 
     Returns
     -------
-    bounds : ModelBounds
+    ModelBounds
         Print it for every term.
+
+    See Also
+    --------
+    adaptation_bound : Theorem 4.3, for numbers of your own.
+    easyadapt.model_selection.compare_methods : Measure the error by cross-validation.
 
     Notes
     -----
@@ -104,6 +127,11 @@ def model_bounds(
 
     Hinge and logistic copies grow more slowly than any square, so the theorems credit them with no
     reduction. ``agreement="squared"`` gives λᵤ = 2/n, or 2/(n ln 2) for logistic loss.
+
+    References
+    ----------
+    Daumé III, Kumar and Saha (2010). Co-regularization based semi-supervised domain adaptation.
+    NIPS.
 
     Examples
     --------

@@ -8,7 +8,7 @@ from math import sqrt
 class ClassComplexity:
     """The Rademacher complexity of one hypothesis class, the source's or the target's.
 
-    Attributes
+    Parameters
     ----------
     n_labeled : int
         The number l of labelled rows in the class's domain.
@@ -17,13 +17,17 @@ class ClassComplexity:
     reduction : float
         What the unlabelled rows take off C²; 0 for EA.
     labeled_trace : float
-        tr A for the source, tr B for the target.
+        The trace of A for the source, of B for the target.
     unlabeled_trace : float
-        tr(D (I + kF)⁻¹ D′) for the source, the same with E for the target; 0 for EA.
+        The trace of D (I + kF)⁻¹ D′ for the source, the same with E for the target; 0 for EA.
     std_error : float
         The standard error of ``c_squared`` and ``reduction``; 0 when they are exact.
     monte_carlo, monte_carlo_std_error : float or None
         An estimate of the complexity itself and its standard error, if ``n_draws`` was given.
+
+    See Also
+    --------
+    Complexity : Holds one for the source and one for the target.
 
     Examples
     --------
@@ -67,13 +71,20 @@ class ClassComplexity:
 class Complexity:
     """The Rademacher complexities of the source and target hypothesis classes.
 
-    Attributes
+    Parameters
     ----------
-    source, target : ClassComplexity
+    source : ClassComplexity
+        The complexity of the source's hypotheses.
+    target : ClassComplexity
+        The complexity of the target's hypotheses.
     n_unlabeled : int
         The number of unlabelled target rows.
     solver : {"none", "primal", "dual", "stochastic"}
         How the unlabelled traces were found. Only ``"stochastic"`` is inexact; EA needs none.
+
+    See Also
+    --------
+    rademacher_complexity : Returns this record.
 
     Examples
     --------
@@ -100,7 +111,7 @@ class Complexity:
 class Bound:
     """The right-hand side of one theorem, term by term. Print it for a table.
 
-    Attributes
+    Parameters
     ----------
     statement : str
         What is bounded, by which theorem, and with what probability.
@@ -108,6 +119,12 @@ class Bound:
         Each term as it enters the sum, its factor included.
     assumptions : dict of {str: float}
         The inputs that no sample reveals. The bound holds only if none is too low.
+
+    See Also
+    --------
+    generalization_bound : Theorem 4.1.
+    domain_gap_bound : Theorem 4.2.
+    adaptation_bound : Theorem 4.3.
 
     Examples
     --------
@@ -145,7 +162,7 @@ class Bound:
 class ModelBounds:
     """What `model_bounds` derives from a fitted model, and the three theorems applied to it.
 
-    Attributes
+    Parameters
     ----------
     lambdas : dict of {str: float}
         The model's four λs, named as `rademacher_complexity` takes them.
@@ -156,13 +173,17 @@ class ModelBounds:
     source_error, target_error : float
         The mean loss on the labelled rows of each domain.
     hypothesis_distance : float
-        ‖h_t − h_s‖, the intercepts included.
+        The norm ‖h_t − h_s‖, the intercepts included.
     target_only : Bound
         Theorem 4.1 on the target rows. It needs none of the assumed terms.
     domain_gap : Bound
-        Theorem 4.2.
+        Theorem 4.2: how far the expected target error exceeds the source's.
     adaptation : Bound
-        Theorem 4.3.
+        Theorem 4.3: the expected target error, from both domains.
+
+    See Also
+    --------
+    model_bounds : Returns this record.
 
     Examples
     --------

@@ -21,20 +21,30 @@ def generalization_bound(
     Parameters
     ----------
     empirical_error : float
-        ε̂, the mean of a loss with values in [0, 1].
+        The mean ε̂ of a loss with values in [0, 1].
     complexity : float
         R, such as ``rademacher_complexity(...).target.upper``.
     n_samples : int
-        m, the number of labelled rows.
+        The number m of labelled rows.
     lipschitz : float, default=1.0
         M, the Lipschitz constant of the loss. The 0-1 loss has none.
     delta : float, default=0.05
-        δ, the probability that the bound fails, in (0, 1).
+        The probability δ that the bound fails, in (0, 1).
 
     Returns
     -------
-    bound : Bound
+    Bound
         Its terms are ``empirical_error``, ``complexity`` and ``confidence``.
+
+    See Also
+    --------
+    rademacher_complexity : Bounds the complexity R.
+    adaptation_bound : A bound that uses both domains.
+
+    References
+    ----------
+    Daumé III, Kumar and Saha (2010). Co-regularization based semi-supervised domain adaptation.
+    NIPS.
 
     Examples
     --------
@@ -72,25 +82,38 @@ def domain_gap_bound(
     Parameters
     ----------
     hypothesis_distance : float
-        ‖h_t − h_s‖. It is at most ``lambda_diff ** -0.5`` throughout the class.
+        The norm ‖h_t − h_s‖. It is at most ``lambda_diff ** -0.5`` throughout the class.
     mean_source_norm : float
         The expectation of ``sqrt(k(x, x))`` over the source; 1 for rows of unit length.
     divergence : float
-        d, the HΔH-distance between the domains, in [0, 2]. `proxy_a_distance` suggests a value
-        but does not bound it.
+        The assumed HΔH-distance d between the domains, in [0, 2]. `proxy_a_distance` suggests a
+        value but does not bound it.
     eta_source : float
-        η_s, the loss between the two domains' true labelling functions on the source, in [0, 1].
-    nu_source, nu_target : float
-        ν_s and ν_t, the loss of the best target hypothesis against the target's labelling
-        function, on the source and on the target, each in [0, 1].
+        The assumed loss η_s between the two domains' true labelling functions on the source, in [0,
+        1].
+    nu_source : float
+        The assumed loss ν_s of the best target hypothesis against the target's labelling function
+        on the source, in [0, 1].
+    nu_target : float
+        The same loss on the target, ν_t, in [0, 1].
     lipschitz : float, default=1.0
         M, the Lipschitz constant of the loss.
 
     Returns
     -------
-    bound : Bound
+    Bound
         Its terms are ``hypothesis_distance``, ``divergence``, ``eta_source``, ``nu_source`` and
         ``nu_target``.
+
+    See Also
+    --------
+    proxy_a_distance : Suggests a value for the divergence.
+    adaptation_bound : Combines this with each domain's own bound.
+
+    References
+    ----------
+    Daumé III, Kumar and Saha (2010). Co-regularization based semi-supervised domain adaptation.
+    NIPS.
 
     Examples
     --------
@@ -143,18 +166,41 @@ def adaptation_bound(
         The Rademacher complexities of the two classes.
     n_source, n_target : int
         The numbers of labelled rows.
-    hypothesis_distance, mean_source_norm, divergence, eta_source, nu_source, nu_target : float
-        As in `domain_gap_bound`.
+    hypothesis_distance : float
+        The norm ‖h_t − h_s‖. It is at most ``lambda_diff ** -0.5`` throughout the class.
+    mean_source_norm : float
+        The expectation of ``sqrt(k(x, x))`` over the source; 1 for rows of unit length.
+    divergence : float
+        The assumed HΔH-distance d between the domains, in [0, 2]. `proxy_a_distance` suggests a
+        value but does not bound it.
+    eta_source : float
+        The assumed loss η_s between the two domains' true labelling functions on the source, in [0,
+        1].
+    nu_source : float
+        The assumed loss ν_s of the best target hypothesis against the target's labelling function
+        on the source, in [0, 1].
+    nu_target : float
+        The same loss on the target, ν_t, in [0, 1].
     lipschitz : float, default=1.0
         M, the Lipschitz constant of the loss.
     delta : float, default=0.05
-        δ, the probability that the bound fails, in (0, 1).
+        The probability δ that the bound fails, in (0, 1).
 
     Returns
     -------
-    bound : Bound
+    Bound
         Its terms are ``source_error``, ``source_complexity``, ``source_confidence``, the same
         three for the target, and those of `domain_gap_bound`.
+
+    See Also
+    --------
+    model_bounds : Derives the measurable arguments from a fitted model.
+    generalization_bound : The bound within one domain.
+
+    References
+    ----------
+    Daumé III, Kumar and Saha (2010). Co-regularization based semi-supervised domain adaptation.
+    NIPS.
 
     Examples
     --------

@@ -90,7 +90,9 @@ def fetch_amazon_reviews(
 
     Returns
     -------
-    reviews : Bunch
+    Bunch
+        A dictionary whose keys are also attributes.
+
         data : list of str, of length n_samples
             The labelled reviews. In ``"processed_acl"`` each token is written as often as it
             was counted, so ``CountVectorizer(analyzer=str.split)`` gives the counts back.
@@ -111,11 +113,22 @@ def fetch_amazon_reviews(
     ValueError
         If a file is damaged. The message names the file and the line.
 
+    See Also
+    --------
+    make_reviews : Generate reviews offline.
+    read_raw_reviews : Read one file of the official archives.
+
+    References
+    ----------
+    Blitzer, Dredze and Pereira (2007). Biographies, Bollywood, boom-boxes and blenders: domain
+    adaptation for sentiment classification. ACL.
+
     Examples
     --------
     >>> from easyadapt.datasets import fetch_amazon_reviews
     >>> books = fetch_amazon_reviews("books")  # doctest: +SKIP
-    >>> books.data[0], books.target[0]  # doctest: +SKIP
+    >>> len(books.data), int(books.target.sum())  # doctest: +SKIP
+    (5844, 2984)
     """
     check_option("edition", edition, tuple(DOMAINS))
     check_option(f"domain, in the {edition!r} edition,", domain, DOMAINS[edition])

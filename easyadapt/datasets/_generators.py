@@ -112,12 +112,17 @@ def make_reviews(
     y : ndarray of shape (n_samples,)
         1 for a positive review, 0 for a negative one.
 
+    See Also
+    --------
+    fetch_amazon_reviews : Real reviews of the same product types.
+    make_shifted_domains : Generate numeric domains.
+
     Examples
     --------
     >>> from easyadapt.datasets import make_reviews
     >>> texts, y = make_reviews(100, domain="kitchen", random_state=0)
-    >>> len(texts), int(y.sum())
-    (100, 50)
+    >>> texts[0].split(". ")[:2], int(y[0])
+    (['We thought the price was handy', 'I found the lid excellent'], 1)
     """
     check_number("n_samples", n_samples, at_least=1, integer=True)
     check_option("domain", domain, tuple(_DOMAINS))
@@ -132,15 +137,15 @@ def make_reviews(
     return [" ".join(sentences[i:j]) for i, j in zip(ends - lengths, ends, strict=True)], y
 
 
-def _write_sentences(rng: np.random.Generator, own: _Words, verdicts: np.ndarray) -> list[str]:
+def _write_sentences(rng: np.random.Generator, specific: _Words, verdicts: np.ndarray) -> list[str]:
     n = len(verdicts)
     praises = verdicts.astype(bool) ^ (rng.random(n) < _DISSENT)
     opinions = [
         np.where(praises, _draw(rng, words.praise, n), _draw(rng, words.complaints, n))
-        for words in (_SHARED, own)
+        for words in (_SHARED, specific)
     ]
     words = np.choose(rng.choice(3, n, p=_KIND_SHARES), [_draw(rng, _NEUTRAL, n), *opinions])
-    topics = _draw(rng, f"{own.topics} {_SHARED.topics}", n)
+    topics = _draw(rng, f"{specific.topics} {_SHARED.topics}", n)
     forms = rng.integers(len(_SENTENCES), size=n)
     return [
         _SENTENCES[form].format(topic=topic, word=word)
@@ -213,6 +218,11 @@ def make_shifted_domains(
         Only if ``n_test`` is above 0.
     y_test : ndarray of shape (n_test,)
         Only if ``n_test`` is above 0.
+
+    See Also
+    --------
+    make_reviews : Generate texts in four domains.
+    easyadapt.stack_domains : Stack data of your own in the same way.
 
     Examples
     --------

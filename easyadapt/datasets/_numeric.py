@@ -23,12 +23,17 @@ def fetch_schools(*, data_home: PathLike | None = None, download_if_missing: boo
 
     Parameters
     ----------
-    data_home, download_if_missing
-        As in :func:`fetch_amazon_reviews`.
+    data_home : str or path-like, default=None
+        The cache folder: by default ``$EASYADAPT_DATA``, else ``~/.cache/easyadapt``. It may be
+        read-only if it has the files.
+    download_if_missing : bool, default=True
+        If False, a missing file is an error that says where to put it.
 
     Returns
     -------
-    schools : Bunch
+    Bunch
+        A dictionary whose keys are also attributes.
+
         data : ndarray of shape (15362, 28)
             Features of the pupil and the school, mostly indicators. The last is always 1.
         target : ndarray of shape (15362,)
@@ -37,6 +42,11 @@ def fetch_schools(*, data_home: PathLike | None = None, download_if_missing: boo
             The school, from 0 to 138.
         DESCR : str
             A description, with the credits.
+
+    See Also
+    --------
+    fetch_wine_quality : Regression in two domains.
+    make_shifted_domains : Generate numeric domains offline.
 
     Examples
     --------
@@ -62,12 +72,17 @@ def fetch_wine_quality(
 
     Parameters
     ----------
-    data_home, download_if_missing
-        As in :func:`fetch_amazon_reviews`.
+    data_home : str or path-like, default=None
+        The cache folder: by default ``$EASYADAPT_DATA``, else ``~/.cache/easyadapt``. It may be
+        read-only if it has the files.
+    download_if_missing : bool, default=True
+        If False, a missing file is an error that says where to put it.
 
     Returns
     -------
-    wines : Bunch
+    Bunch
+        A dictionary whose keys are also attributes.
+
         data : ndarray of shape (6497, 11)
             Chemical measurements, not scaled.
         target : ndarray of shape (6497,)
@@ -78,6 +93,11 @@ def fetch_wine_quality(
             The names of the 11 columns.
         DESCR : str
             A description, with the credits.
+
+    See Also
+    --------
+    fetch_schools : Regression in many small domains.
+    make_shifted_domains : Generate numeric domains offline.
 
     Examples
     --------
@@ -106,12 +126,17 @@ def fetch_office_caltech(
 
     Parameters
     ----------
-    data_home, download_if_missing
-        As in :func:`fetch_amazon_reviews`.
+    data_home : str or path-like, default=None
+        The cache folder: by default ``$EASYADAPT_DATA``, else ``~/.cache/easyadapt``. It may be
+        read-only if it has the files.
+    download_if_missing : bool, default=True
+        If False, a missing file is an error that says where to put it.
 
     Returns
     -------
-    images : Bunch
+    Bunch
+        A dictionary whose keys are also attributes.
+
         data : ndarray of shape (2533, 800)
             Counts of visual words. It is usual to divide each row by its sum and then
             standardise the columns.
@@ -121,6 +146,11 @@ def fetch_office_caltech(
             ``"amazon"``, ``"caltech"``, ``"dslr"`` or ``"webcam"``.
         DESCR : str
             A description, with the credits.
+
+    See Also
+    --------
+    fetch_amazon_reviews : Text classification in several domains.
+    make_shifted_domains : Generate numeric domains offline.
 
     Examples
     --------

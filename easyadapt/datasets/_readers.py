@@ -35,6 +35,16 @@ def read_processed_reviews(
     label : int or None
         1 for positive, 0 for negative, ``None`` for ``#label#:unlabeled``.
 
+    See Also
+    --------
+    read_raw_reviews : Read the format with whole texts.
+    fetch_amazon_reviews : Download and read a product type's reviews.
+
+    References
+    ----------
+    Blitzer, Dredze and Pereira (2007). Biographies, Bollywood, boom-boxes and blenders: domain
+    adaptation for sentiment classification. ACL.
+
     Examples
     --------
     >>> import pathlib, tempfile
@@ -82,6 +92,16 @@ def read_raw_reviews(
     review : dict of {str: str}
         The text of each tag, without blank lines: always ``"review_text"``, and in the official
         files also ``"rating"``, ``"title"`` and others. A repeated tag keeps its first value.
+
+    See Also
+    --------
+    read_processed_reviews : Read the format with token counts.
+    fetch_amazon_reviews : Download and read a product type's reviews.
+
+    References
+    ----------
+    Blitzer, Dredze and Pereira (2007). Biographies, Bollywood, boom-boxes and blenders: domain
+    adaptation for sentiment classification. ACL.
 
     Examples
     --------

@@ -20,9 +20,16 @@ class ReviewThresholdDisplay(Display):
     Attributes
     ----------
     ax_ : matplotlib Axes
+        The Axes drawn on.
     figure_ : matplotlib Figure
+        The figure that holds it.
     line_ : matplotlib Line2D
         The held-out accuracy.
+
+    See Also
+    --------
+    review_threshold : Computes what is drawn, for selective classification.
+    FlagThresholdDisplay : The same for one class's precision and recall.
 
     Examples
     --------
@@ -44,7 +51,18 @@ class ReviewThresholdDisplay(Display):
         self.review = review
 
     def plot(self, ax: Any = None) -> "ReviewThresholdDisplay":
-        """Draw on the given matplotlib Axes, or in a new figure, and return the display."""
+        """Draw the accuracy, its lower bound and the threshold.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw; a new figure by default.
+
+        Returns
+        -------
+        self
+            The display, with ``ax_`` and ``figure_`` set.
+        """
         review, evidence = self.review, self.review._evidence
         ax = axes_or_new(ax, 6.4, 4)
         shares, seen = 100 * evidence.coverages, 100 * (1 - evidence.error_rates)
@@ -89,9 +107,28 @@ class FlagThresholdDisplay(Display):
     Attributes
     ----------
     ax_ : matplotlib Axes
+        The Axes drawn on.
     figure_ : matplotlib Figure
+        The figure that holds it.
     line_ : matplotlib Line2D
         The held-out precision.
+
+    See Also
+    --------
+    flag_threshold : Computes what is drawn.
+    ReviewThresholdDisplay : The same for the accuracy of the surest predictions.
+
+    Examples
+    --------
+    >>> from easyadapt import EasyAdaptClassifier
+    >>> from easyadapt.datasets import make_shifted_domains
+    >>> from easyadapt.labeling import FlagThresholdDisplay
+    >>> data = make_shifted_domains(n_target=300, random_state=0)
+    >>> display = FlagThresholdDisplay.from_estimator(
+    ...     EasyAdaptClassifier(), *data, pos_label=1, recall=0.9
+    ... )
+    >>> display.ax_.get_title()
+    'Flag about 50% of the rows'
     """
 
     _compute = flag_threshold
@@ -102,7 +139,18 @@ class FlagThresholdDisplay(Display):
         self.flags = flags
 
     def plot(self, ax: Any = None) -> "FlagThresholdDisplay":
-        """Draw on the given matplotlib Axes, or in a new figure, and return the display."""
+        """Draw the precision-recall curve and the threshold.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw; a new figure by default.
+
+        Returns
+        -------
+        self
+            The display, with ``ax_`` and ``figure_`` set.
+        """
         flags, ax = self.flags, axes_or_new(ax, 6.4, 4)
         _, shares, recalls, precisions = flags._curve
         recalls, precisions = 100 * recalls, 100 * precisions

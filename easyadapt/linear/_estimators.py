@@ -57,17 +57,49 @@ class CoRegularizedClassifier(ClassifierMixin, CoRegularizedModel):
         Seeds the order in which coordinate descent visits the rows.
     n_jobs : int, default=None
         Threads that fit classes side by side; coordinate descent takes them 16 at a time.
-    target_domain, domain_column, preprocessor, unlabeled_label, handle_unknown
-        See :ref:`convention-parameters`.
+    target_domain : str or int, default=None
+        The name of the target domain. By default ``"target"``, or else the only negative integer
+        among the domains.
+    domain_column : str or int, default=None
+        The name or position of a column of ``X`` that holds the domains, in place of
+        ``sample_domain``. It is not used as a feature.
+    preprocessor : transformer, default=None
+        Turns ``X`` into features, as a text vectoriser does. It is fitted on all rows, or on the
+        labelled ones if it needs ``y``.
+    unlabeled_label : str or number, default=None
+        A label that marks unlabelled rows, such as -1, besides NaN and ``None``.
+    handle_unknown : {"error", "shared"}, default="error"
+        Whether a domain that ``fit`` did not see is an error, or gets the shared weights.
 
     Attributes
     ----------
-    classes_, domains_, target_domain_, preprocessor_
-        As in :class:`EasyAdaptClassifier`.
+    classes_ : ndarray of shape (n_classes,)
+        The labels seen in any domain.
     n_iter_ : int
         Passes plus Newton steps, for the class that needed most.
     solver_ : {"cd", "newton"}
         ``"newton"`` if that method was used for any class.
+    domains_ : ndarray of shape (n_domains,)
+        The sources in sorted order, then the target.
+    target_domain_ : str, int or None
+        The domain of rows for which none is given.
+    preprocessor_ : transformer or None
+        The fitted preprocessor.
+    n_features_in_ : int
+        Number of columns seen in ``fit``, with the domain column. Absent for a list of texts.
+    feature_names_in_ : ndarray of str
+        Their names, if ``X`` had any.
+
+    See Also
+    --------
+    EasyAdaptClassifier : The same method around any learner.
+    AutoAdaptClassifier : Chooses the method and its hyperparameters itself.
+    easyadapt.linear.parameters_from_lambdas : Set the parameters from the paper's λs.
+
+    References
+    ----------
+    Daumé III, Kumar and Saha (2010). Co-regularization based semi-supervised domain adaptation.
+    NIPS.
 
     Examples
     --------
@@ -123,14 +155,40 @@ class CoRegularizedClassifier(ClassifierMixin, CoRegularizedModel):
 
     @available_if(_is_logistic)
     def predict_proba(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
-        """Return probabilities of shape (n_samples, n_classes), whose rows sum to 1."""
+        """Predict each row's class probabilities.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows to predict.
+        sample_domain : array-like of shape (n_samples,), str or int, default=None
+            The domain of each row; the target by default.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The probability of each of ``classes_``. Each row sums to 1.
+        """
         scores = self._scores(X, sample_domain)
         scores = np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores
         return normalize_one_vs_rest(log_expit(scores))
 
     @available_if(_is_logistic)
     def predict_log_proba(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
-        """Return the logarithm of :meth:`predict_proba`."""
+        """Predict each row's class log-probabilities.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows to predict.
+        sample_domain : array-like of shape (n_samples,), str or int, default=None
+            The domain of each row; the target by default.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The natural logarithm of the probability of each of ``classes_``.
+        """
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X, sample_domain=sample_domain))
 
@@ -157,19 +215,69 @@ class CoRegularizedRegressor(RegressorMixin, CoRegularizedModel):
     ----------
     alpha : float, default=1.0
         Strength of the penalty, as in ``Ridge``; above 0.
+    unlabeled_weight : float, default=1.0
+        Weight of the agreement between source and target on unlabelled rows; 0 is EA.
+    target_weight : float, default=1.0
+        Multiplies the weights of the labelled target rows.
+    domain_scale : float or dict of {domain: float}, default=1.0
+        How far each domain may depart from the shared weights: 1 is the paper, 0 is pooling.
+        Domains left out of a dict get 1.
     fit_intercept : bool, default=True
         Centre ``y``, and give each domain a (penalised) intercept around that.
-    unlabeled_weight, target_weight, domain_scale, tol, max_iter, solver, warm_start, random_state
-        As in :class:`CoRegularizedClassifier`.
-    target_domain, domain_column, preprocessor, unlabeled_label, handle_unknown
-        See :ref:`convention-parameters`.
+    tol : float, default=3e-3
+        Relative accuracy of the weights. The solver stops once the duality gap shows the objective
+        to be within ``tol**2`` of its minimum, relatively.
+    max_iter : int, default=1000
+        Limit on passes of coordinate descent plus Newton steps.
+    solver : {"auto", "cd", "newton"}, default="auto"
+        ``"auto"`` uses dual coordinate descent on wide data such as text and embeddings, and
+        Newton's method on other data or when coordinate descent proves slow.
+    warm_start : bool, default=False
+        Start from the previous fit. The model then also keeps numbers for each training row.
+    random_state : int, RandomState instance or None, default=0
+        Seeds the order in which coordinate descent visits the rows.
+    target_domain : str or int, default=None
+        The name of the target domain. By default ``"target"``, or else the only negative integer
+        among the domains.
+    domain_column : str or int, default=None
+        The name or position of a column of ``X`` that holds the domains, in place of
+        ``sample_domain``. It is not used as a feature.
+    preprocessor : transformer, default=None
+        Turns ``X`` into features, as a text vectoriser does. It is fitted on all rows, or on the
+        labelled ones if it needs ``y``.
+    unlabeled_label : str or number, default=None
+        A label that marks unlabelled rows, such as -1, besides NaN and ``None``.
+    handle_unknown : {"error", "shared"}, default="error"
+        Whether a domain that ``fit`` did not see is an error, or gets the shared weights.
 
     Attributes
     ----------
     y_offset_ : float
         The weighted mean of the labelled outcomes, which the intercepts include.
-    domains_, target_domain_, preprocessor_, n_iter_, solver_
-        As in :class:`CoRegularizedClassifier`.
+    n_iter_ : int
+        Passes of coordinate descent plus Newton steps.
+    solver_ : {"cd", "newton"}
+        The method that finished the fit.
+    domains_ : ndarray of shape (n_domains,)
+        The sources in sorted order, then the target.
+    target_domain_ : str, int or None
+        The domain of rows for which none is given.
+    preprocessor_ : transformer or None
+        The fitted preprocessor.
+    n_features_in_ : int
+        Number of columns seen in ``fit``, with the domain column. Absent for a list of texts.
+    feature_names_in_ : ndarray of str
+        Their names, if ``X`` had any.
+
+    See Also
+    --------
+    EasyAdaptRegressor : The same method around any learner.
+    AutoAdaptRegressor : Chooses the method and its hyperparameters itself.
+
+    References
+    ----------
+    Daumé III, Kumar and Saha (2010). Co-regularization based semi-supervised domain adaptation.
+    NIPS.
 
     Examples
     --------

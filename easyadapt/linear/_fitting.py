@@ -66,6 +66,7 @@ class CoRegularizedModel(LinearModel):
         Returns
         -------
         self
+            The fitted estimator.
         """
         with self._unfitted_on_failure():
             self._check_parameters()

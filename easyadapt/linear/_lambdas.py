@@ -30,23 +30,38 @@ def parameters_from_lambdas(
     ----------
     y, sample_domain : array-like of shape (n_samples,)
         The training set's labels and domains, with one source. Only the rows are counted.
-    lambda_source, lambda_target : float, default=1/6
-        λ₁ and λ₂; at most one may be 0.
+    lambda_source : float, default=1/6
+        The penalty λ₁ on the source hypothesis.
+    lambda_target : float, default=1/6
+        The penalty λ₂ on the target hypothesis. One of these two may be 0.
     lambda_diff : float, default=1/6
-        λ, above 0.
+        The penalty λ on their difference, above 0.
     lambda_unlabeled : float, default=0.5
-        λ_u; 0 is EA.
+        The penalty λ_u on their disagreement on unlabelled rows; 0 is EA.
     alpha : float, default=0.5
-        α, the source's share of the loss, in (0, 1].
+        The source's share α of the loss, in (0, 1].
     task : {"classification", "regression"}, default="classification"
         Which of the two estimators the parameters are for.
-    target_domain, unlabeled_label
-        See :ref:`convention-parameters`.
+    target_domain : str or int, default=None
+        The name of the target domain. By default ``"target"``, or else the only negative integer
+        among the domains.
+    unlabeled_label : str or number, default=None
+        A label that marks unlabelled rows, such as -1, besides NaN and ``None``.
 
     Returns
     -------
-    parameters : dict
+    dict
         For the estimator's constructor or ``set_params``.
+
+    See Also
+    --------
+    easyadapt.CoRegularizedClassifier : Takes these parameters, as the regressor does.
+    easyadapt.bounds.model_bounds : Derives the λs of a fitted model.
+
+    References
+    ----------
+    Daumé III, Kumar and Saha (2010). Co-regularization based semi-supervised domain adaptation.
+    NIPS.
 
     Examples
     --------

@@ -16,7 +16,7 @@ _FEW_ROWS = 30
 class MethodScore:
     """One row of a :class:`MethodComparison`. The numbers are NaN if the method did not run.
 
-    Attributes
+    Parameters
     ----------
     method : str
         Its name.
@@ -34,6 +34,21 @@ class MethodScore:
         Why the method did not run.
     fold_scores : tuple of float
         The score on each fold, in the order of ``cv``; NaN where its labels allow none.
+
+    See Also
+    --------
+    MethodComparison : Holds one for each method.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Ridge
+    >>> from easyadapt.datasets import make_shifted_domains
+    >>> from easyadapt.model_selection import compare_methods
+    >>> data = make_shifted_domains(task="regression", n_target=100, random_state=0)
+    >>> comparison = compare_methods(Ridge(), *data, methods=["pooled", "EA"])
+    >>> row = comparison["EA"]
+    >>> round(row.score, 2), round(row.difference, 2), row.verdict
+    (0.92, 0.18, 'better')
     """
 
     method: str
@@ -54,7 +69,7 @@ class MethodComparison(Report, Sequence[MethodScore]):
 
     It prints as a table with a verdict, in a terminal or a notebook.
 
-    Attributes
+    Parameters
     ----------
     reference : str
         The method that the others are set against.
@@ -64,6 +79,29 @@ class MethodComparison(Report, Sequence[MethodScore]):
         The target's name.
     confidence : float
         Level of each interval.
+    _outcomes : dict
+        Private: each method's scores, or why it did not run.
+    _noise : object
+        Private: turns the scores into intervals.
+    _remarks : tuple of str
+        Private: notes to print.
+
+    See Also
+    --------
+    compare_methods : Returns this record.
+    MethodComparisonDisplay : Draws it.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Ridge
+    >>> from easyadapt.datasets import make_shifted_domains
+    >>> from easyadapt.model_selection import compare_methods
+    >>> data = make_shifted_domains(task="regression", n_target=100, random_state=0)
+    >>> comparison = compare_methods(Ridge(), *data, methods=["pooled", "EA"])
+    >>> comparison.best
+    'EA'
+    >>> [round(x, 2) for x in comparison.difference("EA", "pooled")]
+    [0.18, 0.1, 0.27]
     """
 
     reference: str
@@ -92,7 +130,20 @@ class MethodComparison(Report, Sequence[MethodScore]):
         return tuple(m for m in self._scored if m != best and self.difference(best, m)[1] <= 0)
 
     def difference(self, method: str, other: str) -> tuple[float, float, float]:
-        """Return the score of ``method`` minus that of ``other``, and its paired interval."""
+        """Return the score of ``method`` minus that of ``other``, and its paired interval.
+
+        Parameters
+        ----------
+        method : str
+            The name of a method that ran.
+        other : str
+            The name of the method to set it against.
+
+        Returns
+        -------
+        tuple of float
+            The difference, and the low and high end of its confidence interval.
+        """
         for name in (method, other):
             check_option("A method that ran", name, self._scored)
         return self._noise.difference(self._scored[method], self._scored[other], self.confidence)

@@ -45,9 +45,16 @@ class MethodComparisonDisplay(Display):
     Attributes
     ----------
     ax_ : matplotlib Axes
+        The Axes drawn on.
     figure_ : matplotlib Figure
+        The figure that holds it.
     errorbars_ : dict of {str: ErrorbarContainer}
         The point and interval of each method that ran.
+
+    See Also
+    --------
+    compare_methods : Computes what is drawn.
+    TargetLearningCurveDisplay : The same methods at several numbers of labels.
 
     Examples
     --------
@@ -68,7 +75,18 @@ class MethodComparisonDisplay(Display):
         self.comparison = comparison
 
     def plot(self, ax: Any = None) -> "MethodComparisonDisplay":
-        """Draw on the given matplotlib Axes, or in a new figure, and return the display."""
+        """Draw the differences and their intervals.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw; a new figure by default.
+
+        Returns
+        -------
+        self
+            The display, with ``ax_`` and ``figure_`` set.
+        """
         comparison, rows = self.comparison, list(self.comparison)
         ax = axes_or_new(ax, 7, 1.7 + 0.34 * len(rows))
         ax.axvline(0, color=BLACK, linewidth=0.8)
@@ -107,9 +125,16 @@ class TargetLearningCurveDisplay:
     Attributes
     ----------
     ax_ : matplotlib Axes
+        The Axes drawn on.
     figure_ : matplotlib Figure
+        The figure that holds it.
     lines_ : dict of {str: Line2D}
         The curve of each method that ran.
+
+    See Also
+    --------
+    target_learning_curve : Computes what is drawn.
+    MethodComparisonDisplay : The methods' paired differences, with all labels.
 
     Examples
     --------
@@ -139,7 +164,30 @@ class TargetLearningCurveDisplay:
         shade: list[str] | None = None,
         **options: Any,
     ) -> "TargetLearningCurveDisplay":
-        """Call :func:`target_learning_curve` with these arguments, and :meth:`plot` the result."""
+        """Compute the learning curves, and draw them.
+
+        Parameters
+        ----------
+        estimator : classifier, regressor or Pipeline
+            The model to assess. Clones of it are fitted.
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The stacked rows of all domains.
+        y : array-like of shape (n_samples,)
+            The labels, missing (NaN or ``None``) on unlabelled target rows.
+        sample_domain : array-like of shape (n_samples,), default=None
+            The domain of each row. Needed unless there is a ``domain_column``.
+        ax : matplotlib Axes, default=None
+            Where to draw; a new figure by default.
+        shade : list of str, default=None
+            The methods whose intervals are shaded; by default the leading one.
+        **options : dict
+            Keywords of :func:`target_learning_curve`, such as ``methods`` and ``n_labels``.
+
+        Returns
+        -------
+        TargetLearningCurveDisplay
+            The display, already drawn.
+        """
         import_pyplot()  # fail before the work, not after
         curve = target_learning_curve(estimator, X, y, sample_domain, **options)
         return cls(curve).plot(ax, shade=shade)
@@ -160,6 +208,7 @@ class TargetLearningCurveDisplay:
         Returns
         -------
         self
+            The display, with ``ax_`` and ``figure_`` set.
         """
         shade = np.ravel(self.curve.best if shade is None else shade).tolist()
         for name in shade:

@@ -253,10 +253,14 @@ def make_domain_scorer(scoring: Any = None, *, target_only: bool = False) -> Cal
 
     Returns
     -------
-    scorer : callable
-        ``scorer(estimator, X, y, sample_domain=None, sample_weight=None, *, chosen=None)``, which
-        skips chosen rows. A search hands it these with metadata routing on; otherwise use the
-        estimator's ``domain_column``.
+    callable
+        The function ``scorer(estimator, X, y, sample_domain=None, sample_weight=None, *,
+        chosen=None)``, which skips chosen rows. A search hands it these with metadata routing on;
+        otherwise use the estimator's ``domain_column``.
+
+    See Also
+    --------
+    TargetKFold : Test on labelled target rows only.
 
     Examples
     --------

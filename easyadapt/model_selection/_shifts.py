@@ -33,24 +33,39 @@ _RUNS_IN_TIME = 12
 class ColumnShift:
     """How one column differs between the sources and the target.
 
-    Attributes
+    Parameters
     ----------
     column : str
-    kind : str
-        "number", "category", "date" or "text".
+        The column's name.
+    kind : {"number", "category", "date", "text"}
+        How the column was read.
     distance : float
         The share of the target's rows that would have to move to another group for the column to
         look as in the sources (the total variation distance): 0 if alike, 1 if they share nothing.
     by_chance : float
         About the distance that two samples of these sizes from one population would show.
     p_value : float
-        Of a chi-squared test that both have the same shares.
+        The p-value of a chi-squared test that both sides have the same distribution.
     is_clear : bool
         Whether ``p_value`` is below 0.05 divided by the number of columns.
     group : str
         The category, range of values or word whose share differs most.
     source_share, target_share : float
         The shares of the rows in that group.
+
+    See Also
+    --------
+    ColumnShifts : Holds one for each column.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from easyadapt.model_selection import column_shifts
+    >>> X = pd.DataFrame({"size": [1, 2] * 50, "plan": ["free"] * 80 + ["pro"] * 20})
+    >>> shifts = column_shifts(X, ["source"] * 60 + ["target"] * 40)
+    >>> plan = shifts["plan"]
+    >>> plan.group, plan.source_share, plan.target_share
+    ('free', 1.0, 0.5)
     """
 
     column: str
@@ -68,12 +83,33 @@ class ColumnShift:
 class ColumnShifts(Report, Sequence[ColumnShift]):
     """The result of :func:`column_shifts`. Print it, loop over it, or index it by column name.
 
-    Attributes
+    Parameters
     ----------
     columns : tuple of ColumnShift
         The clear differences, largest first, and then the others.
     n_source, n_target : int
         The numbers of rows compared.
+
+    See Also
+    --------
+    column_shifts : Returns this record.
+    ColumnShiftDisplay : Draws it.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from easyadapt.model_selection import column_shifts
+    >>> X = pd.DataFrame({"size": [1, 2] * 50, "plan": ["free"] * 80 + ["pro"] * 20})
+    >>> shifts = column_shifts(X, ["source"] * 60 + ["target"] * 40)
+    >>> shifts
+    1 of 2 columns clearly differ between 60 source rows and 40 target rows.
+    <BLANKLINE>
+    column  distance  clear  differs most in  sources  target
+    plan        0.50    yes             free     100%     50%
+    size        0.00     no                1      50%     50%
+    <BLANKLINE>
+    The distance is the share of the target's rows that would have to change for the column
+    to look as it does in the sources.
     """
 
     columns: tuple[ColumnShift, ...]
@@ -134,15 +170,27 @@ def column_shifts(
         The rows of all domains, as :class:`~easyadapt.EnsembleAdaptClassifier` takes them.
     sample_domain : array-like of shape (n_samples,), default=None
         Domain of each row. The sources are pooled; for one of them, pass only its rows.
-    target_domain, domain_column
-        See :ref:`convention-parameters`.
-    groups, times : array-like of shape (n_samples,), default=None
-        See :ref:`related-rows`. Rows of one group, or close in time, count as less evidence, as
-        far as they are alike in a column.
+    target_domain : str or int, default=None
+        The name of the target domain. By default ``"target"``, or else the only negative integer
+        among the domains.
+    domain_column : str or int, default=None
+        The name or position of a column of ``X`` that holds the domains, in place of
+        ``sample_domain``. It is not used as a feature.
+    groups : array-like of shape (n_samples,), default=None
+        Each row's person, order or ticket. Rows of one group count as less evidence, as far as they
+        are alike in a column; see :ref:`related-rows`.
+    times : array-like of shape (n_samples,), default=None
+        When each row was recorded. Rows that are close in time count as less evidence too.
 
     Returns
     -------
-    shifts : ColumnShifts
+    ColumnShifts
+        A record for each column, the clear differences first. It prints as a table.
+
+    See Also
+    --------
+    ColumnShiftDisplay : Draw the result.
+    easyadapt.bounds.proxy_a_distance : One number for the covariate shift of all columns.
 
     Examples
     --------
@@ -211,7 +259,8 @@ def _compare(
 ) -> ColumnShift:
     sizes = np.array([(~in_target).sum(), in_target.sum()])
     counts = np.array([~in_target, in_target], dtype=float) @ groups.members
-    most = int(np.abs(counts[1] / sizes[1] - counts[0] / sizes[0]).argmax())
+    changes = np.abs(counts[1] / sizes[1] - counts[0] / sizes[0])
+    most = int(np.where(counts.any(axis=0), changes, -1).argmax())  # never an empty group
     shares, n_tests = counts[:, most] / sizes, 1
     if groups.kind == "text":  # a row has many words, so each word is a test of its own
         counts, n_tests = np.c_[counts[:, most], sizes - counts[:, most]], counts.shape[1]
@@ -253,8 +302,15 @@ class ColumnShiftDisplay:
     Attributes
     ----------
     ax_ : matplotlib Axes
+        The Axes drawn on.
     figure_ : matplotlib Figure
+        The figure that holds it.
     bars_ : BarContainer
+        The bar of each column drawn.
+
+    See Also
+    --------
+    column_shifts : Computes what is drawn.
 
     Examples
     --------
@@ -280,11 +336,43 @@ class ColumnShiftDisplay:
         ax: Any = None,
         **options: Any,
     ) -> "ColumnShiftDisplay":
-        """Call :func:`column_shifts` with these arguments, and draw the result on ``ax``."""
+        """Compare the columns of the sources and the target, and draw the result.
+
+        Parameters
+        ----------
+        X : data frame or array-like of shape (n_samples, n_columns)
+            The rows of all domains.
+        sample_domain : array-like of shape (n_samples,), default=None
+            The domain of each row. Needed unless there is a ``domain_column``.
+        n_columns : int, default=15
+            How many of the columns that moved most to draw; at most 100.
+        ax : matplotlib Axes, default=None
+            Where to draw; a new figure by default.
+        **options : dict
+            Keywords of :func:`column_shifts`, such as ``domain_column`` and ``groups``.
+
+        Returns
+        -------
+        ColumnShiftDisplay
+            The display, already drawn.
+        """
         return cls(column_shifts(X, sample_domain, **options)).plot(ax, n_columns=n_columns)
 
     def plot(self, ax: Any = None, *, n_columns: int = 15) -> "ColumnShiftDisplay":
-        """Draw the first ``n_columns`` on a matplotlib Axes, or in a new figure."""
+        """Draw a bar for each column.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw; a new figure by default.
+        n_columns : int, default=15
+            How many of the columns that moved most to draw; at most 100.
+
+        Returns
+        -------
+        self
+            The display, with ``ax_`` and ``figure_`` set.
+        """
         check_number("n_columns", n_columns, at_least=1, at_most=_MOST_BARS, integer=True)
         shifts = self.shifts.columns[:n_columns]
         ax = axes_or_new(ax, 9, 1.6 + 0.3 * len(shifts))

@@ -41,8 +41,19 @@ class TargetKFold(Stored, BaseCrossValidator):
         Test the rows that seem to :ref:`belong together <related-rows>` in one fold, and leave
         the others among them out of its training: copies, near copies, and rows that share an
         identifier. ``groups`` are kept together in any case.
-    target_domain, domain_column, unlabeled_label
-        As given to the estimator, whose parameters a splitter cannot see.
+    target_domain : str or int, default=None
+        The name of the target domain. By default ``"target"``, or else the only negative integer
+        among the domains. A splitter cannot see the estimator, so repeat this and the next two
+        here.
+    domain_column : str or int, default=None
+        The name or position of a column of ``X`` that holds the domains.
+    unlabeled_label : str or number, default=None
+        A label that marks unlabelled rows, such as -1, besides NaN and ``None``.
+
+    See Also
+    --------
+    make_domain_scorer : Score folds that lack a class, or mix domains.
+    cross_val_predict_target : An out-of-fold prediction for each labelled target row.
 
     Examples
     --------
@@ -96,7 +107,28 @@ class TargetKFold(Stored, BaseCrossValidator):
         chosen: Any = None,
         times: Any = None,
     ) -> int:
-        """Return the number of splits, over all repeats."""
+        """Return the number of splits.
+
+        Parameters
+        ----------
+        X : object, default=None
+            Ignored.
+        y : object, default=None
+            Ignored.
+        groups : object, default=None
+            Ignored.
+        sample_domain : object, default=None
+            Ignored.
+        chosen : object, default=None
+            Ignored.
+        times : object, default=None
+            Ignored.
+
+        Returns
+        -------
+        int
+            The number of folds times the number of repeats.
+        """
         return self.n_splits * self.n_repeats
 
     def split(
@@ -129,7 +161,8 @@ class TargetKFold(Stored, BaseCrossValidator):
 
         Yields
         ------
-        train, test : ndarray
+        train, test : ndarray of int
+            The positions of one fold's training rows and test rows.
         """
         if sample_domain is None and self.domain_column is None:
             sample_domain, groups = groups, None

@@ -43,9 +43,16 @@ class TopFeaturesDisplay:
     Attributes
     ----------
     ax_ : ndarray of matplotlib Axes, of shape (n_panels,)
+        The Axes of each panel.
     figure_ : matplotlib Figure
+        The figure that holds them.
     bars_ : dict of {str: BarContainer}
         The bars under each title.
+
+    See Also
+    --------
+    easyadapt.inspection.explain : Attribute single predictions to columns or words.
+    ColumnShiftDisplay : Which columns are distributed differently in the target.
 
     Examples
     --------
@@ -101,7 +108,8 @@ class TopFeaturesDisplay:
 
         Returns
         -------
-        display : TopFeaturesDisplay
+        TopFeaturesDisplay
+            The display, already drawn.
         """
         check_number("n_features", n_features, at_least=1, at_most=_MAX_FEATURES, integer=True)
         adapter, shared, specific = read_weights(estimator)
@@ -144,7 +152,18 @@ class TopFeaturesDisplay:
         return cls(panels, directions=directions).plot(ax)
 
     def plot(self, ax: Any = None) -> "TopFeaturesDisplay":
-        """Draw on a matplotlib Axes for each panel, or in a new figure, and return the display."""
+        """Draw the panels.
+
+        Parameters
+        ----------
+        ax : sequence of matplotlib Axes, default=None
+            One for each panel; a new figure by default.
+
+        Returns
+        -------
+        self
+            The display, with ``ax_`` and ``figure_`` set.
+        """
         n_bars = max(1, *map(len, self.panels.values()))
         if ax is None:
             longest = max([0, *(len(name) for bars in self.panels.values() for name, _ in bars)])

@@ -22,7 +22,16 @@ def error_lower_bound(vc_dimension: int, n_samples: int) -> float:
 
     Returns
     -------
-    error : float
+    float
+        The error rate, at most 1/8.
+
+    See Also
+    --------
+    joint_training_bound : The target error after training on both domains.
+
+    References
+    ----------
+    He, Zhang, Ning and Roth (2021). Foreseeing the benefits of incidental supervision. EMNLP.
 
     Examples
     --------
@@ -47,17 +56,26 @@ def weighted_error_bias(
     Parameters
     ----------
     best_joint_error : float
-        Λ, the least sum of source and target error of any concept in the class.
+        The least sum Λ of source and target error of any concept in the class.
     disagreement_gap : float
-        τ, in [0, 1]. Take how often this concept disagrees with the one that attains Λ, on source
-        inputs and on target inputs; τ is the absolute difference.
+        Take how often this concept disagrees with the one that attains Λ, on source inputs and on
+        target inputs. This is the absolute difference τ, in [0, 1].
     alpha : float, default=0.5
         Weight of the target error, in [0, 1]; the source error gets the rest.
 
     Returns
     -------
-    bias : float
-        Not clipped: a value of 1 or more says nothing.
+    float
+        The bound. It is not clipped: a value of 1 or more says nothing.
+
+    See Also
+    --------
+    weighted_error_deviation : The gap between the weighted error and its estimate.
+    joint_training_bound : The target error after training on both domains.
+
+    References
+    ----------
+    He, Zhang, Ning and Roth (2021). Foreseeing the benefits of incidental supervision. EMNLP.
 
     Examples
     --------
@@ -98,8 +116,17 @@ def weighted_error_deviation(
 
     Returns
     -------
-    deviation : float
-        Not clipped: a value of 1 or more says nothing.
+    float
+        The bound. It is not clipped: a value of 1 or more says nothing.
+
+    See Also
+    --------
+    weighted_error_bias : The gap between the weighted error and the target error.
+    joint_training_bound : The target error after training on both domains.
+
+    References
+    ----------
+    He, Zhang, Ning and Roth (2021). Foreseeing the benefits of incidental supervision. EMNLP.
 
     Examples
     --------
@@ -145,8 +172,8 @@ def joint_training_bound(
     target_share : float
         Share of those rows that are target rows, β; strictly between 0 and 1.
     noise_rate : float
-        η, the source error of the concept that is best on the target. When that concept is
-        perfect, this is how often the two domains' labelling rules disagree.
+        The source error η of the concept that is best on the target. When that concept is perfect,
+        this is how often the two domains' labelling rules disagree.
     delta : float, default=0.05
         Probability that the bound fails.
     best_target_error : float, default=0.0
@@ -156,8 +183,17 @@ def joint_training_bound(
 
     Returns
     -------
-    error : float
-        Not clipped: a value of 1 or more says nothing.
+    float
+        The bound on the error rate. It is not clipped: a value of 1 or more says nothing.
+
+    See Also
+    --------
+    weighted_error_deviation : The gap between the weighted error and its estimate.
+    error_lower_bound : An error that no learner can be sure to beat.
+
+    References
+    ----------
+    He, Zhang, Ning and Roth (2021). Foreseeing the benefits of incidental supervision. EMNLP.
 
     Examples
     --------

@@ -27,8 +27,16 @@ def bio_constraint(length: int, n_types: int) -> float:
 
     Returns
     -------
-    score : float
+    float
         S, in [0, 1].
+
+    See Also
+    --------
+    partial_bio_labels : Score the BIO rule with some known tags.
+
+    References
+    ----------
+    He, Zhang, Ning and Roth (2021). Foreseeing the benefits of incidental supervision. EMNLP.
 
     Examples
     --------
@@ -61,8 +69,17 @@ def assignment_constraint(n_agents: int, n_tasks: int) -> float:
 
     Returns
     -------
-    score : float
+    float
         S, in [0, 1].
+
+    See Also
+    --------
+    ranking_constraint : Score the transitivity of pairwise orders.
+    counting_form : Score a signal that rules labellings out.
+
+    References
+    ----------
+    He, Zhang, Ning and Roth (2021). Foreseeing the benefits of incidental supervision. EMNLP.
 
     Examples
     --------
@@ -94,8 +111,17 @@ def ranking_constraint(n_items: int) -> float:
 
     Returns
     -------
-    score : float
+    float
         S, in [0, 1].
+
+    See Also
+    --------
+    assignment_constraint : Score the rule that no two agents share a task.
+    counting_form : Score a signal that rules labellings out.
+
+    References
+    ----------
+    He, Zhang, Ning and Roth (2021). Foreseeing the benefits of incidental supervision. EMNLP.
 
     Examples
     --------
@@ -128,8 +154,16 @@ def cross_sentence_constraint(
 
     Returns
     -------
-    score : float
+    float
         S, in [0, 1].
+
+    See Also
+    --------
+    kgram_uniqueness : Estimate how often repeated k-grams share their labels.
+
+    References
+    ----------
+    He, Zhang, Ning and Roth (2021). Foreseeing the benefits of incidental supervision. EMNLP.
 
     Examples
     --------
@@ -171,8 +205,17 @@ def partial_bio_labels(tags: Any, n_types: int) -> float:
 
     Returns
     -------
-    score : float
+    float
         S, in [0, 1].
+
+    See Also
+    --------
+    bio_constraint : Score the BIO rule alone.
+    partial_labels : Score labels of which some are missing.
+
+    References
+    ----------
+    He, Zhang, Ning and Roth (2021). Foreseeing the benefits of incidental supervision. EMNLP.
 
     Examples
     --------
@@ -241,8 +284,16 @@ def kgram_uniqueness(tokens: Any, labels: Any, k: int, *, min_count: int = 1) ->
 
     Returns
     -------
-    share : float
-        In [0, 1].
+    float
+        The share, in [0, 1].
+
+    See Also
+    --------
+    cross_sentence_constraint : Score the rule that tokens of a group share a label.
+
+    References
+    ----------
+    He, Zhang, Ning and Roth (2021). Foreseeing the benefits of incidental supervision. EMNLP.
 
     Examples
     --------

@@ -83,8 +83,17 @@ def counting_form(n_remaining: float, n_concepts: float, *, log: bool = False) -
 
     Returns
     -------
-    score : float
+    float
         S, in [0, 1].
+
+    See Also
+    --------
+    entropy_form : Score a change of belief without knowing the truth.
+    kl_form : Score a change of belief when the truth is known.
+
+    References
+    ----------
+    He, Zhang, Ning and Roth (2021). Foreseeing the benefits of incidental supervision. EMNLP.
 
     Examples
     --------
@@ -109,17 +118,26 @@ def kl_form(*, gold: ArrayLike, prior: ArrayLike, informed_prior: ArrayLike) -> 
     Parameters
     ----------
     gold : array-like of shape (n_concepts,)
-        π*, the distribution that gold labels lead to; one-hot when the truth is known.
+        The distribution π* that gold labels lead to; one-hot when the truth is known.
     prior : array-like of shape (n_concepts,)
-        π₀, the belief without the signal.
+        The belief π₀ without the signal.
     informed_prior : array-like of shape (n_concepts,)
-        π̃₀, the belief with it.
+        The belief π̃₀ with it.
 
     Returns
     -------
-    score : float
+    float
         S, at most 1. A misleading signal, which moves the prior away from ``gold``, scores
         −√|S²|; one that rules out the truth scores ``-inf``.
+
+    See Also
+    --------
+    entropy_form : Score a change of belief without knowing the truth.
+    concept_probabilities : Turn sampled models into a belief about labellings.
+
+    References
+    ----------
+    He, Zhang, Ning and Roth (2021). Foreseeing the benefits of incidental supervision. EMNLP.
 
     Examples
     --------
@@ -149,14 +167,23 @@ def entropy_form(*, prior: ArrayLike, informed_prior: ArrayLike) -> float:
     Parameters
     ----------
     prior : array-like of shape (n_concepts,)
-        π₀, the belief without the signal.
+        The belief π₀ without the signal.
     informed_prior : array-like of shape (n_concepts,)
-        π̃₀, the belief with it.
+        The belief π̃₀ with it.
 
     Returns
     -------
-    score : float
+    float
         S, at most 1; −√|S²| if the signal adds uncertainty.
+
+    See Also
+    --------
+    kl_form : Score a change of belief when the truth is known.
+    concept_probabilities : Turn sampled models into a belief about labellings.
+
+    References
+    ----------
+    He, Zhang, Ning and Roth (2021). Foreseeing the benefits of incidental supervision. EMNLP.
 
     Examples
     --------
@@ -185,7 +212,16 @@ def finite_signal(score: float, n_covered: int, n_inputs: int) -> float:
 
     Returns
     -------
-    score : float
+    float
+        The discounted S, with the sign of ``score``.
+
+    See Also
+    --------
+    partial_labels : Score labels of which some are missing.
+
+    References
+    ----------
+    He, Zhang, Ning and Roth (2021). Foreseeing the benefits of incidental supervision. EMNLP.
 
     Examples
     --------
@@ -222,8 +258,17 @@ def concept_probabilities(predictions: ArrayLike, weights: ArrayLike | None = No
 
     Returns
     -------
-    probabilities : ndarray of shape (n_concepts,)
-        One for each distinct row of ``predictions``, in order of first appearance.
+    ndarray of shape (n_concepts,)
+        The probability of each distinct row of ``predictions``, in order of first appearance.
+
+    See Also
+    --------
+    kl_form : Score a change of belief when the truth is known.
+    entropy_form : Score a change of belief without knowing the truth.
+
+    References
+    ----------
+    He, Zhang, Ning and Roth (2021). Foreseeing the benefits of incidental supervision. EMNLP.
 
     Examples
     --------

@@ -34,8 +34,17 @@ def partial_labels(unlabeled_rate: float) -> float:
 
     Returns
     -------
-    score : float
+    float
         S, in [0, 1].
+
+    See Also
+    --------
+    noisy_labels : Score labels of which some are wrong.
+    partial_noisy_labels : Score labels that are both partial and noisy.
+
+    References
+    ----------
+    He, Zhang, Ning and Roth (2021). Foreseeing the benefits of incidental supervision. EMNLP.
 
     Examples
     --------
@@ -59,9 +68,18 @@ def noisy_labels(noise_rate: float, n_labels: int) -> float:
 
     Returns
     -------
-    score : float
+    float
         S, in [0, 1]. It is 0 at the noise rate of a guess, (L − 1)/L. Beyond that it rises again,
         with a warning: such labels help only a learner that knows to avoid them.
+
+    See Also
+    --------
+    partial_labels : Score labels of which some are missing.
+    cross_domain : Score another domain from a model's two errors.
+
+    References
+    ----------
+    He, Zhang, Ning and Roth (2021). Foreseeing the benefits of incidental supervision. EMNLP.
 
     Examples
     --------
@@ -95,8 +113,17 @@ def partial_noisy_labels(unlabeled_rate: float, noise_rate: float, n_labels: int
 
     Returns
     -------
-    score : float
+    float
         S, in [0, 1].
+
+    See Also
+    --------
+    partial_labels : Score labels of which some are missing.
+    noisy_labels : Score labels of which some are wrong.
+
+    References
+    ----------
+    He, Zhang, Ning and Roth (2021). Foreseeing the benefits of incidental supervision. EMNLP.
 
     Examples
     --------
@@ -119,8 +146,17 @@ def detection_labels(outside_rate: float, n_types: int) -> float:
 
     Returns
     -------
-    score : float
+    float
         S, in [0, 1].
+
+    See Also
+    --------
+    coarse_labels : Score labels that name a group of classes.
+    mutual_information : Score any auxiliary label, from its joint counts.
+
+    References
+    ----------
+    He, Zhang, Ning and Roth (2021). Foreseeing the benefits of incidental supervision. EMNLP.
 
     Examples
     --------
@@ -148,8 +184,17 @@ def coarse_labels(group_rates: ArrayLike, group_sizes: ArrayLike, n_labels: int)
 
     Returns
     -------
-    score : float
+    float
         S, in [0, 1].
+
+    See Also
+    --------
+    detection_labels : Score spans without their types.
+    mutual_information : Score any auxiliary label, from its joint counts.
+
+    References
+    ----------
+    He, Zhang, Ning and Roth (2021). Foreseeing the benefits of incidental supervision. EMNLP.
 
     Examples
     --------
@@ -192,8 +237,17 @@ def mutual_information(joint: ArrayLike) -> float:
 
     Returns
     -------
-    score : float
+    float
         S, in [0, 1].
+
+    See Also
+    --------
+    coarse_labels : Score labels that name a group of classes.
+    noisy_labels : Score labels of which some are wrong.
+
+    References
+    ----------
+    He, Zhang, Ning and Roth (2021). Foreseeing the benefits of incidental supervision. EMNLP.
 
     Examples
     --------
@@ -222,15 +276,15 @@ def cross_domain(source_error: float, target_error: float, n_labels: int) -> flo
     Parameters
     ----------
     source_error : float
-        η₁, the error of a model trained on the source, on held-out source rows.
+        The error η₁ of a model trained on the source, on held-out source rows.
     target_error : float
-        η₂, the same model's error on gold target rows.
+        The same model's error η₂ on gold target rows.
     n_labels : int
         Number of labels, L.
 
     Returns
     -------
-    score : float
+    float
         S, in [0, 1].
 
     Warns
@@ -238,6 +292,15 @@ def cross_domain(source_error: float, target_error: float, n_labels: int) -> flo
     UserWarning
         If η is clipped to [0, (L − 1)/L], or if the model is no better than chance on its own
         source, which scores 0.
+
+    See Also
+    --------
+    rank_sources : Rank source domains from a few target labels.
+    noisy_labels : Score labels of which some are wrong.
+
+    References
+    ----------
+    He, Zhang, Ning and Roth (2021). Foreseeing the benefits of incidental supervision. EMNLP.
 
     Examples
     --------

@@ -88,9 +88,12 @@ def rank_sources(
         A label that marks unlabelled rows, besides ``None`` and NaN.
     domain_column : str or int, default=None
         Column of ``X`` that holds the domains. The estimator gets the other columns.
-    groups, times : array-like of shape (n_samples,), default=None
-        See :ref:`related-rows`. A group's rows, or a run of rows in time, are resampled together.
-        With ``times``, a target row counts only if each source has earlier rows to learn from.
+    groups : array-like of shape (n_samples,), default=None
+        Each row's person, order or ticket. A group's rows are held out and resampled together; see
+        :ref:`related-rows`.
+    times : array-like of shape (n_samples,), default=None
+        When each row was recorded. Runs of rows in time are resampled together, and a target row
+        counts only if each source has earlier rows to learn from.
     confidence : float, default=0.95
         Level of the intervals, and of each comparison of two sources.
     n_splits : int, default=5
@@ -104,8 +107,14 @@ def rank_sources(
 
     Returns
     -------
-    ranking : SourceRanking
+    SourceRanking
         One :class:`SourceScore` per source, best first. Printed, it says whether the order is sure.
+
+    See Also
+    --------
+    cross_domain : Score another domain from a model's two errors.
+    easyadapt.bounds.proxy_a_distance : Compare domains without labels.
+    easyadapt.model_selection.compare_methods : Measure the gain from adaptation.
 
     Notes
     -----
@@ -125,6 +134,10 @@ def rank_sources(
     A repeated target row counts once, and is never predicted by a model that trained on a copy.
     The A-distance is that of :func:`~easyadapt.bounds.proxy_a_distance`; on mixed columns or
     missing values it uses your classifier, or for regression a linear one.
+
+    References
+    ----------
+    He, Zhang, Ning and Roth (2021). Foreseeing the benefits of incidental supervision. EMNLP.
 
     Examples
     --------

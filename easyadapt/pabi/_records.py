@@ -15,7 +15,7 @@ MIN_MINORITY_ROWS = 10
 class SourceScore:
     """What :func:`rank_sources` found for one source.
 
-    Attributes
+    Parameters
     ----------
     domain : str or int
         The source's name.
@@ -26,10 +26,10 @@ class SourceScore:
     low, high : float
         Confidence interval of ``score``, for the luck of which target rows were labelled.
     source_error : float or None
-        η₁, the model's cross-validated error rate on the source. This and the next three are for
+        The model's cross-validated error rate η₁ on the source. This and the next three are for
         classes, and ``None`` for regression.
     target_error : float or None
-        η₂, its error rate on the labelled target rows: the plain transfer error.
+        Its error rate η₂ on the labelled target rows: the plain transfer error.
     pabi : float or None
         :func:`cross_domain` of the two errors. Not used for the order.
     clipped : bool or None
@@ -43,6 +43,21 @@ class SourceScore:
         on the same rows, so two can be told apart even though their intervals overlap.
     source_rmse, target_rmse : float or None
         For regression, the root mean squared errors that match the two error rates.
+
+    See Also
+    --------
+    SourceRanking : Holds one for each source.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from easyadapt.datasets import make_shifted_domains
+    >>> from easyadapt.pabi import rank_sources
+    >>> data = make_shifted_domains(n_sources=2, n_target=100, n_unlabeled=0, random_state=0)
+    >>> ranking = rank_sources(LogisticRegression(), *data, n_resamples=20)
+    >>> best = ranking[0]
+    >>> best.domain, round(best.score, 2), round(best.target_error, 2)
+    ('source_2', 0.74, 0.11)
     """
 
     domain: Domain
@@ -66,7 +81,7 @@ class SourceRanking(Report, Sequence[SourceScore]):
 
     It prints as a table with a verdict, in a terminal or a notebook.
 
-    Attributes
+    Parameters
     ----------
     sources : tuple of SourceScore
         The records, best first.
@@ -79,6 +94,23 @@ class SourceRanking(Report, Sequence[SourceScore]):
     enough_labels : bool
         Whether at least 10 labelled target rows lie outside the commonest class, or value. If not,
         the intervals may be too narrow, and all sources count as tied.
+
+    See Also
+    --------
+    rank_sources : Returns this record.
+    SourceScore : What it holds for each source.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from easyadapt.datasets import make_shifted_domains
+    >>> from easyadapt.pabi import rank_sources
+    >>> data = make_shifted_domains(n_sources=2, n_target=100, n_unlabeled=0, random_state=0)
+    >>> ranking = rank_sources(LogisticRegression(), *data, n_resamples=20)
+    >>> [(source.domain, round(source.score, 2)) for source in ranking]
+    [('source_2', 0.74), ('source_1', 0.72)]
+    >>> ranking.best_is_sure
+    False
     """
 
     sources: tuple[SourceScore, ...]

@@ -76,3 +76,8 @@ def test_the_display_draws_the_distances_and_plain_names(table):
     labels = display.ax_.get_yticklabels()
     assert [label.get_text() for label in labels] == [shift.column for shift in shown]
     assert not any(label.get_parse_math() for label in labels)
+
+
+def test_a_column_that_did_not_move_names_a_group_that_has_rows():
+    (shift,) = column_shifts(pd.DataFrame({"size": [1, 2] * 50}), ["source"] * 60 + ["target"] * 40)
+    assert (shift.distance, shift.source_share, shift.target_share) == (0, 0.5, 0.5)

@@ -13,7 +13,7 @@ demo: $(VENV)/has-core
 test: $(VENV)/has-test
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q $(PYTEST_FLAGS)
 
-# `make test` skips what needs MLflow or ONNX, unless they are installed.
+# What `make test` skips without MLflow and ONNX. It holds scikit-learn below 1.10, for skl2onnx.
 test-deployment: $(VENV)/has-test $(VENV)/has-test-deployment
 	$(BIN)/python -m pytest -q tests/core/test_export.py tests/test_docs.py -k "onnx or deployment"
 

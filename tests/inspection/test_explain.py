@@ -161,7 +161,7 @@ def test_each_container_gives_the_same_values(table):
 
 def test_a_pipeline_and_an_adapter_of_it(table):
     X, y, _ = table
-    X, y = X[["rooms", "grade", "new"]].fillna(0), X["grade"] == "a"
+    X, y = X[["rooms", "grade", "new"]].fillna({"rooms": 0}), X["grade"] == "a"
     encode = make_column_transformer((OneHotEncoder(), ["grade"]), (StandardScaler(), ["rooms"]))
     pipeline = make_pipeline(encode, ea.EasyAdaptClassifier())
     pipeline.fit(X, y, easyadaptclassifier__sample_domain="target")

@@ -49,7 +49,8 @@ def find_categories(learner: BaseEstimator, X: Any) -> Categories:
     if name := next((name for name in meta.CATEGORIES if name in parameters), None):
         columns = _positions(name, parameters[name], column_names(X) or [None] * np.shape(X)[1])
     elif "feature_types" in parameters:
-        columns = [at for at, kind in enumerate(parameters["feature_types"]) if kind == "c"]
+        kinds = parameters["feature_types"][: np.shape(X)[1]]  # a surplus is refused later
+        columns = [at for at, kind in enumerate(kinds) if kind == "c"]
     else:
         columns = category_columns(X) if meta.takes_categories(learner) else []
     X = as_array(X) if columns and isinstance(X, list) else X

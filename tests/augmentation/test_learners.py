@@ -226,6 +226,20 @@ def test_columns_that_may_not_interact_do_not(library, setting):
     assert a + b > c + d + 2
 
 
+@pytest.mark.parametrize(
+    ("library", "setting", "message"),
+    [
+        ("sklearn", {"monotonic_cst": [0] * 12}, "12 entries, but X has 3"),
+        ("sklearn", {"interaction_cst": [[0, 4]]}, "names 4, which is not a column"),
+        ("sklearn", {"categorical_features": [7]}, "names 7, which is not a column"),
+        ("xgboost", {"feature_types": ["q"] * 11 + ["c"]}, "12 entries, but X has 3"),
+    ],
+)
+def test_parameters_written_for_the_augmented_columns_are_refused(library, setting, message):
+    with pytest.raises(ValueError, match=message):
+        wrap(booster(library, **setting)).fit(X, NOISE, sample_domain=DOMAIN)
+
+
 def test_settings_that_cannot_be_followed_are_refused():
     grid = {"monotonic_cst": [[1, 0, 0]]}
     pick = make_column_transformer(("passthrough", [0]))

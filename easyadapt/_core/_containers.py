@@ -11,8 +11,10 @@ from scipy import sparse
 
 
 def is_frame(X: Any) -> bool:
-    # The look-up is far quicker than narwhals' test, which counts when predicting one row.
-    return hasattr(X, "columns") and dependencies.is_into_dataframe(X)
+    # These look-ups are far quicker than narwhals' full test, which counts when predicting one row.
+    return hasattr(X, "columns") and (
+        dependencies.is_pandas_dataframe(X) or dependencies.is_into_dataframe(X)
+    )
 
 
 def _is_series(X: Any) -> bool:
@@ -21,7 +23,10 @@ def _is_series(X: Any) -> bool:
 
 def column_names(X: Any) -> list[Any]:
     """The names of a frame's columns, which pandas lets be numbers; none for anything else."""
-    return list(getattr(X, "column_names", None) or X.columns) if is_frame(X) else []
+    if not is_frame(X):
+        return []
+    names = X.column_names if hasattr(type(X), "column_names") else X.columns
+    return names.tolist() if hasattr(names, "tolist") else list(names)
 
 
 def category_columns(X: Any) -> list[int]:

@@ -56,8 +56,7 @@ def test_each_split_is_the_best_one_and_each_leaf_a_newton_step(n_classes, seed)
     assert_allclose(after, before + leaves[0, leaf], atol=1e-5)
 
 
-def test_stored_trees_score_raw_values_as_training_scored_their_bins(monkeypatch):
-    monkeypatch.setattr("easyadapt.auto._tabular._boosting._SCORES_AT_ONCE", 5000)
+def test_stored_trees_score_raw_values_as_training_scored_their_bins():
     rng = np.random.default_rng(0)
     near = 1 + np.finfo("f4").eps * rng.integers(4, size=900)
     X = np.c_[rng.normal(size=900), rng.poisson(0.2, 900), near, np.zeros(900)].astype("f4")
@@ -69,6 +68,8 @@ def test_stored_trees_score_raw_values_as_training_scored_their_bins(monkeypatch
     trees = SymmetricTrees(np.zeros(1), columns, thresholds[columns, cuts], whole, 1e-4)
     assert_allclose(trees.scores(X), scores, atol=2e-3)
     assert np.std(y - scores) < 0.1 * np.std(y)
+    with pytest.raises(ValueError, match="do not match"):
+        trees.scores(X[:, :1])
 
 
 def test_a_row_of_a_rare_category_gets_the_mean_of_the_rows_before_it():

@@ -10,9 +10,10 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from easyadapt._core import meta, read_rows
 from easyadapt._features import TableFeatures
-from easyadapt.auto._stacking import CrossValidation, Scoring, workers
+from easyadapt.auto._stacking import CrossValidation, Labels, Scoring, workers
 from easyadapt.auto._tabular import _bayes
 from easyadapt.auto._tabular._boosting import Boosting
+from easyadapt.auto._tabular._inputs import fit_inputs
 from easyadapt.auto._tabular._kernel import KernelModel, RadialBasis
 from easyadapt.auto._tabular._outcome import OutcomeScale, choose_scale, typical_errors
 from easyadapt.auto._tabular._shared import fit_shared
@@ -111,3 +112,25 @@ def test_a_target_rows_shared_scores_do_not_depend_on_its_own_label():
     before, after = shared_scores(y), shared_scores(y + 5 * (own == 120))
     assert_array_equal(before[120], after[120])
     assert not np.allclose(before[100:], after[100:])
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 4])
+def test_the_quick_predictions_are_those_of_the_scikit_learn_models(n_classes):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(120, 3)), rng.integers(n_classes or 50, size=120)
+    X[::7, 0] = np.nan
+    task = "classification" if n_classes else "regression"
+    rows = read_rows(120, y, ["source"] * 80 + ["target"] * 40, task=task)
+    features, labels = TableFeatures(), Labels.of(rows)
+    table = features.fit_encode(X)
+    data = fit_inputs(table, features.categorical_, rows, y[:, None] * 1.0, [], [])[1]
+    data = replace(data, order=np.flatnonzero(y != 2))  # one of four classes is never seen
+    forest, kernel = ExtraTrees().fit(data, labels), KernelModel().fit(data, labels)
+    basis = kernel.basis_scale * kernel.basis_.at(kernel.space_.transform(data.ordered))
+    written_out = np.c_[data.linear, np.eye(2)[data.domain], basis]
+    for learner, Z in (forest, data.ordered), (kernel, written_out):
+        found, model = learner._predict(data), learner.model_
+        if n_classes:
+            assert_allclose(found[:, model.classes_], model.predict_proba(Z), atol=1e-9)
+        else:
+            assert_allclose(found[:, 0], model.predict(Z), atol=1e-9)

@@ -1,6 +1,6 @@
 """Gradient boosting as CatBoost does it: many short steps, symmetric trees, target statistics.
 
-Such trees are a few small arrays, so the model is light, and NumPy scores a row in a few calls.
+Such trees are a few small arrays, so the model is light, and scores many rows at once.
 """
 
 from dataclasses import dataclass
@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.utils import gen_batches
 
 from easyadapt._resampling import as_outputs, log_loss, per_class
 from easyadapt._stored import stored_as
@@ -25,7 +24,6 @@ _MOST_SAMPLED_ROWS, _MOST_SAMPLED_COLUMNS = 20_000, 20
 _ROWS_OF_A_COMMON_CATEGORY = 100
 #: A category's mean is shrunk as by so many rows. With many classes it has only so many entries.
 _PRIOR_ROWS, _MOST_STATISTICS = 5, 4
-_SCORES_AT_ONCE = 2**20
 
 
 @stored_as("symmetric trees")
@@ -40,16 +38,9 @@ class SymmetricTrees:
     unit: float  # of the leaves
 
     def scores(self, X: np.ndarray) -> np.ndarray:
-        n_trees, depth = self.columns.shape
-        values, firsts = self.leaves.reshape(n_trees << depth, -1), np.arange(n_trees) << depth
-        total = np.empty((len(X), values.shape[1]))
-        for rows in gen_batches(len(X), 1 + _SCORES_AT_ONCE // (n_trees * values.shape[1])):
-            by_column = np.ascontiguousarray(X[rows].T)
-            leaf = np.zeros((n_trees, by_column.shape[1]), np.uint8)
-            for level in reversed(range(depth)):
-                leaf += leaf
-                leaf += by_column[self.columns[:, level]] > self.thresholds[:, level, None]
-            total[rows] = values.take(leaf + firsts[:, None], axis=0).sum(axis=0, dtype=np.int32)
+        from easyadapt.auto._tabular._tree_kernels import sum_leaves
+
+        total = sum_leaves(X, self.columns, self.thresholds, self.leaves)
         return self.unit * total + self.intercept
 
 

@@ -1,13 +1,15 @@
 """A smooth learner of a table: linear, plus radial basis functions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics.pairwise import rbf_kernel
 
 from easyadapt._core import meta
+from easyadapt._resampling import per_class
 from easyadapt._stored import stored_as
 from easyadapt.auto._tabular._inputs import Inputs, Space
 from easyadapt.auto._tabular._learner import TableLearner
@@ -58,11 +60,18 @@ class KernelModel(TableLearner):
         model = RidgeCV(np.logspace(-2, 4, 7))
         if self.n_classes_:
             model = meta.logistic_regression(self.C, solver="lbfgs", tol=1e-3, max_iter=1000)
-        return model.fit(
-            self._features(data), y, sample_weight=weights if np.ptp(weights) else None
-        )
-
-    def _features(self, data: Inputs) -> np.ndarray:
-        domains = data.domain[:, None] == np.arange(self.n_domains_)
         basis = self.basis_scale * self.basis_.at(self.space_.transform(data.ordered))
-        return np.hstack([data.linear, domains, basis])
+        X = np.hstack([self._linear_terms(data), basis])
+        return model.fit(X, y, sample_weight=weights if np.ptp(weights) else None)
+
+    def _linear_terms(self, data: Inputs) -> np.ndarray:
+        return np.hstack([data.linear, data.domain[:, None] == np.arange(self.n_domains_)])
+
+    def _predict(self, data: Inputs) -> np.ndarray:
+        linear = self._linear_terms(data)
+        of_linear, of_basis = np.vsplit(np.atleast_2d(self.model_.coef_).T, linear.shape[1:])
+        # With the coefficients folded in, a row costs one product for each landmark.
+        basis = replace(self.basis_, whitening=self.basis_.whitening @ of_basis * self.basis_scale)
+        scores = linear @ of_linear + basis.at(self.space_.transform(data.ordered))
+        scores += self.model_.intercept_
+        return self._of_all_classes(softmax(per_class(scores), 1)) if self.n_classes_ else scores

@@ -35,15 +35,14 @@ class TableLearner(Member):
         """Return the fitted model."""
         raise NotImplementedError
 
-    def _features(self, data: Inputs) -> Any:
-        raise NotImplementedError
-
     def _predict(self, data: Inputs) -> np.ndarray:
         """A column for the outcome, or the probability of each class."""
-        if not self.n_classes_:
-            return self.model_.predict(self._features(data))[:, None]
-        proba = np.zeros((len(data.domain), self.n_classes_))
-        proba[:, self.model_.classes_] = self.model_.predict_proba(self._features(data))
+        raise NotImplementedError
+
+    def _of_all_classes(self, seen: np.ndarray) -> np.ndarray:
+        """From the probabilities of the classes that the model has seen."""
+        proba = np.zeros((len(seen), self.n_classes_))
+        proba[:, self.model_.classes_] = seen
         return proba
 
     def fit(self, data: Inputs, labels: Labels, warm_start: Any = None) -> "TableLearner":

@@ -1,4 +1,4 @@
-"""Compiled rounds of gradient boosting with symmetric trees (Prokhorenkova et al., 2018).
+"""Compiled fitting and scoring of boosted symmetric trees (Prokhorenkova et al., 2018).
 
 Such a tree has one split on each level, so the sides that a row takes are its leaf number's bits.
 ``bins`` has a row of bytes for each column. The first ``len(y)`` rows train, and any others are
@@ -11,6 +11,9 @@ import numpy as np
 
 from easyadapt._solver import helper, kernel
 from easyadapt.auto._tabular._inputs import N_CODES as N_BINS
+
+#: So many rows go through all trees together, and stay in the fastest cache meanwhile.
+_ROWS_AT_ONCE = 512
 
 
 def grow_trees(
@@ -53,6 +56,36 @@ def grow_trees(
     drawn = tried, directions, starts, sample[0]
     _grow(bins, y, weights, scores, is_squared, drawn, rate, np.float32(penalty), trees, scratch)
     return trees
+
+
+def sum_leaves(
+    X: np.ndarray, columns: np.ndarray, thresholds: np.ndarray, leaves: np.ndarray
+) -> np.ndarray:
+    """The sum of each row's whole-numbered leaves, of shape (rows, outputs)."""
+    n_trees, depth = columns.shape
+    fits = thresholds.shape == columns.shape and leaves.shape[:2] == (n_trees, 2**depth)
+    if not fits or columns.min() < 0 or columns.max() >= X.shape[1]:  # the kernel checks nothing
+        raise ValueError("The trees do not match these columns. Fit the model again.")
+    total, leaf = np.zeros((leaves.shape[2], len(X)), np.int32), np.zeros(_ROWS_AT_ONCE, np.uint32)
+    by_output = np.ascontiguousarray(leaves.transpose(0, 2, 1), np.int32)
+    _add_leaves(X.T.copy(), columns.copy(), thresholds.copy(), by_output, leaf, total)
+    return total.T
+
+
+@kernel
+def _add_leaves(XT: Any, columns: Any, thresholds: Any, leaves: Any, leaf: Any, total: Any) -> None:
+    for start in range(0, XT.shape[1], len(leaf)):
+        rows = slice(start, start + len(leaf))
+        for tree in range(len(leaves)):
+            leaf.fill(0)
+            for level in range(columns.shape[1]):
+                values, threshold = XT[columns[tree, level]][rows], thresholds[tree, level]
+                for row in range(len(values)):
+                    leaf[row] |= np.uint32((values[row] > threshold) << level)
+            for k in range(len(total)):
+                sums, of_leaf = total[k][rows], leaves[tree, k]
+                for row in range(len(sums)):
+                    sums[row] += of_leaf[leaf[row]]
 
 
 @helper

@@ -32,8 +32,11 @@ class ExtraTrees(TableLearner):
             random_state=self.random_state,
         ).fit(data.ordered, y, sample_weight=weights)
 
-    def _features(self, data: Inputs) -> np.ndarray:
-        return data.ordered
+    def _predict(self, data: Inputs) -> np.ndarray:
+        # For a few rows, the forest's own checks and dispatch take ten times as long as its trees.
+        X, trees = data.ordered.astype(np.float32, copy=False), self.model_.estimators_
+        mean = np.reshape(sum(tree.tree_.predict(X) for tree in trees), (len(X), -1)) / len(trees)
+        return self._of_all_classes(mean) if self.n_classes_ else mean
 
 
 @stored_as("trees on the target")

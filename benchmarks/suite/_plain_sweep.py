@@ -19,7 +19,6 @@ from easyadapt._solver._losses import (
     value,
 )
 
-
 _MAY_ALLOCATE: Any = _OPTIONS | {"_nrt": True}
 
 

@@ -98,7 +98,7 @@ def estimate_target(
 
     References
     ----------
-    .. [1] Angelopoulos, Duchi and Zrnic, "PPI++: Efficient Prediction-Powered Inference", 2023.
+    Angelopoulos, Duchi and Zrnic, "PPI++: Efficient Prediction-Powered Inference", 2023.
 
     Examples
     --------

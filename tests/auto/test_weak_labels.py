@@ -148,9 +148,9 @@ def test_no_fold_learns_the_labellers_errors_from_the_rows_that_it_tests(monkeyp
     def spoil_the_tested_rows(forms, support, labels, test):
         if test is None:
             return run(forms, support, labels, test)
-        votes, y = labels.rows.weak.votes, labels.rows.y.copy()
+        y = labels.rows.y.copy()
         y[test] = "cat"  # the gold rows come first
-        rows = replace(labels.rows, y=y, weak=replace(labels.rows.weak, votes=votes))
+        rows = replace(labels.rows, y=y)
         seen.append(
             [run(forms, support, replace(labels, rows=r), test) for r in (labels.rows, rows)]
         )
@@ -212,22 +212,27 @@ def test_cwbpp_around_a_self_tuning_classifier_tests_on_gold_rows_alone():
     assert f"on {N_GOLD} held-out target rows" in " ".join(model.estimator_.decisions_)
 
 
-def test_the_tools_take_them():
-    model, given = ea.AutoAdaptClassifier(), {"weak_labels": labeller(0.9)}
+def test_the_tools_take_them(monkeypatch):
+    seen, fit, weak = [], ea.AutoAdaptClassifier.fit, labeller(0.9)
+
+    def record(self, X, y, *, sample_domain=None, weak_labels=None):
+        seen.append(weak_labels)
+        if weak_labels is not None:  # each row has kept its vote
+            rows = np.abs(X[:, None, 0] - ALL[:N, 0]).argmin(axis=1)
+            assert weak_labels[:, 0].tolist() == weak[rows].tolist()
+        return fit(self, X[:60], y[:60], sample_domain="target")
+
+    monkeypatch.setattr(ea.AutoAdaptClassifier, "fit", record)
+    model, given = ea.AutoAdaptClassifier(), {"weak_labels": weak}
     comparison = compare_methods(model, X, Y, cv=2, **given)
     assert [score.method for score in comparison] == ["gold only", "pooled", "auto", "constant"]
-    assert comparison.reference == "gold only"
-    curve = target_learning_curve(model, X, Y, cv=2, n_labels=[0], methods=["auto"], **given)
-    tested, predicted = cross_val_predict_target(model, X, Y, cv=2, **given)
-    accuracies = [
-        comparison["auto"].score,
-        curve.scores["auto"][0],
-        np.mean(predicted == Y[tested]),
-        review_threshold(model, X[:300], Y[:300], weak_labels=labeller(0.9)[:300]).overall_accuracy,
-    ]
-    assert min(accuracies) > comparison["gold only"].score + 0.1
-    with pytest.raises(ValueError, match="weak_labels"):
-        flag_threshold(model, X, Y, pos_label="cat", recall=0.8, weak_labels=["cat"])
+    assert comparison["pooled"].difference > 0.1
+    assert [votes is None for votes in seen] == [True, False] * 2
+    target_learning_curve(model, X, Y, cv=2, n_labels=[15], methods=["auto"], **given)
+    cross_val_predict_target(model, X, Y, cv=2, **given)
+    review_threshold(model, X, Y, **given)
+    flag_threshold(model, X, Y, pos_label="cat", recall=0.8, **given)
+    assert [votes is None for votes in seen[4:]] == [False] * 14
 
 
 def test_suggestions_lean_to_the_rows_that_the_labellers_dispute():

@@ -158,7 +158,7 @@ class PretrainedTableBackend:
         parameters = first.member.get_params() | {"learners": None}
         member = CorrectedSource(**parameters, is_same=self.source.same_names(cv.rows.classes))
         of_target, trust = (
-            [replace(first, name="models of the target's rows", weak_prior=0.0), *rest],
+            [replace(first, name="models of the target's rows"), *rest],
             _trust(cv),
         )
         return shared, [

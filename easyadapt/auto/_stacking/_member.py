@@ -113,7 +113,8 @@ class Family:
     name: str
     member: Member
     data: Any
-    #: Its share of the result before any evidence, relative to the other families'.
+    #: Its share of the result before any evidence, relative to the other families'. At 0 it has
+    #: only the form that learns from weak labels.
     prior: float = 1.0
     #: The prior standard deviation of that share's logarithm.
     prior_sd: float = 1.0

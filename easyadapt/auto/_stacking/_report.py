@@ -118,7 +118,7 @@ def _about_rows(cv: CrossValidation) -> list[str]:
 def _about_sources(stack: Stack) -> list[str]:
     plain = [c for c in stack.candidates if not (c.is_self_trained or c.uses_weak_labels)]
     sides = [[c for c in plain if (c.member.sources != ()) == side] for side in (True, False)]
-    if not (stack.cv.is_on_target and all(sides)):
+    if not (stack.cv.is_on_target and stack.cv.rows.n_sources and all(sides)):
         return []
     best, alone = (min(side, key=lambda c: c.evaluation.loss).evaluation for side in sides)
     return [f"The sources {_compare(stack.cv, best, alone)}"]

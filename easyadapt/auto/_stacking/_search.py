@@ -11,7 +11,7 @@ from easyadapt.auto._stacking._member import Family, Member
 def search_families(cv: CrossValidation, families: Sequence[Family]) -> tuple[list[Candidate], int]:
     """The candidates that were evaluated in full, and how many were tried."""
     searches: list[Search] = []
-    for family in families:
+    for family in (family for family in families if family.prior):
         if family.follows_sources:
             member = replace(family.member, sources=searches[0].best.member.sources)
             family = replace(family, member=member)

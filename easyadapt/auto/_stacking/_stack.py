@@ -92,7 +92,7 @@ def fit_stack(
             trained = self_train(cv, supervised, shift, proportions, confidence)
         if rows.weak and cv.is_on_target:
             predicted = per_class(unlabeled.scores).argmax(axis=1)
-            trained |= train_on_weak_labels(cv, candidates, predicted, shift.is_shifted)
+            trained |= train_on_weak_labels(cv, families, candidates, predicted, shift.is_shifted)
         if trained:
             candidates, n_tried = [*candidates, *trained], n_tried + len(trained)
             result = blend(cv, candidates, prior)

@@ -22,14 +22,18 @@ from easyadapt.bootstrap import log_posterior
 
 _N_ROUNDS = 3
 #: A gold row counts as so many weak ones.
-_GOLD_WEIGHT = 6.0
+_GOLD_WEIGHT = 4.0
 #: The usual weights of the members' standardised scores and of the votes' log-likelihood, and the
 #: prior standard deviation of their logarithms.
 _USUAL_WEIGHTS, _WEIGHT_SD = np.array([1.3, 1.0]), 0.5
 
 
 def train_on_weak_labels(
-    cv: CrossValidation, candidates: Sequence[Candidate], predicted: np.ndarray, is_shifted: bool
+    cv: CrossValidation,
+    families: Sequence[Family],
+    candidates: Sequence[Candidate],
+    predicted: np.ndarray,
+    is_shifted: bool,
 ) -> dict[Candidate, list[Member]]:
     """Return each family's weakly supervised form, with its fit on all rows.
 
@@ -38,7 +42,8 @@ def train_on_weak_labels(
     """
     if (support := find_support(cv.rows, predicted)) is None:
         return {}
-    forms: dict[Family, Candidate] = {}
+    unevaluated = candidates[0].evaluation
+    forms = {f: Candidate(f, f.member, 0.0, unevaluated) for f in families if not f.prior}
     for candidate in sorted(candidates, key=lambda c: c.cost):
         if candidate.family.weak_prior and candidate.family not in forms:
             # What suits a hundred rows need not suit thousands, so only the sources carry over.

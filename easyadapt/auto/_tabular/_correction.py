@@ -53,9 +53,7 @@ class Correction(Member):
         sources = np.flatnonzero(is_usable & ~data.is_target)
         sources = sources[:: 1 + len(sources) // _MOST_SOURCE_ROWS]
         n_rows = np.clip(_MOST_WORK / (data.linear.shape[1] + self.n_landmarks) ** 2, 400, 3000)
-        target = (order := data.order_for(labels))[(is_usable & data.is_target)[order]][
-            : int(n_rows)
-        ]
+        target = data.order[(is_usable & data.is_target)[data.order]][: int(n_rows)]
         votes = labels.weights[sources] * min(1, self.source_votes / max(len(sources), 1))
         voters, votes = np.r_[sources, target], np.r_[votes, labels.weights[target]]
         self.learner_weights_ = self._weigh_learners(data.shared[voters], y[voters], votes)

@@ -20,7 +20,7 @@ from easyadapt.auto._tabular._learner import TableLearner
 from easyadapt.auto._tabular._linear import TableLinear
 from easyadapt.auto._tabular._outcome import OutcomeScale, choose_scale
 from easyadapt.auto._tabular._shared import SharedModel, fit_shared
-from easyadapt.auto._tabular._trees import ExtraTrees, TargetTrees
+from easyadapt.auto._tabular._trees import ExtraTrees, PooledLearners, TargetTrees
 
 #: With fewer rows, no learner is fitted on the sources alone.
 _FEWEST_SOURCE_ROWS = 60
@@ -72,11 +72,12 @@ def list_other_families(inputs: Inputs, cv: CrossValidation) -> list[Family]:
     families, trust = [], defaults.trust_in_target(cv.rows.testable.sum())
     if inputs.table.wide.shape[1]:  # no other member reads each word and each rare category
         families.append(Family("linear EasyAdapt", TableLinear(), inputs, 0.4, 1.3, weak_prior=1.6))
-    if _has_sources(cv.rows) or cv.rows.weak:  # it is seldom the best, but then by far
+    if _has_sources(cv.rows):  # it is seldom the best, but then by far
         name = "trees on the target alone"
-        prior = 0.05 if _has_sources(cv.rows) else 1e-9  # else only its weak form is new
-        trees = Family(name, TargetTrees(), inputs, prior, prior_sd=2 * trust)
-        families.append(replace(trees, weak_prior=2.0, is_expensive=True))
+        families.append(Family(name, TargetTrees(), inputs, prior=0.05, prior_sd=2 * trust))
+    if cv.rows.weak:
+        name = "boosting and kernel model with the weak labels"
+        families.append(Family(name, PooledLearners(), inputs, prior=0, weak_prior=4.0))
     return families
 
 
@@ -96,7 +97,7 @@ def _list_corrections(
         positions, start = tuple(range(start, start + len(group))), start + len(group)
         prior = max(votes[[*positions]].sum() / (votes.sum() or 1), defaults.SMALLEST_WEIGHT)
         member = replace(correction, learners=positions)
-        families.append(Family(name, member, inputs, prior, prior_sd=1.3, weak_prior=2 * prior))
+        families.append(Family(name, member, inputs, prior, prior_sd=1.3))
     return families
 
 

@@ -1,4 +1,4 @@
-"""A forest, and the trees that see the target alone."""
+"""A forest, and the members that average learners without a correction."""
 
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
@@ -10,6 +10,7 @@ from easyadapt._stored import stored_as
 from easyadapt.auto._stacking import Labels, Member, Selection
 from easyadapt.auto._tabular._boosting import Boosting
 from easyadapt.auto._tabular._inputs import Inputs
+from easyadapt.auto._tabular._kernel import KernelModel
 from easyadapt.auto._tabular._learner import TableLearner
 from easyadapt.auto._tabular._outcome import OutcomeScale
 
@@ -61,3 +62,20 @@ class TargetTrees(Member):
     def scores(self, data: Inputs, rows: Selection = slice(None)) -> np.ndarray:
         scores = np.mean([each.scores(data, rows) for each in self.learners_], axis=0)
         return scores if self.scale_ is None else self.scale_.back(scores)
+
+
+@stored_as("pooled learners")
+@dataclass(eq=False, repr=False)
+class PooledLearners(Member):
+    """The shared learners, fitted anew in each fold, since weak labels rest on its gold ones."""
+
+    gives_log_odds: ClassVar = True
+
+    def fit(self, data: Inputs, labels: Labels, warm_start: Any = None) -> "PooledLearners":
+        trees = Boosting().fit(data, labels)
+        data = replace(data, importances=trees.importances_)
+        self.learners_ = [trees, KernelModel().fit(data, labels)]
+        return self
+
+    def scores(self, data: Inputs, rows: Selection = slice(None)) -> np.ndarray:
+        return np.mean([each.scores(data, rows) for each in self.learners_], axis=0)

@@ -19,4 +19,5 @@ from easyadapt._features._text import (
     WORDS,
     TextFeatures,
     share_encoder,
+    sharing_text_features,
 )

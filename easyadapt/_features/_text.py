@@ -4,6 +4,9 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from copy import copy
 from itertools import pairwise
 from typing import Any
 
@@ -48,6 +51,17 @@ _TEMPLATE_LENGTH, _TEMPLATE_TEXTS = 16, 5
 
 #: A text without its template's lines, and those lines.
 _Text = tuple[str, list[str]]
+_SHARED_FITS: ContextVar[dict[tuple[str, ...], Any]] = ContextVar("fits by their texts")
+
+
+@contextmanager
+def sharing_text_features() -> Iterator[None]:
+    """Inside, models that are fitted on the same texts count their terms only once."""
+    token = _SHARED_FITS.set({})
+    try:
+        yield
+    finally:
+        _SHARED_FITS.reset(token)
 
 
 # Not wrapped for set_output: what it gives may be sparse, which a frame cannot take.
@@ -87,22 +101,12 @@ class TextFeatures(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_key
         texts = read_texts(X)
         if not any(map(str.strip, texts)):
             raise ValueError("Every text is empty, so there is nothing to learn from.")
-        self.template_lines_ = _find_template_lines(texts)
-        parts = [*map(self._split, texts)]
-        self.typical_size_ = float(np.median([len(text) + 1 for text, _ in parts if text]))
-        self.terms_: dict[str, dict[str, int]] = {}
-        self.idf_: dict[str, np.ndarray] = {}
-        blocks = {}
-        for name, counts, terms in _count_blocks(parts, dict.fromkeys(_BLOCK_SIZES)):
-            n_texts = np.bincount(counts.indices, minlength=len(terms))
-            kept = np.flatnonzero(n_texts > 1)  # a saved model must not give one row's words away
-            if len(kept):
-                self.terms_[name] = dict(zip(terms[kept], range(len(kept)), strict=True))
-                self.idf_[name] = (1 + np.log((1 + len(texts)) / (1 + n_texts[kept]))) ** _IDF_POWER
-                blocks[name] = self._weigh(name, counts[:, kept], parts)
-                scale = (_BLOCK_SIZES[name] * len(texts) / np.sum(blocks[name].data ** 2)) ** 0.5
-                self.idf_[name] *= scale
-                blocks[name].data *= scale
+        fits, key = _SHARED_FITS.get({}), tuple(texts)
+        if key not in fits:
+            counter = TextFeatures()
+            fits[key] = counter._fit_terms(texts), vars(counter)
+        blocks = dict(fits[key][0])
+        vars(self).update({name: copy(x) for name, x in fits[key][1].items() if name[-1] == "_"})
 
         self.encoder_ = None
         if self.encoder is not None:
@@ -157,6 +161,26 @@ class TextFeatures(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_key
     def read_texts(self, X: Any) -> list[str]:
         """Return each row's text."""
         return read_texts(X)
+
+    def _fit_terms(self, texts: list[str]) -> dict[str, Any]:
+        """Learn the vocabularies, and return the block of each."""
+        self.template_lines_ = _find_template_lines(texts)
+        parts = [*map(self._split, texts)]
+        self.typical_size_ = float(np.median([len(text) + 1 for text, _ in parts if text]))
+        self.terms_: dict[str, dict[str, int]] = {}
+        self.idf_: dict[str, np.ndarray] = {}
+        blocks = {}
+        for name, counts, terms in _count_blocks(parts, dict.fromkeys(_BLOCK_SIZES)):
+            n_texts = np.bincount(counts.indices, minlength=len(terms))
+            kept = np.flatnonzero(n_texts > 1)  # a saved model must not give one row's words away
+            if len(kept):
+                self.terms_[name] = dict(zip(terms[kept], range(len(kept)), strict=True))
+                self.idf_[name] = (1 + np.log((1 + len(texts)) / (1 + n_texts[kept]))) ** _IDF_POWER
+                blocks[name] = self._weigh(name, counts[:, kept], parts)
+                scale = (_BLOCK_SIZES[name] * len(texts) / np.sum(blocks[name].data ** 2)) ** 0.5
+                self.idf_[name] *= scale
+                blocks[name].data *= scale
+        return blocks
 
     def _split(self, text: str) -> _Text:
         """A text that has no lines of its own keeps them all."""

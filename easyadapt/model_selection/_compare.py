@@ -105,6 +105,7 @@ def compare_methods(
 
     - A self-tuning one is the row ``"auto"``. The others use ``LinearSVC()`` or ``Ridge()``, on
       the words, characters, scaled columns and encoder vectors that it would make of raw data.
+      The native solver fits the classifiers, to a tolerance of 0.01.
     - A ``ModelAdapt*`` is ``"auto"`` too, and gets the target's rows alone. ``"source only"`` is
       then its source model, and ``"target only"`` the self-tuning estimator that suits the rows.
     - The parameters of an ``EasyAdapt*`` or ``CoRegularized*`` apply to EA and EA++. The

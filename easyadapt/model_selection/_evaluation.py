@@ -18,6 +18,7 @@ from easyadapt._core import (
     take_rows,
     transform_rows,
 )
+from easyadapt._features import sharing_text_features
 from easyadapt._resampling import Fold, effective_size, fit_clone, run_folds
 from easyadapt.model_selection._experiment import Experiment
 from easyadapt.model_selection._intervals import Noise, Scores, deal_groups
@@ -60,6 +61,7 @@ def evaluate(
     return outcomes, _measure_noise(experiment, scores), tuple(_remark(experiment, scores))
 
 
+@sharing_text_features()
 def _run_fold(
     experiment: Experiment, fold: Fold, hidden_sets: Sequence[np.ndarray], groups: np.ndarray
 ) -> list[dict[str, Any]]:

@@ -13,11 +13,14 @@ from easyadapt._features import TableFeatures, choose_text_features
 from easyadapt.augmentation import EasyAdaptClassifier, EasyAdaptRegressor, obstacle_to_copies
 from easyadapt.auto import AutoAdaptClassifier, AutoAdaptRegressor
 from easyadapt.baselines import LinInt, Pooled, Pred, SourceOnly, TargetOnly, Weighted
+from easyadapt.linear import CoRegularizedClassifier
 from easyadapt.model_selection._rivals import (
+    NATIVE_TOLERANCE,
     Boosting,
     Calibrated,
     Constant,
     GoldOnly,
+    NativeSVC,
     OnTargetRows,
     PerLabel,
     SourceModelAlone,
@@ -169,6 +172,9 @@ def _standard_method(name: str, last: Any, rows: Rows) -> Any:
     learner, classifies = last._plain_learner(), is_classifier(last)
     model = meta.unfitted_copy(last) if name in last._method_names else None
     learner_name = type(meta.final_step(learner)).__name__
+    if classifies and meta.tunes_itself(last):  # the learner is then ours to choose
+        learner = NativeSVC()
+        model = CoRegularizedClassifier(tol=NATIVE_TOLERANCE) if name in ("EA", "EA++") else model
     if name == "auto":
         return model or (AutoAdaptClassifier if classifies else AutoAdaptRegressor)()
     if name == GOLD_ONLY:

@@ -7,9 +7,20 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.svm import LinearSVC
 from sklearn.utils import Tags, get_tags
 
-from easyadapt._core import Rows, count_rows, meta, take_rows, verbatim
+from easyadapt._core import (
+    Rows,
+    check_numeric,
+    check_sample_weight,
+    count_rows,
+    meta,
+    positive_classes,
+    read_rows,
+    take_rows,
+    verbatim,
+)
 from easyadapt._features import TableFeatures, is_raw_text
 from easyadapt._resampling import calibrate, fit_clone, per_class, predict_out_of_fold, target_folds
 from easyadapt.auto import (
@@ -23,6 +34,37 @@ from easyadapt.auto import (
 _MOST_DENSE_COLUMNS, _MOST_SPARSE_COLUMNS = 1000, 256
 _LAST_CATEGORY = 254
 _CALIBRATION_FOLDS = 3
+#: Weights this near the optimum change hardly any prediction.
+NATIVE_TOLERANCE = 0.01
+
+
+class NativeSVC(LinearSVC):
+    """The model of ``LinearSVC()``, perhaps with balanced classes, by the far quicker solver."""
+
+    def fit(self, X: Any, y: np.ndarray, sample_weight: Any = None) -> "NativeSVC":
+        from easyadapt._solver import fit_linear
+
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        is_positive = y[:, None] == positive_classes(self.classes_)
+        costs = check_sample_weight(sample_weight, len(y))[:, None]
+        if self.class_weight == "balanced":
+            totals = np.bincount(codes, costs[:, 0])
+            # Of more than two classes, liblinear weighs only the one that stands against the rest.
+            is_weighed = is_positive | (len(totals) == 2)
+            costs = costs * np.where(is_weighed, (totals.mean() / totals)[codes, None], 1)
+        weights = fit_linear(
+            check_numeric(X),
+            read_rows(len(y), np.zeros(len(y)), None, task="regression"),
+            np.where(is_positive, 1, -1),
+            costs,
+            domain_scales=np.zeros(1),
+            loss="squared_hinge",
+            tol=NATIVE_TOLERANCE,
+            max_iter=self.max_iter,
+            dtype=np.float32,
+        ).weights()[0]
+        self.coef_, self.intercept_ = weights[:, :-1], weights[:, -1]
+        return self
 
 
 class _Derived(BaseEstimator):

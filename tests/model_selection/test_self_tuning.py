@@ -33,6 +33,7 @@ from easyadapt.model_selection import (
     TopFeaturesDisplay,
     compare_methods,
 )
+from easyadapt.model_selection._rivals import NativeSVC
 from easyadapt.pabi import rank_sources
 
 NINE = ("source only", "target only", "pooled", "weighted", "PRED", "LinInt", "EA", "EA++", "auto")
@@ -77,6 +78,26 @@ def test_raw_text_gets_features_and_rivals(reviews):
         assert comparison[name].score == pytest.approx(
             f1_score(y[test], predicted, average="macro")
         )
+
+
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_the_native_baseline_is_liblinears_model(n_classes, class_weight):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(150, 120)) / 10, np.minimum(rng.geometric(0.6, 150), n_classes)
+    weights = None if class_weight else rng.random(150)
+    ours = NativeSVC(class_weight=class_weight).fit(X, y, weights)
+    theirs = LinearSVC(class_weight=class_weight, tol=1e-8).fit(X, y, weights)
+    np.testing.assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=0.02)
+
+
+def test_a_fold_counts_its_terms_once_for_all_methods(reviews, monkeypatch):
+    sizes, fit_terms = [], TextFeatures._fit_terms
+    monkeypatch.setattr(
+        TextFeatures, "_fit_terms", lambda self, X: sizes.append(len(X)) or fit_terms(self, X)
+    )
+    compare_methods(AutoAdaptClassifier(), *reviews, methods=["pooled", "auto"], cv=2)
+    assert len(sizes) == 2
 
 
 def test_each_text_is_encoded_once_over_all_folds_and_methods(reviews):

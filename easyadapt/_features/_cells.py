@@ -31,6 +31,9 @@ from easyadapt._core import (
     refuse,
 )
 
+#: With more, taking a frame's columns one by one costs more than looking at all their types.
+_MANY_COLUMNS = 50
+
 
 @dataclass(frozen=True)
 class Cells:
@@ -124,14 +127,22 @@ def raw_columns(
     domains, names = np.broadcast_to(domains, X.shape[:1]), column_names(X)
     if len(set(names)) < len(names):  # which pandas allows, and narwhals does not
         X = X.set_axis(names := [*range(len(names))], axis=1)
+    titled = positions.items() if positions else zip(column_titles(X), count())
+    if len(names) > _MANY_COLUMNS and _has_one_number_type(X):
+        X, names = X.to_numpy(), []
     frame = nw.from_native(X, eager_only=True) if names else None
     X = X.tocsc() if sparse.issparse(X) else X
-    for title, at in positions.items() if positions else zip(column_titles(X), count()):
+    for title, at in titled:
         if frame is not None:
             values, order = column_values(frame, names[at])
         else:
             values, order = X[:, [at]].toarray()[:, 0] if sparse.issparse(X) else X[:, at], None
         yield RawColumn(title, values, domains, order)
+
+
+def _has_one_number_type(frame: Any) -> bool:
+    first, *others = set(getattr(frame, "dtypes", [None]))
+    return not others and isinstance(first, np.dtype) and first.kind in "iuf"
 
 
 def column_titles(X: Any) -> list[str]:

@@ -111,7 +111,8 @@ def _guess_identifier(table: Table, domains: np.ndarray) -> tuple[str, np.ndarra
         is_other = table.columns[position].dtype == object and names_a_key(name)
         if not (is_text or is_whole or is_other):
             continue
-        sizes = np.unique(codes[codes > 0], return_counts=True)[1]
+        sizes = np.bincount(codes)[1:]
+        sizes = sizes[sizes > 0]
         if len(sizes) < MANY_GROUPS or not 1.05 < sizes.mean() <= SMALL_GROUP:
             continue
         is_hinted = _HINT.search(name) or (is_text and _CODE.fullmatch(example))

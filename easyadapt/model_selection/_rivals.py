@@ -54,7 +54,7 @@ class NativeSVC(LinearSVC):
             costs = costs * np.where(is_weighed, (totals.mean() / totals)[codes, None], 1)
         weights = fit_linear(
             check_numeric(X),
-            read_rows(len(y), np.zeros(len(y)), None, task="regression"),
+            read_rows(len(y), np.zeros(len(y)), "target", task="regression"),
             np.where(is_positive, 1, -1),
             costs,
             domain_scales=np.zeros(1),

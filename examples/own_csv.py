@@ -5,6 +5,9 @@
 The file has the columns customer and label. The other customers' rows are labelled. The new
 customer has some labels (say 150), and the rest of its rows are blank. The model learns from the
 column text if there is one, and else from all the others. Without a path, a generated file is used.
+
+Each column whose name starts with "weak" holds the labels of an LLM, a rule or a crowd, blank where
+it abstains. With such columns, customer may be left out.
 """
 
 import argparse
@@ -50,12 +53,16 @@ def fold(text: str) -> str:
     return " ".join(plain.split())
 
 
+def is_header(names: list[str]) -> bool:
+    return "label" in names and any(n == "customer" or n.startswith("weak") for n in names)
+
+
 def read_table(path: Path, encoding: str) -> tuple[pd.DataFrame, str]:
     """The cells as text, indexed by their row in the file, and the separator."""
     lines = list(io.StringIO(path.read_text(encoding).removeprefix("\ufeff")))
     for separator in ",;\t|":
         rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-        headers = [i for i, row in enumerate(rows) if {"customer", "label"} <= set(map(fold, row))]
+        headers = [i for i, row in enumerate(rows) if is_header([*map(fold, row)])]
         if headers:
             break
     else:
@@ -79,9 +86,13 @@ def read_table(path: Path, encoding: str) -> tuple[pd.DataFrame, str]:
             )
         cells[i + 1] = (row + [""] * len(names))[: len(names)]
     table = pd.DataFrame(cells.values(), index=list(cells), columns=names, dtype=str)
-    for row in table.index[table["customer"] == ""][:1]:
+    for row in table.index[customers_of(table) == ""][:1]:
         raise ValueError(f"Row {row} has no customer. Name one, or delete the row.")
     return table, separator
+
+
+def customers_of(table: pd.DataFrame) -> pd.Series:
+    return table.get("customer", pd.Series("target", table.index))
 
 
 def read_number(text: str, decimal: str) -> str | None:
@@ -119,13 +130,14 @@ def read_numbers(table: pd.DataFrame, decimal: str | None) -> tuple[pd.DataFrame
 
 
 def prepare(table: pd.DataFrame, options: argparse.Namespace) -> tuple:
-    """The usable rows' features, labels and customers; the new customer; and the decimal mark."""
-    others = [name for name in table if name not in ("customer", "label", "")]
+    """The usable rows' X with weak labels, y and customers; the new customer; the decimal mark."""
+    weak = [name for name in table if name.startswith("weak")]
+    others = [name for name in table if name not in ("customer", "label", "", *weak)]
     features = options.features or (["text"] if "text" in others else others)
     if not features or not set(features) <= set(others):
         raise ValueError(f"It needs columns to learn from, and --features must be among {others}.")
-    X, decimal = read_numbers(table[[*features, "label"]], options.decimal)
-    y, customers = X.pop("label"), table["customer"]
+    X, decimal = read_numbers(table[[*features, *weak, "label"]], options.decimal)
+    y, customers = X.pop("label"), customers_of(table)
     blank = y == ""
     with_blanks = {fold(name): name for name in customers[blank]}
     if not with_blanks:
@@ -145,14 +157,16 @@ def prepare(table: pd.DataFrame, options: argparse.Namespace) -> tuple:
 def fill_in(table: pd.DataFrame, options: argparse.Namespace) -> pd.DataFrame:
     """Compare the methods on the customer's own labels, then predict its blank ones."""
     X, y, customers, customer, decimal = prepare(table, options)
+    weak = X.filter(regex="^weak")
+    X, votes = X.drop(columns=weak.columns), weak.mask(weak == "") if weak.size else None
     family = "AutoAdapt" if list(X) == ["text"] else "EnsembleAdapt"
     kind = "Regressor" if y.dtype == float else "Classifier"
     model = getattr(easyadapt, family + kind)(target_domain=customer)
     print(f"Learning from {list(X)} with {family + kind}, which is 'auto' below.\n")
-    print(compare_methods(model, X, y, customers))
+    print(compare_methods(model, X, y, customers, weak_labels=votes))
 
     rows = y.index[y.isna()]
-    predicted = model.fit(X, y, sample_domain=customers).predict(X.loc[rows])
+    predicted = model.fit(X, y, sample_domain=customers, weak_labels=votes).predict(X.loc[rows])
     if kind == "Regressor":
         predicted = [f"{value:.10g}".replace(".", decimal) for value in predicted]
     filled = table.assign(label_is_predicted=table.index.isin(rows))

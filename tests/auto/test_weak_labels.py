@@ -12,6 +12,7 @@ from scipy.stats import binomtest
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.svm import LinearSVC
 
 import easyadapt as ea
 from easyadapt import pabi
@@ -223,10 +224,12 @@ def test_the_tools_take_them(monkeypatch):
         return fit(self, X[:60], y[:60], sample_domain="target")
 
     monkeypatch.setattr(ea.AutoAdaptClassifier, "fit", record)
+    n_pooled, pool = [], LinearSVC.fit
+    monkeypatch.setattr(LinearSVC, "fit", lambda m, X, y: n_pooled.append(len(y)) or pool(m, X, y))
     model, given = ea.AutoAdaptClassifier(), {"weak_labels": weak}
     comparison = compare_methods(model, X, Y, cv=2, **given)
     assert [score.method for score in comparison] == ["gold only", "pooled", "auto", "constant"]
-    assert comparison["pooled"].difference > 0.1
+    assert n_pooled == [N - N_GOLD // 2] * 2
     assert [votes is None for votes in seen] == [True, False] * 2
     target_learning_curve(model, X, Y, cv=2, n_labels=[15], methods=["auto"], **given)
     cross_val_predict_target(model, X, Y, cv=2, **given)

@@ -47,6 +47,18 @@ def test_only_the_new_customers_blanks_are_filled(tmp_path, monkeypatch):
     assert filled[list(table)][:200].to_numpy().tolist() == table[:200].to_numpy().tolist()
 
 
+def test_weak_columns_are_learnt_from_and_are_no_features(tmp_path, monkeypatch, capsys):
+    texts, y = make_reviews(240, random_state=0)
+    truth = pd.Series(y).map({0: "bad", 1: "good"})
+    table = pd.DataFrame({"Text": texts, "Weak LLM": truth.mask(np.arange(240) % 9 == 0)})
+    table.assign(Label=truth[:12]).to_csv(tmp_path / "tickets.csv", index=False)
+    run(monkeypatch, tmp_path / "tickets.csv")
+    filled = pd.read_csv(tmp_path / "tickets_filled.csv")
+    assert list(filled) == ["text", "weak llm", "label", "label_is_predicted"]
+    assert (filled["label"] == truth).mean() > 0.9
+    assert "gold only" in capsys.readouterr().out
+
+
 def test_a_table_with_decimal_commas_is_filled_in_its_own_format(tmp_path, monkeypatch):
     rng = np.random.default_rng(0)
     size, plan = rng.normal(size=100).round(3), rng.choice(["free", "pro"], 100)
@@ -117,7 +129,7 @@ def test_a_doubtful_file_is_refused_with_its_cause(tmp_path, text, decimal, mess
 def test_a_real_table_gives_one_result_saved_the_american_and_the_german_way(
     tmp_path, monkeypatch, data_home
 ):
-    monkeypatch.setattr("easyadapt.model_selection.compare_methods", lambda *_: "")  # only printed
+    monkeypatch.setattr("easyadapt.model_selection.compare_methods", lambda *_, **__: "")
     table = pd.read_csv(data_home / "suite" / "bike.csv").iloc[::60]
     table = table.rename(columns={"domain": "customer"})
     table["label"] = (7.5 * table["label"]).where(np.arange(len(table)) % 3 > 0) + 0.25

@@ -162,12 +162,7 @@ class PretrainedTableBackend:
             _trust(cv),
         )
         return shared, [
-            Family(
-                "source model corrected for the target",
-                member,
-                first.data,
-                weak_prior=first.weak_prior,
-            ),
+            Family("source model corrected for the target", member, first.data),
             *(replace(f, prior=0.2 * trust * f.prior, prior_sd=2 * trust) for f in of_target),
         ]
 

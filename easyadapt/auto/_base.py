@@ -106,6 +106,7 @@ class SelfTuning(ScoringModel):
         Returns
         -------
         self
+            The fitted estimator.
         """
         with self._unfitted_on_failure():
             per_row = {
@@ -184,7 +185,11 @@ class SelfTuning(ScoringModel):
 
     @property
     def column_kinds_(self) -> dict[str, str]:
-        """How each column was read, if ``X`` was a table."""
+        """For a table, how each column was read.
+
+        That is "number", "category", "date", "text" or "vector"; or ignored, as "identifier" or
+        "constant".
+        """
         if (kinds := self._predictor.column_kinds) is None:
             raise AttributeError("Only a model that has read a table has column_kinds_.")
         return kinds
@@ -224,15 +229,39 @@ class SelfTuning(ScoringModel):
 
     @available_if(is_classifier)
     def predict_proba(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
-        """Return calibrated probabilities of shape (n_samples, n_classes).
+        """Predict calibrated probabilities.
 
-        With several labels per row, each column is the probability that the row has that label.
+        Parameters
+        ----------
+        X : texts, data frame, array-like or sparse matrix with n_samples rows
+            New rows, in the form that ``fit`` saw.
+        sample_domain : array-like of shape (n_samples,), str or int, default=None
+            Domain of each row. By default the target.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of ``classes_``. With several labels per row, each column is the
+            probability that the row has that label.
         """
         return np.exp(self.predict_log_proba(X, sample_domain=sample_domain))
 
     @available_if(is_classifier)
     def predict_log_proba(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
-        """Return the logarithm of :meth:`predict_proba`."""
+        """Predict the logarithms of calibrated probabilities.
+
+        Parameters
+        ----------
+        X : texts, data frame, array-like or sparse matrix with n_samples rows
+            New rows, in the form that ``fit`` saw.
+        sample_domain : array-like of shape (n_samples,), str or int, default=None
+            Domain of each row. By default the target.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of ``classes_``.
+        """
         scores = self._scores(X, sample_domain) - self._decision_offsets
         return log_expit(scores) if self._is_multilabel else log_softmax(per_class(scores), axis=1)
 
@@ -240,12 +269,25 @@ class SelfTuning(ScoringModel):
     def predict_interval(
         self, X: Any, coverage: float = 0.9, *, sample_domain: Any = None
     ) -> np.ndarray:
-        """Return a conformal prediction interval for each target row, of shape (n_samples, 2).
+        """Predict a conformal interval for each target row.
 
-        About ``coverage`` of the outcomes of new target rows lie within them. The widths come from
-        the held-out errors on the randomly labelled target rows, and follow the prediction if
-        those errors do. The two sides may differ, and stop at a natural limit such as zero. The
-        guarantee is for the rows on the whole, not for each kind of row.
+        The widths come from the held-out errors on the randomly labelled target rows, and follow
+        the prediction if those errors do. The two sides may differ, and stop at a natural limit
+        such as zero. The guarantee is for the rows on the whole, not for each kind of row.
+
+        Parameters
+        ----------
+        X : texts, data frame, array-like or sparse matrix with n_samples rows
+            New rows, in the form that ``fit`` saw.
+        coverage : float, default=0.9
+            The proportion of new outcomes that should lie within their intervals.
+        sample_domain : array-like of shape (n_samples,), str or int, default=None
+            Domain of each row. By default the target.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2)
+            The lower and upper ends.
         """
         features, codes = self._read_new_rows(X, sample_domain)
         if self.target_domain_ is not None and np.any(codes != len(self.domains_) - 1):
@@ -257,7 +299,20 @@ class SelfTuning(ScoringModel):
         return self._predictor.intervals(features, predicted, coverage)
 
     def set_params(self, **params: Any) -> Any:
-        """Set parameters. A fitted model follows ``encoder`` to a new folder, without a refit."""
+        """Set parameters.
+
+        A fitted model follows ``encoder`` to a new folder, without a refit.
+
+        Parameters
+        ----------
+        **params : dict
+            Parameter names and their new values.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
         super().set_params(**params)
         if self.__sklearn_is_fitted__() and any(name.startswith("encoder") for name in params):
             texts = getattr(self._predictor.features, "texts", {})

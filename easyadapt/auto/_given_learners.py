@@ -16,7 +16,18 @@ class TakesLearners(SelfTuning):
     estimators: Any = None
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Get parameters, with those of each of the ``estimators`` as ``<name>__<parameter>``."""
+        """Get the parameters.
+
+        Parameters
+        ----------
+        deep : bool, default=True
+            Include those of each of the ``estimators``, as ``<name>__<parameter>``.
+
+        Returns
+        -------
+        dict
+            Parameter names and their values.
+        """
         parameters = super().get_params(deep)
         for name, learner in _with_names(self.estimators) if deep else ():
             inner = learner.get_params() if meta.is_estimator(learner) else {}
@@ -25,7 +36,20 @@ class TakesLearners(SelfTuning):
         return parameters
 
     def set_params(self, **params: Any) -> Any:
-        """Set parameters. The name of one of the ``estimators`` replaces that learner."""
+        """Set parameters.
+
+        The name of one of the ``estimators`` replaces that learner.
+
+        Parameters
+        ----------
+        **params : dict
+            Parameter names and their new values.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
         if "estimators" in params:
             super().set_params(estimators=params.pop("estimators"))
         named, taken = _with_names(self.estimators), self.get_params(deep=False)

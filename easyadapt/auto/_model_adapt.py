@@ -137,7 +137,8 @@ class ModelAdapt(SelfTuning):
 
         Returns
         -------
-        part : the same kind of estimator, whose ``source_model`` is ``None``
+        estimator
+            A copy whose ``source_model`` is ``None``.
         """
         check_is_fitted(self)
         if not count_rows(X := self._as_later_rows(X)):
@@ -152,7 +153,19 @@ class ModelAdapt(SelfTuning):
         return self._with_source(None, probe)
 
     def attach(self: Self, source_model: Any) -> Self:
-        """Return a detached adapter joined to ``source_model``, if that predicts as it did."""
+        """Join a detached adapter to its source model again.
+
+        Parameters
+        ----------
+        source_model : object
+            The fitted model. It is refused unless it predicts as it did for the rows given to
+            :meth:`detach`.
+
+        Returns
+        -------
+        estimator
+            A copy that can predict.
+        """
         if self._probe is None:
             raise ValueError("This adapter is not detached. To change its source_model, refit it.")
         whole = self._with_source(source_model, None)
@@ -170,12 +183,36 @@ class ModelAdapt(SelfTuning):
         return twin
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Get parameters. Those inside ``source_model`` are not among them, as it never changes."""
+        """Get the parameters.
+
+        Parameters
+        ----------
+        deep : bool, default=True
+            Include the encoder's. Never those of ``source_model``, which does not change.
+
+        Returns
+        -------
+        dict
+            Parameter names and their values.
+        """
         parameters = super().get_params(deep)
         return {k: value for k, value in parameters.items() if not k.startswith("source_model__")}
 
     def set_params(self, **params: Any) -> Any:
-        """Set parameters. With another ``source_model``, the adapter must be fitted again."""
+        """Set parameters.
+
+        With another ``source_model``, the adapter must be fitted again.
+
+        Parameters
+        ----------
+        **params : dict
+            Parameter names and their new values.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
         if inner := [name for name in params if name.startswith("source_model__")]:
             raise ValueError(f"The source_model is never changed, so {inner[0]} cannot be set.")
         if params.get("source_model", self.source_model) is not self.source_model:
@@ -212,32 +249,79 @@ class ModelAdapt(SelfTuning):
 class ModelAdaptClassifier(ClassifierMixin, ModelAdapt):
     """Adapt a fitted classifier to the target, without the rows that it was fitted on.
 
-    ``X`` is the target's raw text, table or vectors, and ``y`` its labels, of which any or all
-    may be missing. The source model's answers are mapped onto the target's classes, corrected by
-    its labels, and averaged with models of its own rows, by how each does on held-out ones. On
-    text those models also learn from the answers for the unlabelled rows.
+    ``X`` is the target's raw text, table or vectors, and ``y`` its labels, of which any or all may
+    be missing. The source model's predictions are mapped onto the target's classes, corrected by
+    its labels, and averaged with models of the target's rows, by how each does on held-out ones. On
+    text those models also learn from its predictions for the unlabelled rows.
 
     Parameters
     ----------
     source_model : fitted object with ``predict_proba``, ``decision_function`` or ``predict``
         The first of those is called with rows of ``X`` as you gave them: in a fit, once for each
         distinct row, up to 1,000 at a time, and for at most 3,000 unlabelled rows. It is never
-        refitted, copied or changed. Its ``classes_`` name its columns; see :ref:`source-models`.
+        refitted, copied or changed, and must not have been trained on the labelled rows. Its
+        ``classes_`` name its columns; see :ref:`source-models`.
     target_classes : array-like, default=None
         The classes that the target can take. By default the source model's and those in ``y``,
         unless ``y`` shows two or more classes and none of the source model's names.
-    encoder, scoring, pos_label, class_prior, n_jobs, verbose, random_state
-        As in :class:`AutoAdaptClassifier`.
-    unlabeled_label
-        See :ref:`convention-parameters`.
+    encoder : str, object or transformer, default=None
+        Adds pretrained sentence vectors to the features of raw text: a sentence-transformers
+        model's name or folder, an object with ``encode(list_of_str)``, or a transformer such as
+        :class:`SentenceEncoder`. At ``None``, nothing is downloaded.
+    scoring : str, default=None
+        What you will judge by. With ``"balanced_accuracy"``, ``"f1"``, ``"f1_macro"`` or (for
+        several labels) ``"f1_micro"``, class offsets move ``predict`` and ``decision_function``,
+        while ``predict_proba`` stays calibrated. With ``None``, ``"accuracy"``, ``"neg_log_loss"``,
+        ``"neg_brier_score"``, ``"roc_auc"`` or ``"average_precision"``, ``predict`` is the most
+        probable class.
+    pos_label : str or number, default=None
+        The class that ``scoring="f1"`` is about. By default 1, ``True`` or "yes", or else the rarer
+        class; ``pos_label_`` says which.
+    class_prior : array-like of shape (n_classes,) or dict of {class: proportion}, default=None
+        The class proportions where the model will run, in sorted class order. By default those of
+        the labelled target rows, so give it when they are no random sample.
+    unlabeled_label : str or number, default=None
+        A label that marks unlabelled rows, such as -1, besides NaN and ``None``.
+    n_jobs : int, default=None
+        How many fits run side by side, in threads unless joblib is configured otherwise. The result
+        does not depend on it.
+    verbose : int, default=0
+        Above 0, draw a progress bar.
+    random_state : int, RandomState instance or None, default=0
+        Seeds the folds and every model that is tried.
 
     Attributes
     ----------
+    decisions_ : list of str
+        What was tried, what helped and what to do next, in words.
+    candidates_ : list of dict
+        Each model evaluated in full, with its ``"family"``, hyperparameters, held-out error (NaN if
+        it was not measured) and ``"weight"`` in the result. ``pandas.DataFrame`` takes it.
     classes_ : ndarray of shape (n_classes,)
-    class_mapping_ : dict of {source class: {target class: share}} or None
-        Where each of the source model's classes went; ``None`` if that model was of no use.
-    decisions_, candidates_, class_prior_, pool_shares_, pool_mismatch_
-        As in :class:`AutoAdaptClassifier`.
+        The classes that the model can predict, in sorted order.
+    class_mapping_ : dict of {source class: {target class: proportion}} or None
+        Where each of the source model's classes went; ``None`` if that model is left out.
+    class_prior_ : ndarray of shape (n_classes,) or None
+        The class proportions that the model was fitted for; ``None`` with several labels per row.
+    pool_shares_ : ndarray of shape (n_classes,) or None
+        The estimated class proportions of the unlabelled rows, if there are any.
+    pool_mismatch_ : bool
+        Whether those clearly differ from ``class_prior_``; ``fit`` then warns.
+    pos_label_ : str or number
+        With ``scoring="f1"``, the class that it is about.
+    labelers_ : list of dict
+        For each column of ``weak_labels``: its coverage, its accuracy on the gold rows with an
+        interval, and its informativeness. ``pandas.DataFrame`` takes it.
+    n_features_in_ : int
+        Number of columns seen in ``fit``. Absent for a list of texts.
+    feature_names_in_ : ndarray of str
+        Their names, if ``X`` had any.
+
+    See Also
+    --------
+    AutoAdaptClassifier : For text and vectors, when you have the source's rows.
+    EnsembleAdaptClassifier : For tables, when you have the source's rows.
+    easyadapt.model_selection.compare_methods : Whether adapting helps on your data.
 
     Examples
     --------
@@ -279,21 +363,52 @@ class ModelAdaptClassifier(ClassifierMixin, ModelAdapt):
 class ModelAdaptRegressor(RegressorMixin, ModelAdapt):
     """Adapt a fitted regressor to the target, without the rows that it was fitted on.
 
-    It works as :class:`ModelAdaptClassifier` does. The source model may predict in other units.
+    ``X`` is the target's raw text, table or vectors, and ``y`` its outcomes, of which any or all
+    may be missing. The source model's predictions, which may be in other units, are corrected by
+    those outcomes and averaged with models of the target's rows, by how each does on held-out ones.
 
     Parameters
     ----------
     source_model : fitted object with ``predict``
-        It is asked as in :class:`ModelAdaptClassifier`, but a fit asks about no unlabelled row.
-    encoder, scoring, n_jobs, verbose, random_state
-        As in :class:`AutoAdaptRegressor`.
-    unlabeled_label
-        See :ref:`convention-parameters`.
+        It is called with rows of ``X`` as you gave them: in a fit, once for each distinct labelled
+        row, up to 1,000 at a time. It is never refitted, copied or changed, and must not have been
+        trained on the labelled rows. See :ref:`source-models`.
+    encoder : str, object or transformer, default=None
+        Adds pretrained sentence vectors to the features of raw text: a sentence-transformers
+        model's name or folder, an object with ``encode(list_of_str)``, or a transformer such as
+        :class:`SentenceEncoder`. At ``None``, nothing is downloaded.
+    scoring : str, default=None
+        What you will judge by. With ``"neg_mean_absolute_error"`` or
+        ``"neg_median_absolute_error"``, models are chosen by absolute errors and centred on the
+        median. ``None``, ``"neg_mean_squared_error"``, ``"neg_root_mean_squared_error"`` and
+        ``"r2"`` all mean squared errors.
+    unlabeled_label : str or number, default=None
+        A label that marks unlabelled rows, such as -1, besides NaN and ``None``.
+    n_jobs : int, default=None
+        How many fits run side by side, in threads unless joblib is configured otherwise. The result
+        does not depend on it.
+    verbose : int, default=0
+        Above 0, draw a progress bar.
+    random_state : int, RandomState instance or None, default=0
+        Seeds the folds and every model that is tried.
 
     Attributes
     ----------
-    decisions_, candidates_
-        As in :class:`AutoAdaptClassifier`.
+    decisions_ : list of str
+        What was tried, what helped and what to do next, in words.
+    candidates_ : list of dict
+        Each model evaluated in full, with its ``"family"``, hyperparameters, held-out error (NaN if
+        it was not measured) and ``"weight"`` in the result. ``pandas.DataFrame`` takes it.
+    n_features_in_ : int
+        Number of columns seen in ``fit``. Absent for a list of texts.
+    feature_names_in_ : ndarray of str
+        Their names, if ``X`` had any.
+
+    See Also
+    --------
+    AutoAdaptRegressor : For text and vectors, when you have the source's rows.
+    EnsembleAdaptRegressor : For tables, when you have the source's rows.
+    easyadapt.model_selection.compare_methods : Whether adapting helps on your data.
 
     Examples
     --------

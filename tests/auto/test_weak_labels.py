@@ -12,7 +12,6 @@ from scipy.stats import binomtest
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
-from sklearn.svm import LinearSVC
 
 import easyadapt as ea
 from easyadapt import pabi
@@ -24,6 +23,7 @@ from easyadapt.model_selection import (
     cross_val_predict_target,
     target_learning_curve,
 )
+from easyadapt.model_selection._rivals import NativeSVC
 
 N, N_GOLD = 700, 40
 NAMES = np.array(["cat", "dog", "oak"], dtype=object)
@@ -224,8 +224,8 @@ def test_the_tools_take_them(monkeypatch):
         return fit(self, X[:60], y[:60], sample_domain="target")
 
     monkeypatch.setattr(ea.AutoAdaptClassifier, "fit", record)
-    n_pooled, pool = [], LinearSVC.fit
-    monkeypatch.setattr(LinearSVC, "fit", lambda m, X, y: n_pooled.append(len(y)) or pool(m, X, y))
+    n_pooled, pool = [], NativeSVC.fit
+    monkeypatch.setattr(NativeSVC, "fit", lambda m, X, y: n_pooled.append(len(y)) or pool(m, X, y))
     model, given = ea.AutoAdaptClassifier(), {"weak_labels": weak}
     comparison = compare_methods(model, X, Y, cv=2, **given)
     assert [score.method for score in comparison] == ["gold only", "pooled", "auto", "constant"]

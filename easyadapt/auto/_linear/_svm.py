@@ -114,9 +114,9 @@ def _evidence(data: View, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
     if y.ndim == 2:
         counts = sum_by_class(data, "presence", presence, np.c_[y, np.ones(len(y))], weights).T
         positive, negative = counts[:, :-1], counts[:, -1:] - counts[:, :-1]
-        shares = _label_shares(y, weights)
-        odds = (positive + _PRIOR_ROWS * shares) / (negative + _PRIOR_ROWS * (1 - shares))
-        return np.abs(np.log(odds) - logit(shares))
+        rates = _label_shares(y, weights)
+        odds = (positive + _PRIOR_ROWS * rates) / (negative + _PRIOR_ROWS * (1 - rates))
+        return np.abs(np.log(odds) - logit(rates))
     counts = sum_by_class(data, "presence", presence, y, weights)
     if len(counts) > 2:
         return np.sqrt(information_gain(counts))[:, None].astype(np.float64)

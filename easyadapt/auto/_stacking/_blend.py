@@ -55,12 +55,10 @@ def blend(
     weights: dict[Candidate, float] = {}
     prior_sds = np.array([family.prior_sd for family, *_ in groups])
     stacked = stack_scores(cv, np.array(scores), np.array(priors), prior_sds)
-    for group, shares, total in zip(groups.values(), within, stacked, strict=True):
+    for group, parts, total in zip(groups.values(), within, stacked, strict=True):
         if total >= min(defaults.SMALLEST_WEIGHT, stacked.max()):
-            shares = shares * (
-                total * shares >= min(defaults.SMALLEST_WEIGHT, total * shares.max())
-            )
-            weights |= zip(group, (total * shares / shares.sum()).tolist(), strict=True)
+            kept = parts * (total * parts >= min(defaults.SMALLEST_WEIGHT, total * parts.max()))
+            weights |= zip(group, (total * kept / kept.sum()).tolist(), strict=True)
     total = sum(weights.values())
     weights = {candidate: weight / total for candidate, weight in weights.items() if weight}
     mean = np.asarray(

@@ -19,7 +19,7 @@ _AGREEMENT = 1.5
 _ROWS_AGAINST_A_NAME = 10.0
 #: A source class that this many rows speak for counts half.
 _ROWS_FOR_HALF = 0.5
-#: Smaller shares of a source class are taken for confusion, not for a split.
+#: Smaller proportions of a source class are taken for confusion, not for a split.
 _SMALLEST_SHARE = 0.15
 
 
@@ -40,10 +40,12 @@ def learn_mapping(
     # A class that keeps its name may still be split with a new one, but not with a named one.
     support = np.maximum(excess, 0) * ~np.outer(named.any(axis=1), named.any(axis=0))
     support[named] = counts[named] + _ROWS_AGAINST_A_NAME
-    shares = _normalize(support**2)
-    shares = _normalize(shares * (shares >= np.minimum(_SMALLEST_SHARE, shares.max(1))[:, None]))
-    n_rows = np.sum(support * shares, axis=1)
-    return shares * np.where(named.any(axis=1), 1, n_rows / (n_rows + _ROWS_FOR_HALF))[:, None]
+    proportions = _normalize(support**2)
+    proportions = _normalize(
+        proportions * (proportions >= np.minimum(_SMALLEST_SHARE, proportions.max(1))[:, None])
+    )
+    n_rows = np.sum(support * proportions, axis=1)
+    return proportions * np.where(named.any(axis=1), 1, n_rows / (n_rows + _ROWS_FOR_HALF))[:, None]
 
 
 def _count_pairs(proba: np.ndarray, y: np.ndarray, truth: np.ndarray) -> np.ndarray:
@@ -144,22 +146,22 @@ def describe_mapping(
     mapping: np.ndarray, source_classes: np.ndarray, classes: np.ndarray
 ) -> tuple[dict[Any, dict[Any, float]], list[str]]:
     """``class_mapping_``, and sentences on the classes that do not simply keep their name."""
-    shares, is_same = _normalize(mapping), same_names(source_classes, classes)
+    proportions, is_same = _normalize(mapping), same_names(source_classes, classes)
     table = {
         source: {name: share for name, share in zip(classes.tolist(), row, strict=True) if share}
-        for source, row in zip(source_classes.tolist(), shares.round(2).tolist(), strict=True)
+        for source, row in zip(source_classes.tolist(), proportions.round(2).tolist(), strict=True)
     }
-    is_kept = np.sum(shares * is_same, axis=1) == 1
+    is_kept = np.sum(proportions * is_same, axis=1) == 1
     moves = [
         f"{source!r} to {' and '.join(map(repr, table[source]))}"
-        for source in source_classes[~is_kept & shares.any(axis=1)].tolist()
+        for source in source_classes[~is_kept & proportions.any(axis=1)].tolist()
     ]
     sentences = []
     if moves:
         more = f"; and {len(moves) - 10} more, in class_mapping_" if len(moves) > 10 else ""
         sentences.append(f"The labels map the source's classes: {'; '.join(moves[:10])}{more}.")
-    if len(unused := source_classes[~shares.any(axis=1)]):
+    if len(unused := source_classes[~proportions.any(axis=1)]):
         sentences.append(f"No target class was found for the source's {list_values(unused)}.")
-    if len(new := classes[~shares.any(axis=0)]):
+    if len(new := classes[~proportions.any(axis=0)]):
         sentences.append(f"Only the target's labels can teach the classes {list_values(new)}.")
     return table, sentences

@@ -20,7 +20,7 @@ test-deployment: $(VENV)/has-test $(VENV)/has-test-deployment
 # Apart, since it installs PyTorch and downloads a model.
 test-encoders: $(VENV)/has-test,encoders
 	EASYADAPT_TEST_ENCODERS=1 $(BIN)/python -m pytest -q tests/features/test_encoder.py \
-		tests/auto/test_fine_tune.py \
+		tests/auto/test_fine_tune.py tests/benchmarks/test_questions.py \
 		tests/stored/test_stored.py::test_a_fine_tuned_network_of_an_earlier_release_predicts_as_it_did
 
 lint: $(VENV)/has-test $(VENV)/has-dev

@@ -10,15 +10,18 @@ import pandas as pd
 from benchmarks._common import RESULTS, parallel_map, result_path, write_table
 from benchmarks.ner import _report
 from benchmarks.ner._domains import measure_domains
+from benchmarks.ner._languages import measure_languages
 from benchmarks.ner._signals import FAMILIES, measure_signals, measure_uniqueness
 from data_scripts.ner_corpora import CORPORA, load_twitter, load_web
 
-PARTS = ("signals", "kgrams", "uniqueness", "domains")
+PARTS = ("signals", "kgrams", "uniqueness", "domains", "languages")
 
 
 def measure(part: str, options: argparse.Namespace) -> pd.DataFrame:
     if part == "uniqueness":
         return pd.DataFrame(measure_uniqueness(load_web()))
+    if part == "languages":
+        return measure_languages(options.seeds, options.jobs, options.output / "cache")
     seeds = range(options.seeds)
     if part == "domains":
         corpora = {name: load() for name, load in CORPORA.items()}
@@ -36,6 +39,8 @@ def report(part: str, runs: pd.DataFrame, folder: Path) -> None:
     if part == "domains":
         tables = {"forecast": _report.forecast_table(runs), "f1": _report.domain_table(runs)}
         figure = _report.draw_domains(runs)
+    elif part == "languages":
+        tables, figure = _report.language_tables(runs), _report.draw_languages(runs)
     elif part == "uniqueness":
         tables = {"shares": _report.uniqueness_table(runs)}
     else:
@@ -52,7 +57,13 @@ def report(part: str, runs: pd.DataFrame, folder: Path) -> None:
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.ner", description=__doc__)
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument(
+        "--parts",
+        nargs="+",
+        choices=PARTS,
+        default=PARTS[:-1],
+        help="languages needs PyTorch, so runs only if named",
+    )
     parser.add_argument("--families", nargs="+", choices=FAMILIES, default=FAMILIES)
     parser.add_argument("--rule", choices=("product", "sum"), default="product")
     parser.add_argument("--held-out", choices=("test", "dev"), default="test", help="what to score")
@@ -62,6 +73,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     options = parser.parse_args(argv)
     if options.seeds < 1:
         parser.error("--seeds must be at least 1")
+    if "languages" in options.parts and options.held_out == "dev":
+        parser.error("the languages have no development sentences: leave out --held-out")
 
     for part in options.parts:
         runs = measure(part, options)

@@ -1,6 +1,5 @@
 """The cross-domain case: person names, with another corpus as the incidental signal."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,10 +7,11 @@ from typing import Any
 import numpy as np
 from sklearn.preprocessing import add_dummy_feature
 
+from benchmarks._forecasts import forecast
 from benchmarks.ner._signals import corrupt
 from benchmarks.ner._tokens import TokenClassifier, draw_gold, split, vectorize
 from data_scripts.ner_corpora import Sentence
-from easyadapt import EasyAdaptClassifier, pabi, stack_domains
+from easyadapt import EasyAdaptClassifier, stack_domains
 from easyadapt.bootstrap import CWBPPClassifier, partial_prior
 
 TAGS = ("B-PER", "I-PER", "O")
@@ -80,10 +80,7 @@ def _measure_pair(
     record["target_error"] = target.sentence_error(learner.predict(target.X), gold)
     # The errors count sentences, so a label is a whole tag sequence of the usual length.
     n_labels = len(TAGS) ** round(len(target.tags) / len(target_train))
-    with warnings.catch_warnings(record=True) as clipping:
-        warnings.simplefilter("always")
-        record["pabi"] = pabi.cross_domain(record["source_error"], record["target_error"], n_labels)
-    record["clipped"] = bool(clipping)
+    record |= forecast(record["source_error"], record["target_error"], n_labels)
 
     record["gold_only"] = f1(learner, *few)
     record["all_gold"] = f1(learner, target.X, target.tags)

@@ -5,11 +5,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.stats import pearsonr, spearmanr
 
+from benchmarks import _forecasts
 from benchmarks._common import format_difference, format_mean
+from benchmarks._forecasts import PAIR, improvement
 
 SIGNAL = ["family", "setting"]
-PAIR = ["target", "source"]
 ROUNDS = {"Five rounds": "rounds_5", "One round": "rounds_1", "Chosen on dev": "chosen"}
+TRANSFERS = {"Pooled": "pooled", "EA": "ea", "EA++": "ea++", "CWBPP": "cwbpp"}
 
 
 def choose_rounds(runs: pd.DataFrame) -> pd.DataFrame:
@@ -19,11 +21,6 @@ def choose_rounds(runs: pd.DataFrame) -> pd.DataFrame:
     return runs.assign(
         chosen=runs["rounds_1"].where(stop_early, runs["rounds_5"]), stop_early=stop_early
     )
-
-
-def improvement(runs: pd.DataFrame, column: str) -> pd.Series:
-    """Relative improvement: (F1 − gold only) / (all gold − gold only)."""
-    return (runs[column] - runs["gold_only"]) / (runs["all_gold"] - runs["gold_only"])
 
 
 def points(runs: pd.DataFrame, column: str, by: list[str]) -> pd.DataFrame:
@@ -114,6 +111,25 @@ def domain_table(runs: pd.DataFrame) -> pd.DataFrame:
         | {title: format_mean(run[column]) for title, column in methods.items()}
         for (target, source), run in [*runs.groupby(PAIR, sort=False), overall]
     )
+
+
+def language_tables(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """For each decoding: every pair, the correlations, and each method's mean beside pooling."""
+    methods = {"Gold only": "gold_only", "Source only": "source_only"} | TRANSFERS
+    methods["All gold"] = "all_gold"
+    tables, summary = {}, pd.DataFrame({"Training": list(methods)})
+    for decoding, run in runs.groupby("decoding", sort=False):
+        tables[f"pairs_{decoding}"] = _forecasts.tabulate_pairs(run, methods)
+        tables[f"correlations_{decoding}"] = _forecasts.tabulate_correlations(run, TRANSFERS)
+        f1 = run.groupby("seed")[list(methods.values())].mean()
+        summary[f"F1, {decoding}"] = [format_mean(f1[column]) for column in f1]
+        summary[f"Above pooled, {decoding}"] = [format_difference(f1[c], f1["pooled"]) for c in f1]
+    return tables | {"summary": summary}
+
+
+def draw_languages(runs: pd.DataFrame) -> Figure:
+    methods = {title: TRANSFERS[title] for title in ("Pooled", "CWBPP")}
+    return _forecasts.draw_forecasts(runs[runs["decoding"] == "BIO"], methods, "entity F1")
 
 
 def draw_signals(runs: pd.DataFrame) -> Figure:

@@ -20,9 +20,14 @@ from data_scripts.ner_corpora import Sentence
 class Tokens:
     """One row per token."""
 
-    X: sparse.csr_matrix
+    X: sparse.csr_matrix | np.ndarray
     tags: np.ndarray
     sequence_id: np.ndarray
+
+    @classmethod
+    def of(cls, X: Any, sentences: Sequence[Sentence]) -> "Tokens":
+        tags = [sentence.tags for sentence in sentences]
+        return cls(X, np.concatenate(tags), np.repeat(np.arange(len(tags)), list(map(len, tags))))
 
     def by_sentence(self, values: np.ndarray) -> list[list[Any]]:
         starts = np.flatnonzero(np.diff(self.sequence_id)) + 1
@@ -44,14 +49,7 @@ def vectorize(train: Sequence[Sentence], *others: Sequence[Sentence]) -> list[To
     vectorizer = CountVectorizer(analyzer=list, min_df=2, dtype=np.float64)
     matrices = [vectorizer.fit_transform(_features(train))]
     matrices += [vectorizer.transform(_features(sentences)) for sentences in others]
-    return [
-        Tokens(
-            X,
-            np.concatenate([sentence.tags for sentence in sentences]),
-            np.repeat(np.arange(len(sentences)), [len(sentence.tags) for sentence in sentences]),
-        )
-        for X, sentences in zip(matrices, (train, *others), strict=True)
-    ]
+    return list(map(Tokens.of, matrices, (train, *others)))
 
 
 def split(sentences: Sequence[Sentence], held_out: str) -> list[list[Sentence]]:

@@ -2,6 +2,7 @@
 
 from easyadapt._solver._compile import before_compiling, helper, kernel
 from easyadapt._solver._fit import fit_linear, fit_remote
+from easyadapt._solver._instructions import load, store
 from easyadapt._solver._matrix import read_matrix
 from easyadapt._solver._problem import Problem, make_problem
 from easyadapt._solver._result import LinearFit
@@ -16,6 +17,8 @@ __all__ = [
     "fit_remote",
     "helper",
     "kernel",
+    "load",
     "make_problem",
     "read_matrix",
+    "store",
 ]

@@ -112,7 +112,9 @@ class CrossValidation:
         withheld: np.ndarray | bool = False,
         least_offset_sd: float = 0.0,
         relabeller: Relabeller | None = None,
+        measures_only: bool = False,
     ) -> None:
+        self.measures_only = measures_only  # no fit will predict a new row
         self.rows, self.scoring, self.run, self.rng = rows, scoring, run, rng
         self.reserved, self.least_offset_sd = reserved, least_offset_sd
         self.labels = Labels.of(rows, relabeller).within(rows.labeled & np.logical_not(withheld))

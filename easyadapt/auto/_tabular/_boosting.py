@@ -3,7 +3,7 @@
 Such trees are a few small arrays, so the model is light, and scores many rows at once.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -59,6 +59,11 @@ class Boosting(TableLearner):
     penalty: float = 1.0
     #: Each split is chosen among this share of the columns.
     column_share: float = 0.5
+
+    def quicker(self) -> "Boosting":
+        """The same path, in steps four times as long."""
+        trees = {name: getattr(self, name) // 4 for name in ("most_trees", "trees_to_double")}
+        return replace(self, learning_rate=4 * self.learning_rate, **trees)
 
     def _fit_rows(self, data: Inputs, y: np.ndarray, weights: np.ndarray) -> SymmetricTrees:
         rng = np.random.default_rng(self.random_state)

@@ -48,7 +48,7 @@ class ForwardIntervals:
         ):
             return None
         ordered = replace(rows, times=times, groups=None).subset(dated)
-        forward = CrossValidation(ordered, cv.scoring, cv.run, rng)
+        forward = CrossValidation(ordered, cv.scoring, cv.run, rng, measures_only=True)
         families = fit_families(table.take(dated), forward, rng)[1]
         result = blend(forward, search_families(forward, families)[0])
         last = np.nanmax(times[rows.labeled_target if cv.is_on_target else rows.labeled])

@@ -31,6 +31,10 @@ class TableLearner(Member):
     importances_ = cast(np.ndarray | None, None)
     model_ = cast(Any, None)
 
+    def quicker(self) -> "TableLearner":
+        """A form that errs nearly as little, for measuring errors."""
+        return self
+
     def _fit_rows(self, data: Inputs, y: np.ndarray, weights: np.ndarray) -> Any:
         """Return the fitted model."""
         raise NotImplementedError

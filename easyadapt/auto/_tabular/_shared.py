@@ -79,6 +79,9 @@ def fit_shared(
     n_sources = min(int(_HELD_OUT_SOURCE_SHARE * len(order)), _MOST_HELD_OUT_SOURCES)
     is_scored[order[:n_sources]] = True
     tests = [fold.test[is_scored[fold.test]] for fold in folds]
+    if cv.measures_only:  # one fit can score the few rows that the forward folds leave
+        tests = [np.setdiff1d(np.concatenate(tests), cv.held_out)]
+        learners = [learner.quicker() for learner in learners]
     folds = [Fold(may_train(replace(rows, times=None), test), test) for test in tests]
     plans = _plan_fits(learners, folds, forward, ~rows.is_target, rng)
     jobs = [partial(_fit_fold, learners, inputs, labels, plan) for plan in plans]

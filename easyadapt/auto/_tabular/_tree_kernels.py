@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from easyadapt._solver import helper, kernel
+from easyadapt._solver import helper, kernel, load, store
 from easyadapt.auto._tabular._inputs import N_CODES as N_BINS
 
 #: So many rows go through all trees together, and stay in the fastest cache meanwhile.
@@ -119,17 +119,16 @@ def _best_cut(
     moves the merged bins' edges, so that over many trees any cut can be made.
     """
     (start, stop), n_leaves, n_rows = span, 1 << level, joint.shape[0]
+    pair = np.float32(0), np.float32(0)  # a slope and a curvature are added as one vector
     for cell in range(N_BINS + n_leaves):
         sums[cell, 0] = sums[cell, 1] = 0
     first_bin, merged = np.uint64(shift), np.uint64(N_BINS * 2 - n_leaves)
     for low, high in (start, min(stop, n_rows)), (0, max(stop - n_rows, 0)):
         for row in range(np.uint64(low), np.uint64(high)):
             at = ((np.uint64(column[row]) + first_bin) & merged) | np.uint64(leaf[row])
-            sums[at, 0] += joint[row, 0]
-            sums[at, 1] += joint[row, 1]
+            store(sums, at, load(sums, at, pair) + load(joint, row, pair))
     for cell in range(N_BINS):
-        sums[cell + n_leaves, 0] += sums[cell, 0]
-        sums[cell + n_leaves, 1] += sums[cell, 1]
+        store(sums, cell + n_leaves, load(sums, cell + n_leaves, pair) + load(sums, cell, pair))
     best, cut = np.float32(-1), 0
     for first in range(0, N_BINS, n_leaves):
         gain = np.float32(0)

@@ -29,7 +29,7 @@ from easyadapt._features import TableFeatures
 from easyadapt.datasets import make_reviews, make_shifted_domains
 from easyadapt.datasets._download import find_data_home
 from easyadapt.labeling import suggest_labels
-from easyadapt.labeling._held_out import HeldOut, read_for
+from easyadapt.labeling._evidence import HeldOut, read_evidence
 from easyadapt.labeling._record import make_record
 
 AMAZON_PAIRS = (
@@ -130,7 +130,7 @@ def report_labels(results: pd.DataFrame) -> pd.DataFrame:
 
 def judge_thresholds(model: Any, train: tuple, X_test: Any, y_test: np.ndarray) -> Result:
     """``review_threshold`` for each accuracy, from one set of folds, and what came of it."""
-    held_out = HeldOut.predict(model, train[0], read_for("review_threshold", model, *train))
+    held_out = HeldOut.predict(model, train[0], read_evidence("review_threshold", model, *train))
     model.fit(*train[:2], sample_domain=train[2])
     top, is_right = model.predict_proba(X_test).max(axis=1), model.predict(X_test) == y_test
     running = np.cumsum(is_right[np.argsort(-top)]) / np.arange(1, len(top) + 1)

@@ -17,8 +17,8 @@ from benchmarks.suite._tasks import TEXT_TASKS, Split, draw, load
 from benchmarks.suite.labeling import assess, make_model
 from easyadapt import EnsembleAdaptClassifier, EnsembleAdaptRegressor
 from easyadapt._resampling import _related
+from easyadapt.labeling._evidence import HeldOut, read_evidence
 from easyadapt.labeling._flag import make_flags
-from easyadapt.labeling._held_out import HeldOut, read_for
 from easyadapt.labeling._record import make_record
 
 Result = list[dict[str, Any]]
@@ -98,7 +98,9 @@ def measure_thresholds(name: str, seed: int) -> Result:
     X, y, domain, options, X_test, y_test = PROBLEMS[name](seed)
     y, truth = (values > np.quantile(y, 0.75) for values in (y, y_test))
     model = EnsembleAdaptClassifier()
-    held_out = HeldOut.predict(model, X, read_for("", model, X, y, domain, **options))
+    held_out = HeldOut.predict(
+        model, X, read_evidence("review_threshold", model, X, y, domain, **options)
+    )
     proba = model.fit(X, y, sample_domain=domain, **options).predict_proba(X_test)
     is_right, top, score = model.predict(X_test) == truth, proba.max(axis=1), proba[:, 1]
 

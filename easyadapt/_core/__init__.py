@@ -19,20 +19,6 @@ from easyadapt._core._checks import (
     warn_of_unseen,
     without_refusals,
 )
-from easyadapt._core._columns import (
-    Domain,
-    as_domain,
-    check_no_domain_column,
-    factorize_domains,
-    find_columns,
-    is_missing,
-    names_an_identifier,
-    read_chosen,
-    read_groups,
-    read_records,
-    read_times,
-    split_domain_column,
-)
 from easyadapt._core._containers import (
     as_array,
     as_rows,
@@ -42,6 +28,7 @@ from easyadapt._core._containers import (
     declared_categories,
     frame_library,
     is_frame,
+    is_missing,
     split_column,
     stack_rows,
     take_rows,
@@ -51,11 +38,18 @@ from easyadapt._core._dates import LAST_YEAR, THREE_NUMBERS, is_numeral_of_a_dat
 from easyadapt._core._domains import (
     SOURCE,
     TARGET,
+    Domain,
+    as_domain,
+    check_no_domain_column,
     encode_domains,
+    factorize_domains,
     find_domains,
     read_domain_scales,
+    read_groups,
+    read_mask,
+    read_times,
+    split_domain_column,
 )
-from easyadapt._core._export import find_head, read_weights
 from easyadapt._core._labels import (
     as_label_column,
     check_classes,
@@ -66,12 +60,15 @@ from easyadapt._core._labels import (
     read_classes,
     read_labels,
     read_target_classes,
+    read_weak_labels,
 )
 from easyadapt._core._linear_model import (
     LinearModel,
     ScoringModel,
+    find_head,
     pick_classes,
     positive_classes,
+    read_weights,
     score_rows,
 )
 from easyadapt._core._memory import (
@@ -82,10 +79,12 @@ from easyadapt._core._memory import (
     memory_left,
 )
 from easyadapt._core._names import (
+    find_columns,
     fold_text,
     is_error_mark,
     is_missing_word,
     is_short_code,
+    read_records,
     same_names,
     verbatim,
 )
@@ -109,8 +108,7 @@ from easyadapt._core._preprocessing import (
     input_for,
     transform_rows,
 )
-from easyadapt._core._report import Report, choose_decimals, printable
+from easyadapt._core._report import Report, choose_decimals
 from easyadapt._core._rows import Rows, read_batch, read_rows, read_stacked
 from easyadapt._core._shares import match_class_shares, most_confident
 from easyadapt._core._stacking import stack_domains
-from easyadapt._core._weak_labels import WeakLabels, read_weak_labels

@@ -12,14 +12,8 @@ from sklearn.svm import LinearSVC
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from easyadapt._core import meta
 from easyadapt._core._checks import check_numeric, check_option, check_sample_weight, list_values
-from easyadapt._core._columns import (
-    Domain,
-    is_missing,
-    locate_domain_column,
-    read_records,
-    split_domain_column,
-)
 from easyadapt._core._containers import (
     as_one_column,
     as_rows,
@@ -27,21 +21,22 @@ from easyadapt._core._containers import (
     count_rows,
     frame_library,
     is_frame,
+    is_missing,
     split_column,
     without_saved_index,
 )
-from easyadapt._core._domains import encode_domains, find_domains, order_domains
-from easyadapt._core._labels import check_comparable, check_no_sentinel, read_classes, read_labels
-from easyadapt._core._preprocessing import apply_preprocessor, fit_preprocessor
-from easyadapt._core._rows import REGRESSOR, Rows, read_batch, read_rows
-from easyadapt._core.meta import (
-    is_estimator,
-    may_read_dicts,
-    needs_fitting,
-    steps_of,
-    task_of,
-    unfitted_copy,
+from easyadapt._core._domains import (
+    Domain,
+    encode_domains,
+    find_domains,
+    locate_domain_column,
+    order_domains,
+    split_domain_column,
 )
+from easyadapt._core._labels import check_comparable, check_no_sentinel, read_classes, read_labels
+from easyadapt._core._names import read_records
+from easyadapt._core._preprocessing import apply_preprocessor, fit_preprocessor
+from easyadapt._core._rows import Rows, read_batch, read_rows
 from easyadapt._stored import Stored
 
 _DOMAINS = {"sample_domain": True}
@@ -80,8 +75,8 @@ class DomainReader(Stored, BaseEstimator):
     def _as_first_rows(self, X: Any) -> Any:
         """``as_rows``; a list of dicts becomes a frame, unless a user's step may want the dicts."""
         steps = (getattr(self, name, None) for name in ("preprocessor", "estimator"))
-        first = next(filter(is_estimator, steps), None)
-        if isinstance(self.domain_column, str) or first is None or not may_read_dicts(first):
+        first = next(filter(meta.is_estimator, steps), None)
+        if isinstance(self.domain_column, str) or first is None or not meta.may_read_dicts(first):
             X = read_records(X)
         return as_rows(X)
 
@@ -98,9 +93,8 @@ class DomainReader(Stored, BaseEstimator):
         self.__dict__.pop("n_features_in_", None)  # texts have no columns to overwrite it with
         validate_data(self, _for_validation(X), skip_check_array=True)
         self._numbered_columns = None if _has_only_names(X) else column_names(X)
-        self._domain_position = (
-            None if self.domain_column is None else locate_domain_column(X, self.domain_column)
-        )
+        column = self.domain_column
+        self._domain_position = None if column is None else locate_domain_column(X, column)
         X, sample_domain = split_domain_column(X, self._domain_position, sample_domain)
         self._frame_library = frame_library(X) if len(column_names(X)) == 1 else None
         return X, sample_domain
@@ -182,13 +176,13 @@ class DomainEstimator(DomainReader):
         bare: Any = object.__new__(type(self))
         vars(bare).update(vars(self), **dict.fromkeys(learners))
         twin = BaseEstimator.__sklearn_clone__(bare)
-        vars(twin).update(unfitted_copy(learners))
+        vars(twin).update(meta.unfitted_copy(learners))
         return twin
 
     def _split_steps(self) -> tuple[list[Any], Any]:
         """For a comparison: the feature steps that all methods share, and a clone without them."""
-        if steps := steps_of(getattr(self, "preprocessor", None)):
-            return steps, unfitted_copy(self).set_params(preprocessor=None)
+        if steps := meta.steps_of(getattr(self, "preprocessor", None)):
+            return steps, meta.unfitted_copy(self).set_params(preprocessor=None)
         return [], self
 
     def _plain_learner(self) -> Any:
@@ -198,13 +192,6 @@ class DomainEstimator(DomainReader):
     def _reads_as_table(self, X: Any) -> bool:
         """For a comparison: whether it finds the kind of each column of ``X`` itself."""
         return False
-
-    def _name_regressor(self) -> str:
-        """What to advise if ``y`` turns out to hold quantities."""
-        name = type(self).__name__
-        if name.endswith("Classifier") and name != "CWBPPClassifier":
-            return name.replace("Classifier", "Regressor")
-        return REGRESSOR
 
     def _read_training_set(
         self, X: Any, y: Any, sample_domain: Any, sample_weight: Any
@@ -220,10 +207,9 @@ class DomainEstimator(DomainReader):
             count_rows(X),
             y,
             sample_domain,
-            task=task_of(self),
+            task=meta.task_of(self),
             target_domain=self.target_domain,
             unlabeled_label=self.unlabeled_label,
-            regressor=self._name_regressor(),
             multi_label=is_classifier(self) and get_tags(self).classifier_tags.multi_label,
             estimator=self,
             **per_row,
@@ -247,7 +233,7 @@ class DomainEstimator(DomainReader):
     ) -> tuple[Any, Rows]:
         """Like ``_read_training_set``, for one batch of a stream that ``first`` declares."""
         if first:
-            if needs_fitting(self.preprocessor):
+            if meta.needs_fitting(self.preprocessor):
                 raise ValueError(
                     "partial_fit would fit the preprocessor on the first batch alone. Use one that "
                     "needs no fitting (HashingVectorizer), or a fitted one in FrozenEstimator."
@@ -264,9 +250,8 @@ class DomainEstimator(DomainReader):
         else:
             X, sample_domain = self._read_features(X, sample_domain)
             if domains is not None:
-                _check_unchanged(
-                    "domains", order_domains(domains, self.target_domain_)[0], self.domains_
-                )
+                domains = order_domains(domains, self.target_domain_)[0]
+                _check_unchanged("domains", domains, self.domains_)
             if classes is not None:
                 _check_unchanged("classes", read_classes(classes), self.classes_)
         return X, read_batch(
@@ -336,7 +321,7 @@ class DomainEstimator(DomainReader):
         labeled, labels = read_labels(
             y,
             len(predicted),
-            task_of(self),
+            meta.task_of(self),
             unlabeled_label,
             multi_label=self._is_multilabel,
             classes=getattr(self, "classes_", ()),

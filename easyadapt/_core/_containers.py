@@ -1,13 +1,24 @@
 """Row and column access that is the same for lists, arrays, sparse matrices and data frames."""
 
 import re
+import sys
 from collections.abc import Collection, Sequence
+from itertools import compress
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals import dependencies
 from scipy import sparse
+
+
+def is_missing(value: Any) -> bool:
+    if value is None or value is np.ma.masked:
+        return True
+    if isinstance(value, float | np.floating):
+        return bool(value != value)
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and (value is pandas.NA or value is pandas.NaT)
 
 
 def is_frame(X: Any) -> bool:
@@ -223,28 +234,25 @@ def _stack_frames(blocks: list[Any]) -> Any:
     library = nw.get_native_namespace(blocks[0])
     if dependencies.is_pandas_like_dataframe(blocks[0]):
         stacked = library.concat(blocks, ignore_index=True)
-        for place, kinds in enumerate(zip(*(block.dtypes for block in blocks), strict=True)):
-            if any(kind.name == "category" for kind in kinds):
-                stacked.isetitem(place, _as_category(stacked.iloc[:, place], kinds))
+        for place, dtypes in enumerate(zip(*(block.dtypes for block in blocks), strict=True)):
+            if any(dtype.name == "category" for dtype in dtypes):
+                stacked.isetitem(place, _as_category(stacked.iloc[:, place], dtypes))
         return stacked
     frames = [nw.from_native(block, eager_only=True) for block in blocks]
     categories = []
     for name in frames[0].columns:
-        types = [frame.schema[name] for frame in frames if frame[name].null_count() < len(frame)]
-        if any(kind in (nw.Categorical, nw.Enum) for kind in (f.schema[name] for f in frames)):
-            if all(frame.schema[name] == frames[0].schema[name] for frame in frames):
-                continue
-            categories.append(name)
-        elif _have_common_type(types):
-            kind = types[0] if types and types[0] not in (nw.Unknown, nw.Object) else None
-            frames = [
-                frame.with_columns(nw.lit(None, kind).alias(name))
-                if kind and frame[name].null_count() == len(frame) and frame.schema[name] != kind
-                else frame
-                for frame in frames
-            ]
+        kinds = [frame.schema[name] for frame in frames]
+        if all(kind == kinds[0] for kind in kinds):
             continue
-        frames = [frame.with_columns(_as_text(frame[name])) for frame in frames]
+        is_filled = [frame[name].null_count() < len(frame) for frame in frames]
+        filled = list(compress(kinds, is_filled))
+        if is_category := any(kind in (nw.Categorical, nw.Enum) for kind in kinds):
+            categories.append(name)
+        if is_category or not _have_common_type(filled):
+            frames = [frame.with_columns(_as_text(frame[name])) for frame in frames]
+        elif filled and filled[0] not in (nw.Unknown, nw.Object):
+            for at in np.flatnonzero(np.logical_not(is_filled)):
+                frames[at] = frames[at].with_columns(nw.lit(None, filled[0]).alias(name))
     blocks = [frame.to_native() for frame in frames]
     if not dependencies.is_pyarrow_table(blocks[0]):
         stacked = library.concat(blocks, how="vertical_relaxed")

@@ -73,14 +73,11 @@ def parse_date(value: Any, last_year: int = LAST_YEAR, respell: bool = True) -> 
 
 
 def is_numeral_of_a_date(value: Any) -> bool:
-    is_day = (
-        isinstance(value, int | float | np.integer | np.floating)
-        and 1e7 < value < 1e8
-        and not value % 1
-    )
-    return bool(
-        _NUMERAL.fullmatch(f"{value:.0f}" if is_day else value if isinstance(value, str) else "")
-    )
+    """Whether it is a day or a month that would pass for a number, as text or not."""
+    is_number = isinstance(value, int | float | np.integer | np.floating)
+    if is_number and 1e7 < value < 1e8 and not value % 1:
+        value = f"{value:.0f}"
+    return isinstance(value, str) and _NUMERAL.fullmatch(value) is not None
 
 
 def _parse_in_one_order(text: str, last_year: int) -> datetime | None:

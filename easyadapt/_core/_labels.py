@@ -1,8 +1,9 @@
-"""Reading ``y``: which rows have a label, and what the labels are."""
+"""Reading ``y`` and ``weak_labels``: which rows have a label, and what the labels are."""
 
 import re
 from collections import Counter
 from collections.abc import Collection
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -12,8 +13,7 @@ from scipy import sparse
 from sklearn.utils.validation import column_or_1d
 
 from easyadapt._core._checks import check_length, list_values
-from easyadapt._core._columns import is_missing
-from easyadapt._core._containers import as_array
+from easyadapt._core._containers import as_array, column_names, is_missing
 from easyadapt._core._names import (
     MISSING_MARKS,
     Verbatim,
@@ -24,6 +24,8 @@ from easyadapt._core._names import (
     is_short_code,
     join_spellings,
     name_key,
+    same_names,
+    verbatim,
 )
 
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
@@ -214,13 +216,11 @@ def _narrow_labels(labels: np.ndarray) -> np.ndarray:
         raise ValueError("Complex data not supported in y.")
     if labels.dtype.kind not in "biufU":
         raise ValueError(f"Unknown label type: y holds {labels.dtype}, not strings or numbers.")
-    if labels.dtype.kind == "U":
-        n_blank = np.count_nonzero(np.char.strip(labels) == "")
-        if n_blank:
-            raise ValueError(
-                f"{n_blank} rows have an empty string as their label. Mark unlabelled rows with "
-                "None or NaN, or set unlabeled_label=''."
-            )
+    if labels.dtype.kind == "U" and (n_blank := np.count_nonzero(np.char.strip(labels) == "")):
+        raise ValueError(
+            f"{n_blank} rows have an empty string as their label. Mark unlabelled rows with None "
+            "or NaN, or set unlabeled_label=''."
+        )
     return labels
 
 
@@ -264,27 +264,31 @@ def check_no_missing_mark(
             )
 
 
-def check_are_classes(classes: np.ndarray, sizes: np.ndarray, regressor: str) -> None:
-    """Refuse row ids and quantities, of which most occur once."""
-    n_alone = np.count_nonzero(sizes == 1)
-    if look_like_quantities(classes, sizes) and 2 * n_alone > len(classes):
-        raise ValueError(
-            f"y holds {len(classes)} different numbers, most of them once, so they look like row "
-            f"ids or a quantity. To predict a quantity such as a price, use {regressor}. If they "
-            "are classes, give them as strings."
-        )
+def check_are_classes(labels: np.ndarray, counts: np.ndarray | None, estimator: Any) -> str:
+    """Refuse row ids and quantities, of which most occur once. If in doubt, return a warning."""
+    classes, codes = np.unique(labels, return_inverse=True)
+    sizes, name = np.bincount(codes, counts), type(estimator).__name__
+    n_alone, doubt = np.count_nonzero(sizes == 1), ""
+    is_many = classes.dtype.kind in "iuf" and len(classes) > 20 and 10 * n_alone >= len(classes)
+    # Codes are few, or lie close together.
+    if is_many and (len(classes) > 100 or np.ptp(classes.astype(float)) > 2 * len(classes)):
+        regressor = "a regressor, such as AutoAdaptRegressor"
+        if name.endswith("Classifier") and name != "CWBPPClassifier":
+            regressor = name.replace("Classifier", "Regressor")
+        found = f"y holds {len(classes)} different numbers"
+        fix = f"To predict a quantity such as a price, use {regressor}."
+        if 2 * n_alone > len(classes):
+            raise ValueError(
+                f"{found}, most of them once, so they look like row ids or a quantity. {fix} If "
+                "they are classes, give them as strings."
+            )
+        doubt = f"{found}, many of them once, and each becomes a class. {fix}"
     if n_alone > max(100, sizes.sum() / 2):
         raise ValueError(
             f"y holds {len(classes)} different labels in {sizes.sum():.0f} rows, which looks like "
             "a column of row ids. Pass the column of classes, or merge the rare ones."
         )
-
-
-def look_like_quantities(classes: np.ndarray, sizes: np.ndarray) -> bool:
-    """Whether many numbers occur once, and they are too many or too far apart to be codes."""
-    if classes.dtype.kind not in "iuf" or len(classes) <= 20 or np.mean(sizes == 1) < 0.1:
-        return False
-    return len(classes) > 100 or float(classes[-1]) - float(classes[0]) > 2 * len(classes)
+    return doubt
 
 
 def check_no_sentinel(outcomes: np.ndarray) -> None:
@@ -305,10 +309,8 @@ def check_no_sentinel(outcomes: np.ndarray) -> None:
 def find_class(name: str, label: Any, classes: np.ndarray) -> int:
     """The position of the class that the argument ``name`` gives."""
     known = classes.tolist()
-    if (
-        not isinstance(label, str | Real | np.bool_)
-        or (label := join_spellings([label], [1], classes)[0]) not in known
-    ):
+    is_label = isinstance(label, str | Real | np.bool_)
+    if not is_label or (label := join_spellings([label], [1], classes)[0]) not in known:
         raise ValueError(f"{name} must be one of the classes {list_values(known)}; got {label!r}.")
     return known.index(label)
 
@@ -319,3 +321,82 @@ def choose_positive(classes: np.ndarray, shares: np.ndarray) -> int:
     if words[::-1] in _NEGATIVE_AND_POSITIVE:
         return 0
     return int(words in _NEGATIVE_AND_POSITIVE or shares[1] <= shares[0])
+
+
+@dataclass(frozen=True)
+class WeakLabels:
+    names: list[str]  # of the labellers
+    values: list[np.ndarray]  # what each of them can say
+    votes: np.ndarray  # (rows, labellers): positions in ``values``, or -1 for an abstention
+
+    def __getitem__(self, rows: np.ndarray) -> "WeakLabels":
+        return replace(self, votes=self.votes[rows])
+
+    def as_argument(self) -> np.ndarray | None:
+        """A ``weak_labels`` that would be read as these were, without the silent labellers."""
+        columns = [
+            np.append(verbatim(values).astype(object), np.array(None))[votes]
+            for values, votes in zip(self.values, self.votes.T, strict=True)
+            if (votes >= 0).any()
+        ]
+        return np.column_stack(columns) if columns else None
+
+    def count(self, classes: np.ndarray, heard: Any = True) -> np.ndarray:
+        """Each row's votes for each of the classes, by the labellers that are ``heard``."""
+        counts = np.zeros((len(self.votes), len(classes)))
+        for j in np.flatnonzero(np.broadcast_to(heard, len(self.names))):
+            names_class = np.vstack([same_names(self.values[j], classes), np.zeros(len(classes))])
+            counts += names_class[self.votes[:, j]]  # an abstention takes the last row
+        return counts
+
+
+def read_weak_labels(
+    weak_labels: Any, n_rows: int, classes: np.ndarray | None, unlabeled_label: Any
+) -> WeakLabels | None:
+    """``classes`` are those of the gold labels, if each row has one of several."""
+    if weak_labels is None:
+        return None
+    if classes is None:
+        raise ValueError("weak_labels is for classification with one label per row.")
+    table = as_array(weak_labels)
+    if table.ndim not in (1, 2) or 0 in table.shape[1:]:
+        raise ValueError(
+            f"weak_labels must be one column, or a column for each labeller; got the shape "
+            f"{table.shape}."
+        )
+    check_length("weak_labels", len(table), n_rows)
+    table, values = table.reshape(n_rows, -1), []
+    votes, only_name = np.full(table.shape, -1), getattr(weak_labels, "name", None)
+    names = column_names(weak_labels) or [only_name or f"weak_{j}" for j in range(table.shape[1])]
+    for j, name in enumerate(names):
+        try:
+            has_vote, said = _read_votes(table[:, j], classes, unlabeled_label)
+        except ValueError as error:
+            message = f"The labeller {name!r} in weak_labels cannot be read. {error}"
+            raise ValueError(message) from error
+        distinct, votes[has_vote, j] = np.unique(said, return_inverse=True)
+        values.append(distinct)
+    return WeakLabels([*map(str, names)], values, votes)
+
+
+def _read_votes(column: np.ndarray, classes: np.ndarray, marker: Any) -> tuple[Any, np.ndarray]:
+    """Where one labeller votes, and what it says there."""
+    column, known = column.astype(object), set(map(str, classes.tolist()))
+    texts = np.array([*map(str, column)])
+    if any(isinstance(x, Real) and float(x) % 1 > 0 for x in column):
+        raise ValueError(
+            "It gives fractions, which look like probabilities. Give its most probable class, or "
+            "None where it is unsure."
+        )
+    for text in set(texts.tolist()) - known:  # Snorkel's rules abstain with -1
+        if is_missing_word(text) or text.strip().lower() in ("", "-1", "-1.0", "abstain"):
+            column[(texts == text) & (text.removesuffix(".0") not in known)] = None
+    has_vote, said = read_labels(column, len(column), "classification", marker, classes=classes)
+    if not has_vote.any():
+        raise ValueError("It never votes: all its values are missing. Leave that column out.")
+    if len(np.unique(said)) > max(100, len(said) / 2):
+        raise ValueError(
+            "It seldom says the same twice, so it looks like free text or row ids. Give one class "
+            "for each row."
+        )
+    return has_vote, said

@@ -1,13 +1,16 @@
-"""Names as people type them: which spellings are one name, and which words mark no value."""
+"""Names as people type them: which spellings are one name, one column, or no value at all."""
 
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from easyadapt._core._checks import list_values
 from easyadapt._core._containers import as_array, declared_categories
 
 Name = TypeVar("Name")
@@ -101,3 +104,42 @@ def same_names(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     is_equal, keys = np.equal.outer(*names), ([*map(name_key, side)] for side in names)
     is_alike = np.equal.outer(*(np.array(side, dtype=object) for side in keys))
     return is_equal | (is_alike & ~is_equal.any(axis=0) & ~is_equal.any(axis=1, keepdims=True))
+
+
+def find_columns(names: list[Any], wanted: list[str]) -> list[int | None]:
+    """The position of each wanted column, whose header may differ in case or spacing."""
+
+    def fold(name: str) -> str:
+        return fold_text(name.replace("_", " "))
+
+    exact = {str(name): position for position, name in enumerate(names)}
+    others = {fold(name): exact[name] for name in sorted(exact.keys() - wanted)}
+    return [exact[name] if name in exact else others.get(fold(name)) for name in wanted]
+
+
+def read_records(X: Any, names: Sequence[Any] = (), domain: tuple[Any, Any] = (None, None)) -> Any:
+    """Make a frame of a list of dicts, with these columns or else all. Leave anything else alone.
+
+    A key that a dict lacks is a missing value. ``domain`` is the domain column's name, and the
+    domain of the dicts without it; if none has it, neither has the frame.
+    """
+    if not (isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X)):
+        return X
+    names = list(names) or list(dict.fromkeys(key for row in X for key in row))
+    wanted, found = [*map(str, names)], dict[tuple[Any, ...], list[int | None]]()
+    columns: dict[Any, list[Any]] = {name: [] for name in names}
+    for position, row in enumerate(X):
+        if (keys := tuple(row)) not in found:
+            found[keys] = find_columns([*keys], wanted)
+        if keys and not any(at is not None for at in found[keys]):
+            raise ValueError(f"Row {position} of X has none of the keys {list_values(names)}.")
+        for name, at in zip(names, found[keys], strict=True):
+            absent = domain[1] if name == domain[0] else None
+            columns[name].append(absent if at is None else row[keys[at]])
+    if domain[0] in names and all(at[names.index(domain[0])] is None for at in found.values()):
+        del columns[domain[0]]
+    if find_spec("pandas") is None and find_spec("polars"):
+        return import_module("polars").DataFrame(columns, strict=False)
+    # With NaN, a column of numbers has the same dtype however many of them are missing.
+    filled = {name: [np.nan if x is None else x for x in xs] for name, xs in columns.items()}
+    return import_module("pandas").DataFrame(filled)

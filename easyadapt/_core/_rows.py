@@ -7,36 +7,32 @@ from typing import Any
 import numpy as np
 
 from easyadapt._core._checks import check_option, check_sample_weight, list_values
-from easyadapt._core._columns import (
-    Domain,
-    read_chosen,
-    read_groups,
-    read_times,
-    split_domain_column,
-)
 from easyadapt._core._containers import as_rows, count_rows, without_saved_index
 from easyadapt._core._domains import (
     TARGET,
+    Domain,
     encode_domains,
     find_domains,
     no_target_message,
+    read_groups,
+    read_mask,
+    read_times,
+    split_domain_column,
     warn_no_domains,
 )
 from easyadapt._core._labels import (
+    WeakLabels,
     as_label_column,
     check_are_classes,
     check_classes,
     check_no_missing_mark,
     check_no_sentinel,
     choose_positive,
-    look_like_quantities,
     read_labels,
     read_target_classes,
+    read_weak_labels,
 )
 from easyadapt._core._names import Verbatim, verbatim
-from easyadapt._core._weak_labels import WeakLabels, read_weak_labels
-
-REGRESSOR = "a regressor, such as AutoAdaptRegressor"
 
 
 @dataclass(frozen=True)
@@ -148,9 +144,8 @@ class Rows:
             return None
         of_target = np.unique(self.labels_of(self.labeled_target))
         of_sources = self.labels_of(self.labeled & ~self.is_target)
-        return (
-            of_target if len(of_target) > 1 and not np.isin(of_target, of_sources).any() else None
-        )
+        is_disjoint = len(of_target) > 1 and not np.isin(of_target, of_sources).any()
+        return of_target if is_disjoint else None
 
     def for_target(self, declared: np.ndarray | None) -> "Rows | None":
         """With the target's classes, if they need a label mapping; sources keep their labels."""
@@ -205,7 +200,6 @@ def read_rows(
     times: Any = None,
     weak_labels: Any = None,
     multi_label: bool = False,
-    regressor: str = REGRESSOR,
     estimator: Any = None,
     warn: bool = True,
     counts: np.ndarray | None = None,
@@ -249,31 +243,29 @@ def read_rows(
     classes = None
     if task == "classification":
         classes = check_classes(labels) if needs_labels else np.unique(labels)
-    chosen = read_chosen(chosen, n_rows) & labeled
+    chosen = read_mask("chosen", chosen, n_rows) & labeled
     # A search without metadata routing takes the domains under this name.
     groups = read_groups(groups, n_rows, unless=None if target is None else domains[codes])
+    voted_on = classes if labels.ndim == 1 else None
+    weak = read_weak_labels(weak_labels, n_rows, voted_on, unlabeled_label)
     rows = Rows(domains, target, codes, labeled, labels, weights, classes, chosen)
-    weak = read_weak_labels(
-        weak_labels, n_rows, classes if labels.ndim == 1 else None, unlabeled_label
-    )
     rows = replace(rows, groups=groups, times=read_times(times, n_rows), weak=weak)
     _check_unlabeled_are_target(rows, counts)
     if classes is None:
         check_no_sentinel(labels)
         check_no_sentinel(rows.labels_of(rows.labeled_target))
     elif labeled.any() and not rows.is_multilabel:
-        sizes = np.bincount(
-            np.searchsorted(classes, labels), counts if counts is None else counts[labeled]
-        )
-        check_are_classes(classes, sizes, regressor)
+        sizes = counts if counts is None else counts[labeled]
+        doubt = check_are_classes(labels, sizes, estimator)
         if not isinstance(as_label_column(y)[labeled.argmax()], Verbatim):
             of_sources = np.unique(rows.labels_of(labeled & ~rows.is_target))
-            check_no_missing_mark(
-                classes, of_sources, known, getattr(estimator, "source_model", None)
-            )
-        if warn:
-            is_mapped = hasattr(estimator, "target_classes") and rows.disjoint_classes is not None
-            _warn_about_classes(rows, sizes, regressor, is_mapped or declared is not None)
+            source_model = getattr(estimator, "source_model", None)
+            check_no_missing_mark(classes, of_sources, known, source_model)
+        is_mapped = hasattr(estimator, "target_classes") and rows.disjoint_classes is not None
+        if warn and doubt:
+            warnings.warn(doubt, stacklevel=3)
+        elif warn and not is_mapped and declared is None:
+            _warn_of_lacking_classes(rows.labels_of(rows.labeled_target), classes)
         rows = rows.with_classes(classes)
     return rows
 
@@ -281,15 +273,19 @@ def read_rows(
 def read_stacked(
     needed_by: str, X: Any, y: Any, sample_domain: Any, domain_column: Any = None, **options: Any
 ) -> tuple[Any, Rows]:
-    """For a function that tests on the target: ``X`` without its domain column, and its rows."""
+    """For a function that tests on the target: ``X`` without its domain column, and its rows.
+
+    With an empty ``needed_by``, any rows may be tested, so there need be no target.
+    """
     X, domains = split_domain_column(without_saved_index(as_rows(X)), domain_column, sample_domain)
-    if domains is None and options.get("weak_labels") is None:
+    if needed_by and domains is None and options.get("weak_labels") is None:
         raise ValueError(
             f"{needed_by} needs each row's domain: pass sample_domain= (to a search without "
             "metadata routing, groups=sample_domain), or set domain_column."
         )
     rows = read_rows(count_rows(X), y, domains, **options)
-    rows.require_target_rows(needed_by)
+    if needed_by:
+        rows.require_target_rows(needed_by)
     return X, rows
 
 
@@ -315,14 +311,12 @@ def read_batch(
     labeled, labels = read_labels(y, n_rows, task, unlabeled_label, classes=known)
     if classes is None:
         check_no_sentinel(labels)
-    else:
-        undeclared = set(np.unique(labels).tolist()) - set(classes.tolist())
-        if undeclared:
-            raise ValueError(
-                f"y holds {list_values(sorted(undeclared))}, but the declared classes are "
-                f"{list_values(classes)}. Declare all of them with classes= on the first call."
-            )
-        labels = labels.astype(classes.dtype)
+    elif undeclared := set(np.unique(labels).tolist()) - set(classes.tolist()):
+        raise ValueError(
+            f"y holds {list_values(sorted(undeclared))}, but the declared classes are "
+            f"{list_values(classes)}. Declare all of them with classes= on the first call."
+        )
+    labels = labels if classes is None else labels.astype(classes.dtype)
     weights = check_sample_weight(sample_weight, n_rows)
     rows = Rows(domains, target, codes, labeled, labels, weights, classes, np.zeros_like(labeled))
     _check_unlabeled_are_target(rows, is_whole=is_whole)
@@ -356,15 +350,8 @@ def _check_unlabeled_are_target(
     )
 
 
-def _warn_about_classes(rows: Rows, sizes: np.ndarray, regressor: str, is_mapped: bool) -> None:
-    classes, of_target = np.asarray(rows.classes), rows.labels_of(rows.labeled_target)
-    if look_like_quantities(classes, sizes):
-        warnings.warn(
-            f"y holds {len(classes)} different numbers, many of them once, and each becomes a "
-            f"class. To predict a quantity such as a price, use {regressor}.",
-            stacklevel=4,
-        )
-    elif len(of_target) and not is_mapped and len(lacking := np.setdiff1d(classes, of_target)):
+def _warn_of_lacking_classes(of_target: np.ndarray, classes: np.ndarray) -> None:
+    if len(of_target) and len(lacking := np.setdiff1d(classes, of_target)):
         warnings.warn(
             f"The labelled target rows lack the classes {list_values(lacking)}, which are learnt "
             "from the sources alone. Check that all domains spell their labels alike. If the "

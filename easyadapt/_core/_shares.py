@@ -49,9 +49,8 @@ def _cut_at_quota(prices: np.ndarray, quota: float, weights: np.ndarray) -> floa
         return 0.0
     distinct, position = np.unique(prices[movable], return_inverse=True)
     joined = np.r_[0.0, np.bincount(position, weights[movable]).cumsum()]
-    cuts = np.r_[
-        min(distinct[0] - 1, 0), (distinct[:-1] + distinct[1:]) / 2, max(distinct[-1] + 1, 0)
-    ]
+    middles = (distinct[:-1] + distinct[1:]) / 2
+    cuts = np.r_[min(distinct[0] - 1, 0), middles, max(distinct[-1] + 1, 0)]
     return float(cuts[np.abs(joined - quota).argmin()])
 
 

@@ -10,8 +10,14 @@ from easyadapt._features._network import Network, TunedFeatures, check_tunable
 from easyadapt._features._ngrams import Tokens, count_tokens
 from easyadapt._features._passed import PassedTable, with_column
 from easyadapt._features._people import MANY_GROUPS, SMALL_GROUP, names_a_key, read_header
-from easyadapt._features._records import FIELDS, TITLE, RecordFeatures, choose_text_features
-from easyadapt._features._table_features import EncodedTable, TableFeatures
+from easyadapt._features._table_features import (
+    FIELDS,
+    TITLE,
+    EncodedTable,
+    RecordFeatures,
+    TableFeatures,
+    choose_text_features,
+)
 from easyadapt._features._text import (
     CHARACTERS,
     SHAPES,

@@ -34,6 +34,8 @@ from easyadapt._core import (
 #: With more, taking a frame's columns one by one costs more than looking at all their types.
 _MANY_COLUMNS = 50
 
+_LISTS = list, tuple, np.ndarray
+
 
 @dataclass(frozen=True)
 class Cells:
@@ -301,13 +303,10 @@ def _as_vector(value: Any) -> np.ndarray | None:
         value = _split_vector(value)
     elif isinstance(value, dict):
         value = [value[key] for key in sorted(value, key=str)]
-    elif isinstance(value, list | tuple | np.ndarray) and any(
-        isinstance(x, str) for x in value[:1]
-    ):
+    elif not isinstance(value, _LISTS) or any(isinstance(x, str) for x in value[:1]):
         return None
     with suppress(ValueError, TypeError):
-        if isinstance(value, list | tuple | np.ndarray):
-            return np.asarray(value, dtype=float).ravel()
+        return None if value is None else np.asarray(value, dtype=float).ravel()
     return None
 
 

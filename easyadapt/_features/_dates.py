@@ -10,8 +10,7 @@ import numpy as np
 
 from easyadapt._core import LAST_YEAR, THREE_NUMBERS, parse_date
 from easyadapt._features._cells import Cells
-from easyadapt._features._notation import Notations, is_ambiguous
-from easyadapt._features._numbers import OtherWords
+from easyadapt._features._numbers import Notations, OtherWords, is_ambiguous
 from easyadapt._stored import stored_as
 
 

@@ -17,8 +17,13 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from easyadapt._features._cells import read_texts
-from easyadapt._features._fingerprint import fingerprint
-from easyadapt._features._vector_store import UnusableCacheError, VectorStore, alike, memory_of
+from easyadapt._features._vector_store import (
+    UnusableCacheError,
+    VectorStore,
+    alike,
+    fingerprint,
+    memory_of,
+)
 from easyadapt._stored import Stored, adopt_vectors
 
 #: A model is recognised by its vector for this text.
@@ -127,13 +132,12 @@ class SentenceEncoder(Stored, TransformerMixin, BaseEstimator):
         self.prompt_ = _default_prompt(model, self.model) if self.prompt is None else self.prompt
         self._task = _route(model, self.prompt_)
         self._probe, self._max_tokens = None, _max_tokens(model)
-        self._fitted_object = _if_plain(model)  # to compare with whatever takes its place
+        # A probe tells too little of a user's object, so it is compared with what replaces it.
+        self._fitted_object = None if is_sentence_transformer(model) else model
         with self._open_store(model) as store:
             vector = self._vectors(model, first, store)[0]
-            is_same = self.cache is None or alike(
-                vector, self._encode(model, first)[0], _BFLOAT16_ERROR
-            )
-        if not is_same:
+            fresh = vector if self.cache is None else self._encode(model, first)[0]
+        if not alike(vector, fresh, _BFLOAT16_ERROR):
             raise ValueError(
                 f"The cache {self.cache} holds the vectors of another encoder, which it cannot "
                 "tell from this one. Give each a folder of its own."
@@ -237,9 +241,7 @@ class SentenceEncoder(Stored, TransformerMixin, BaseEstimator):
         on_gpu = getattr(getattr(model, "device", None), "type", "cpu") != "cpu"
         hidden = not (self.verbose and len(missing) > 1)
         with tqdm(total=len(missing), desc="Encoding", unit="text", disable=hidden) as progress:
-            for batch in _batches(
-                missing, _BATCH_CHARACTERS_ON_GPU if on_gpu else _BATCH_CHARACTERS
-            ):
+            for batch in _batches(missing, on_gpu):
                 found = dict(zip(batch, self._encode(model, batch), strict=True))
                 store.keep(found)
                 vectors |= found
@@ -327,11 +329,6 @@ def is_sentence_transformer(model: Any) -> bool:
     return library is not None and isinstance(model, library.SentenceTransformer)
 
 
-def _if_plain(model: Any) -> Any:
-    """The model if it is an object of the user's own, of which a probe tells too little."""
-    return None if isinstance(model, str | Path) or is_sentence_transformer(model) else model
-
-
 def _max_tokens(model: Any) -> int | None:
     return model.max_seq_length if is_sentence_transformer(model) else None
 
@@ -370,7 +367,8 @@ def _route(model: Any, prompt: str) -> str | None:
     return next((name for name in names if name in tasks), None)
 
 
-def _batches(texts: list[str], n_characters: int) -> list[list[str]]:
+def _batches(texts: list[str], on_gpu: bool) -> list[list[str]]:
+    n_characters = _BATCH_CHARACTERS_ON_GPU if on_gpu else _BATCH_CHARACTERS
     batches: list[list[str]] = []
     for text in texts:
         if not batches or len(batches[-1]) * (len(text) + 20) > n_characters:

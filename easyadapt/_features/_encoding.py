@@ -1,16 +1,23 @@
-"""One column of a table as numbers, in one form for trees and one for linear models."""
+"""One column of a table: its kind, its readers, and its numbers for trees and linear models.
 
+A column may have several readers: ``12, 15, "refused"`` is a number and a category, as a postal
+code is, and a job title is a category and a text. Each gives named arrays with a value per row.
+"""
+
+import re
+from collections import Counter
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import sparse
 
-from easyadapt._core import fold_text, is_error_mark
-from easyadapt._features._categories import Categories
+from easyadapt._core import fold_text, is_error_mark, is_missing_word, is_numeral_of_a_date
+from easyadapt._features._categories import Categories, Ranks, find_codes
 from easyadapt._features._cells import Cells, RawColumn, find_keys, read_vectors
-from easyadapt._features._columns import Reader, choose_readers
-from easyadapt._features._dates import calendar_features
+from easyadapt._features._dates import Dates, calendar_features
+from easyadapt._features._numbers import Numbers, OtherWords
+from easyadapt._features._people import names_an_identifier
 from easyadapt._features._text import TextFeatures
 from easyadapt._stored import stored_as
 
@@ -18,6 +25,24 @@ from easyadapt._stored import stored_as
 _LAST_TREE_CODE = 254
 #: A column with more categories than this is one-hot encoded sparsely.
 _MOST_DENSE_CATEGORIES = 64
+
+_FEWEST_TEXTS, _FEWEST_CODES = 30, 25
+#: At most, for codes: the share of rows with a new one, and how alike neighbours' frequencies are.
+_SHARE_OF_NEW, _AUTOCORRELATION = 0.15, 0.4
+#: With no more values than this, "3G" and "36 months" are names as much as amounts.
+_FEW_VALUES = 10
+_SAMPLED_ROWS = 300
+_SAVED_INDEX = re.compile(r"Unnamed: \d+|__index_level_\d+__|")
+#: The letters that start a part of an address, a path or a code.
+_WORD = re.compile(r"(?<![^\W_])[^\W\d_]{2,}")
+
+
+class Reader(Protocol):
+    def read(self, cells: Cells) -> dict[str, np.ndarray]: ...
+
+
+#: A column's kind, and its readers. The kind "text" asks for words as well.
+Reading = tuple[str, tuple[Reader, ...]]
 
 
 @stored_as("feature")
@@ -48,9 +73,8 @@ class Feature:
             return np.column_stack([z, is_missing] if self.has_missing else [z])
         n_categories = len(self.categories)
         width = n_categories + self.has_missing
-        codes = np.where(
-            is_missing, n_categories, np.where(values < n_categories, values, width)
-        ).astype(int)
+        codes = np.where(values < n_categories, values, width).astype(int)
+        codes[is_missing] = n_categories
         if not self.is_wide:
             return codes[:, None] == np.arange(width)
         rows = np.flatnonzero(codes < width)
@@ -128,9 +152,8 @@ class Column:
         arrays: dict[tuple[int, str], np.ndarray] = {}
         for position, reader in enumerate(self.readers):
             for name, values in reader.read(cells).items():
-                parts = (
-                    calendar_features(name, values) if values.dtype.kind == "M" else {name: values}
-                )
+                is_date = values.dtype.kind == "M"
+                parts = calendar_features(name, values) if is_date else {name: values}
                 arrays |= {(position, part): numbers for part, numbers in parts.items()}
         return arrays
 
@@ -163,9 +186,8 @@ def is_constant(values: np.ndarray) -> Any:
     """Whether each column's values differ by rounding alone, as 0.3 and 0.1 + 0.2 do."""
     low, high = values.min(axis=0), values.max(axis=0)
     with np.errstate(over="ignore"):
-        was_single = (np.array([low, high], np.float32) == [low, high]).all(axis=0) & (
-            np.floor(high) < high
-        )
+        was_single = (np.array([low, high], np.float32) == [low, high]).all(axis=0)
+    was_single &= np.floor(high) < high
     rounding = np.where(was_single, 2 * np.finfo(np.float32).eps, 16 * np.finfo(float).eps)
     return high / 2 - low / 2 <= rounding / 2 * np.abs(high)
 
@@ -186,3 +208,139 @@ def _center_and_scale(values: np.ndarray) -> tuple[float, float]:
         return float(center), float(np.median(steps)) if len(steps) else 1.0
     scale = (high - low) * np.std((np.clip(ordered, low, high) - center) / (high - low))
     return float(center), float(min(scale, 1.5 * (third - first)) if third > first else scale)
+
+
+def choose_readers(cells: Cells, may_hold_codes: bool = False) -> Reading:
+    """With ``may_hold_codes``, whole numbers that recur are read as categories too."""
+    if cells.values.dtype.kind == "M":
+        return "date", (Dates(),)
+    if cells.order:
+        return "category", (Ranks.fit(cells), Categories.fit(cells, warns=True))
+    filled = (value for value in cells.values if value is not None and value == value)
+    is_dated = not names_an_identifier(cells.name) and all(map(is_numeral_of_a_date, filled))
+    if is_dated and len(cells.counts()) > 2:
+        dates, days = Dates.fit(cells.as_objects())
+        if np.sum(days == days) == cells.counts().total():
+            return "date", (dates,)
+    if cells.values.dtype == float:
+        return _as_numbers(cells, *Numbers.fit(cells), may_hold_codes)
+    is_filled = cells.map(lambda value: not is_missing_word(value), bool)
+    if found := _fit_if_mostly(Numbers, cells, is_filled):
+        return _as_numbers(cells, *found, may_hold_codes)
+    if found := _fit_if_mostly(Dates, cells, is_filled):
+        return "date", (found[0], *_of_words(cells, np.isnat(found[1])))
+    if _is_free_text(cells.counts(is_filled)):
+        return "text", (Categories.fit(cells),)
+    return _as_categories(cells)
+
+
+def _as_categories(cells: Cells) -> Reading:
+    categories = Categories.fit(cells, warns=True)
+    return "category" if categories.names else "identifier", (categories,)
+
+
+def _as_numbers(
+    cells: Cells, reader: Numbers, numbers: np.ndarray, may_hold_codes: bool
+) -> Reading:
+    known = numbers[np.isfinite(numbers)]
+    are_whole = len(known) > 0 and bool((known == np.round(known)).all())
+    if are_whole and _numbers_the_rows(cells, numbers):
+        return "identifier", ()
+    if are_whole and names_an_identifier(cells.name):  # a new id would be extrapolated to
+        return _as_categories(cells)
+    if cells.values.dtype == object:
+        values = cells.counts(~np.isnan(numbers))
+        is_name = reader.unit[:1].isalpha() and len(values) <= _FEW_VALUES
+        has_codes = any(map(_is_code, values)) or any(k[-1].isdigit() for k in find_codes(cells))
+        if is_name or has_codes or cells.order is not None:
+            return "category", (replace(reader, words=None), Categories.fit(cells, warns=True))
+    if may_hold_codes and are_whole and _recur_like_codes(known):
+        return "number", (reader, Categories.fit(cells))
+    return "number", (reader, *_of_words(cells, np.isnan(numbers)))
+
+
+def _of_words(cells: Cells, is_unread: np.ndarray) -> tuple[Reader, ...]:
+    """The words among numbers or dates, such as "refused" and "never", are categories."""
+    if cells.values.dtype != object or all(map(is_missing_word, cells.counts(is_unread))):
+        return ()
+    return (Categories.fit(cells, is_unread & ~cells.map(is_missing_word, bool)),)
+
+
+def _fit_if_mostly(kind: Any, cells: Cells, is_filled: np.ndarray) -> tuple[Any, Any] | None:
+    """``Numbers`` or ``Dates`` and their values, if they read most rows or most distinct values."""
+    # Parsing every text is slow, so samples of all rows and of the last domain's go first.
+    for rows in is_filled, is_filled & (cells.domains == cells.domains.max()):
+        drawn = np.random.default_rng(0).permutation(np.flatnonzero(rows))[:_SAMPLED_ROWS]
+        sample = cells.counts(drawn)
+        read = [n for value, n in sample.items() if kind.can_read(value)]
+        if 3 * sum(read) > sample.total() or len(read) > max(_FEW_VALUES, len(sample) / 2):
+            break
+    else:
+        return None
+    reader, values = kind.fit(cells)
+    is_read, is_word = values == values, is_filled & (values != values)
+    n_read = len(cells.counts(is_read))
+    # A domain of values such as "5 to 9" would otherwise lose the column without a word.
+    are_read = np.bincount(cells.domains, is_read) > np.bincount(cells.domains, is_word)
+    is_other = is_word & ~are_read[cells.domains] & cells.map(lambda x: str(x)[0].isdigit(), bool)
+    may_be_codes = cells.order is not None or names_an_identifier(cells.name)
+    n_of_each = min(n_read, len(cells.counts(is_other)))
+    if are_read.any() and n_of_each > _FEW_VALUES and not may_be_codes:
+        cells.refuse(
+            is_other,
+            f"holds {kind.__name__.lower()}, but in one domain values such as {{}}. Write them "
+            "alike, or give the column a categorical dtype if these are codes.",
+        )
+    elif is_read.sum() <= is_word.sum() and n_read <= max(_FEW_VALUES, len(cells.counts(is_word))):
+        return None
+    return replace(reader, words=OtherWords.fit(cells, is_word)), values
+
+
+def _numbers_the_rows(cells: Cells, numbers: np.ndarray) -> bool:
+    """Distinct whole numbers could be prices, so they must be called an id or be a saved index."""
+    is_index = cells.name in ("index", "level_0") and np.ptp(numbers) < 2 * len(numbers)
+    return bool(
+        (is_index or names_an_identifier(cells.name) or _SAVED_INDEX.fullmatch(cells.name))
+        and len(numbers) > 20
+        and all(len(np.unique(numbers[rows])) == len(rows) for _, rows in cells.by_domain())
+    )
+
+
+def _recur_like_codes(numbers: np.ndarray) -> bool:
+    """Whether a new row mostly has a known value, among too many for trees to single out.
+
+    An amount is about as frequent as the next one, or more so if it is round. As a category, it
+    would only add noise.
+    """
+    values, counts = np.unique(numbers, return_counts=True)
+    n_new = _SHARE_OF_NEW * (len(numbers) - counts.max())  # the commonest may be a default, as 0 is
+    if len(counts) < _FEWEST_CODES or np.sum(counts == 1) > n_new:
+        return False
+    sizes = np.log(counts) - np.log(counts).mean()
+    is_smooth = sizes[1:] @ sizes[:-1] > _AUTOCORRELATION * (sizes @ sizes) + 1e-9
+    is_round = values % np.array([[2], [5]]) == 0
+    by_chance = np.sqrt(is_round.var(axis=1) * (sizes @ sizes))  # the standard error
+    return not (is_smooth or (is_round @ sizes > 3 * by_chance + 1e-9).any())
+
+
+def _is_code(value: Any) -> bool:
+    """Digits after a leading zero, or more of them than a float can hold."""
+    is_digits = isinstance(value, str) and value.isdigit()
+    return is_digits and (len(value) > 15 or (len(value) > 1 and value[0] == "0"))
+
+
+def _is_free_text(counts: Counter) -> bool:
+    """Many different strings: phrases, or addresses and codes that tell kinds apart by a word."""
+
+    def is_phrase(text: str) -> bool:  # some scripts put no spaces between words
+        return " " in text or (len(text) > 3 and sum(c > "\u0e00" for c in text[:8]) > 3)
+
+    texts = [*map(str, counts)]
+    if len(texts) < _FEWEST_TEXTS and not 2 * len(texts) > counts.total() > 8:
+        return False
+    if 2 * sum(is_phrase(text) or "://" in text for text in texts) > len(texts):
+        return True
+    sample = [set(_WORD.findall(text.casefold())) for text in texts[:: len(texts) // 1000 + 1]]
+    n_texts = Counter(word for words in sample for word in words)
+    telling = {word for word, n in n_texts.items() if 5 <= n < len(sample)}
+    return 2 * sum(not telling.isdisjoint(words) for words in sample) > len(sample)

@@ -14,7 +14,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from easyadapt._core import without_refusals, without_saved_index
 from easyadapt._features._categories import name_categories
 from easyadapt._features._cells import Cells, RawColumn, as_table, raw_columns, read_vectors
-from easyadapt._features._columns import choose_readers
+from easyadapt._features._encoding import choose_readers
 from easyadapt._features._numbers import parse_number
 
 _N_RANGES, _N_CATEGORIES, _N_WORDS = 10, 20, 100
@@ -63,10 +63,8 @@ def _group(cells: Cells, in_target: np.ndarray) -> Iterator[ColumnGroups]:
 
 def _by_category(cells: Cells, in_target: np.ndarray) -> tuple[list[str], np.ndarray]:
     """The commonest categories, the rarer ones that are mostly a small target's, and the rest."""
-    names, groups = (
-        cells.map(name_categories(cells, cells.counts()).get),
-        np.full(len(in_target), -1),
-    )
+    names = cells.map(name_categories(cells, cells.counts()).get)
+    groups = np.full(len(in_target), -1)
     is_filled = names.astype(bool)
     categories, codes, sizes = np.unique(names[is_filled], return_inverse=True, return_counts=True)
     commonest = np.argsort(-sizes, kind="stable")[:_N_CATEGORIES]
@@ -113,9 +111,8 @@ def _by_range(values: np.ndarray, are_dates: bool) -> tuple[list[str], np.ndarra
         tops = np.unique(ordered[np.arange(1, _N_RANGES + 1) * len(values) // _N_RANGES - 1])
     starts = np.r_[0, np.searchsorted(distinct, tops, side="right")]
     ends = [(spell(distinct[start]), spell(distinct[stop - 1])) for start, stop in pairwise(starts)]
-    return [low if low == high else f"{low} to {high}" for low, high in ends], np.searchsorted(
-        tops, values
-    )
+    labels = [low if low == high else f"{low} to {high}" for low, high in ends]
+    return labels, np.searchsorted(tops, values)
 
 
 def _by_word(cells: Cells) -> tuple[list[str], sparse.csr_matrix]:

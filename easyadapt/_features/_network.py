@@ -123,11 +123,8 @@ class Network:
         tuned, parameters = _tunable(model), {}
         for name, original in model.named_parameters():
             values = original.detach()
-            values = (
-                values.to(torch.float32, copy=name in tuned)
-                if values.is_floating_point()
-                else values
-            )
+            if values.is_floating_point():
+                values = values.to(torch.float32, copy=name in tuned)
             if name in self.weights:
                 rows = self.weights.get(_ROWS.format(name))
                 where: Any = ... if rows is None else rows.tolist()

@@ -1,10 +1,11 @@
-"""Numbers as people write them: with either decimal mark, a sign, a currency or a unit."""
+"""Numbers as people write them, and the notation in which each domain writes a column."""
 
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import time, timedelta
 from decimal import Decimal
 from functools import lru_cache
@@ -17,9 +18,15 @@ from dateutil import parser
 
 from easyadapt._core import fold_text, is_missing_word, list_values, warn_of_unseen
 from easyadapt._features._cells import Cells
-from easyadapt._features._notation import Notations, is_ambiguous
 from easyadapt._features._people import digest
 from easyadapt._stored import stored_as
+
+#: Narrows the notations that can read some values, by what people usually write.
+TieBreak = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+#: A notation is ruled out if it fails on this many times as many cells as another does.
+_CLEARLY_WORSE = 10
+_ADVICE = "Write numbers in one way and dates year first, or convert the column's dtype."
+_TWO_MEANINGS = f"holds {{}}, which has two meanings. {_ADVICE}"
 
 #: Parts a numeral from what stands around it.
 _AROUND = re.compile(
@@ -57,6 +64,78 @@ _MOST_UNITS, _FEWEST_MEASUREMENTS = 4, 30
 _FEWEST_FOR_AN_EXTENT = 10
 
 
+@stored_as("notations")
+@dataclass(frozen=True)
+class Notations:
+    """How each domain writes a column of numbers or dates, to which new rows are held.
+
+    The masks have a row for each domain, and a last one for any other. By default, all is open.
+    ``readings`` has a row for each notation, such as day first and month first, and a column for
+    each distinct value. It is NaN where that notation cannot read the value.
+    """
+
+    usual: np.ndarray | None = None  # the notations that the domain may have
+    tolerated: np.ndarray | None = None  # those that may read a value which the usual ones cannot
+
+    @classmethod
+    def fit(cls, cells: Cells, readings: np.ndarray, tie_break: TieBreak) -> "Notations":
+        usual = np.ones((cells.domains.max() + 2, len(readings)), dtype=bool)
+        tolerated, is_consistent = usual.copy(), np.ones(len(usual), dtype=bool)
+        is_mixed = np.zeros(len(cells.index), dtype=bool)
+        for code, rows in cells.by_domain():
+            present, counts = np.unique(cells.index[rows], return_counts=True)
+            found = readings[:, present]
+            is_valid = found == found
+            failures = (is_valid.any(axis=0) & ~is_valid) @ counts
+            usual[code] = failures <= _CLEARLY_WORSE * failures.min()
+            is_consistent[code] = failures.min() == 0 or usual[code].sum() == 1
+            if is_consistent[code]:
+                usual[code] = tie_break(usual[code], cells.values[present], found)
+            else:
+                is_mixed[rows] = is_ambiguous(readings[usual[code]])[cells.index[rows]]
+            if failures.any() or is_ambiguous(found).any():  # else it shows no notation at all
+                tolerated[code] = is_valid[:, ~is_valid[usual[code]].any(axis=0)].any(axis=1)
+        cells.refuse(is_mixed, _TWO_MEANINGS)
+        if (common := usual[is_consistent].all(axis=0)).any():
+            usual[is_consistent] = common
+        return cls(usual, tolerated)
+
+    @property
+    def are_open(self) -> bool:
+        """Whether fit saw nothing that speaks for a notation."""
+        return self.usual is None or bool(self.usual.all())
+
+    def pick(self, cells: Cells, readings: np.ndarray, tie_break: TieBreak) -> np.ndarray:
+        """The notation to read each row in, from its value and its domain alone."""
+        of_rows = readings[:, cells.index]
+        options = is_valid = of_rows == of_rows
+        if self.usual is not None and self.tolerated is not None:
+            domains = np.minimum(cells.domains, len(self.usual) - 1)
+            options = is_valid & self.usual[domains].T
+            is_unusual = is_valid.any(axis=0) & ~options.any(axis=0)
+            cells.refuse(
+                is_unusual & ~(is_valid & self.tolerated[domains].T).any(axis=0),
+                "holds {}, which is not written as that domain's values were in fit, so others "
+                f"like it would be misread. {_ADVICE}",
+            )
+            options[:, is_unusual] = is_valid[:, is_unusual]
+        first = of_rows[options.argmax(axis=0), np.arange(len(cells.index))]
+        is_open = (options & (of_rows != first)).any(axis=0)
+        settled: dict[tuple[int, int], tuple[np.ndarray, bool]] = {}
+        for row in np.flatnonzero(is_open):
+            if (key := (cells.index[row], cells.domains[row])) not in settled:
+                left = tie_break(options[:, row], cells.values[[key[0]]], of_rows[:, [row]])
+                settled[key] = left, len(set(of_rows[left, row])) > 1
+            options[:, row], is_open[row] = settled[key]
+        cells.refuse(is_open, _TWO_MEANINGS)
+        return options.argmax(axis=0)
+
+
+def is_ambiguous(readings: np.ndarray) -> np.ndarray:
+    """Mark the values that two notations read differently."""
+    return np.fmax.reduce(readings) > np.fmin.reduce(readings)
+
+
 @stored_as("extent")
 @dataclass(frozen=True)
 class Extent:
@@ -77,9 +156,8 @@ class Extent:
     def settle(self, readings: np.ndarray) -> np.ndarray:
         """Mark the one notation that gives numbers like the others, or else the decimal point."""
         sizes = np.abs(readings[:, is_ambiguous(readings)])
-        is_like = (
-            (self.low <= sizes) & (sizes <= self.high) & (self.has_fractions | (sizes % 1 == 0))
-        )
+        is_like = (self.low <= sizes) & (sizes <= self.high)
+        is_like &= self.has_fractions | (sizes % 1 == 0)
         fits = 2 * is_like.sum(axis=1) > sizes.shape[1]
         return fits if fits.sum() == 1 else np.array([True, False])
 
@@ -143,7 +221,7 @@ class Numbers:
         extent = Extent.of(np.fmax.reduce(readings)[~is_open])
         notations = Notations.fit(cells, readings, _group_thousands)
         if notations.are_open and is_open.any():
-            notations = notations.narrowed(extent.settle(readings))
+            notations = replace(notations, usual=notations.usual & extent.settle(readings))
         reader = cls(usual_units[0], notations, extent=extent)
         return reader, readings[notations.pick(cells, readings, reader._read_like_fit), cells.index]
 

@@ -14,13 +14,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from dateutil import parser, tz
 
-from easyadapt._core import (
-    as_array,
-    column_names,
-    find_columns,
-    frame_library,
-    is_missing,
-)
+from easyadapt._core import as_array, column_names, find_columns, frame_library, is_missing
 from easyadapt._features._categories import Categories, spell
 from easyadapt._features._cells import RawColumn, column_values
 from easyadapt._features._numbers import Numbers

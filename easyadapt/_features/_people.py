@@ -4,8 +4,7 @@ import re
 from collections import Counter
 from hashlib import blake2b, shake_128
 from operator import xor
-
-from easyadapt._core import names_an_identifier
+from typing import Any
 
 #: An identifier has at least so many values, with at most so many rows each on average.
 MANY_GROUPS, SMALL_GROUP = 20, 30
@@ -22,6 +21,11 @@ _CONTACT = re.compile(
 )
 #: An email address, or a phone, card or insurance number.
 _CONTACT_VALUE = re.compile(r"\w@\w|\d([ ()./-]{0,2}\d){6}")
+
+
+def names_an_identifier(name: Any) -> bool:
+    """Whether a column's name plainly says ``id``, as ``user_id`` and ``ticketID`` do."""
+    return bool(re.search(r"(^|[\W_])(?i:id)$|[a-z]I[dD]$", str(name)))
 
 
 def names_a_key(name: str) -> bool:

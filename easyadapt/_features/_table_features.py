@@ -20,10 +20,11 @@ from easyadapt._core import (
     list_values,
     read_records,
     take_rows,
+    without_refusals,
     without_saved_index,
 )
-from easyadapt._features._cells import RawColumn, as_table, column_titles, raw_columns
-from easyadapt._features._encoding import Column, Encoded, Feature
+from easyadapt._features._cells import RawColumn, as_table, column_titles, is_raw_text, raw_columns
+from easyadapt._features._encoding import Column, Encoded, Feature, choose_readers
 from easyadapt._features._text import TextFeatures, share_encoder
 from easyadapt._stored import Stored
 
@@ -31,6 +32,10 @@ _MOST_DENSE_COLUMNS_OF_SPARSE = 256
 _ROWS_FOR_COMPONENTS = 5000
 #: In a wider table, whole numbers are pixels or counts, whose indicators would not fit in memory.
 _MOST_COLUMNS_WITH_CODES = 100
+
+FIELDS, TITLE = "fields", "title"
+#: A field counts as a telling word does; all together, no more than half as much as the text.
+_SCALE_OF_A_FIELD, _SIZE_OF_FIELDS = 0.3, 0.5
 
 
 @dataclass(frozen=True)
@@ -112,10 +117,10 @@ class TableFeatures(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_ke
         self.encoder = encoder
 
     def __sklearn_clone__(self) -> "TableFeatures":
-        return type(self)(self.form, encoder=share_encoder(self.encoder))
+        return type(self)(**self.get_params(deep=False) | {"encoder": share_encoder(self.encoder)})
 
     def fit(self, X: Any, y: Any = None) -> "TableFeatures":
-        self.fit_encode(X)
+        self.fit_transform(X)
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
@@ -280,3 +285,76 @@ def _main_components(block: sparse.csr_matrix, at_most: int) -> np.ndarray:
     if not (n_components and sample.nnz):
         return np.zeros((block.shape[1], 0), np.float32)
     return randomized_svd(sample, n_components, n_iter=2, random_state=0)[2].T.astype(np.float32)
+
+
+class RecordFeatures(TableFeatures, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """A table's features for linear models, scaled so that its text leads.
+
+    Attributes
+    ----------
+    blocks_ : dict of {str: ndarray}
+        The columns of each block of ``TextFeatures``, over all columns of text; of the shortest
+        of those, as ``"title"``; and of the other ``"fields"``.
+    """
+
+    form, _n_components = "linear", 0
+
+    def __init__(self, encoder: Any = None, *, verbose: int = 0) -> None:
+        self.encoder = encoder
+        self.verbose = verbose
+
+    def fit_transform(self, X: Any, y: Any = None, domains: np.ndarray | int = 0) -> Any:
+        """Each of the ``domains`` may write a field in its own way; the last is the default."""
+        features = sparse.csr_matrix(self.fit_encode(X, domains).linear())
+        texts, self._last_domain = [*self.texts.values()], int(np.max(domains))
+        if not texts:
+            raise ValueError(
+                f"X holds no free text: its columns are read as {self.kinds_}. "
+                "EnsembleAdaptClassifier and EnsembleAdaptRegressor take such a table as it is."
+            )
+        widths = [len(text.get_feature_names_out()) for text in texts]
+        starts = features.shape[1] - np.cumsum(widths[::-1])[::-1]  # the texts come last
+        blocks = {FIELDS: [np.arange(starts[0])]}
+        for text, start in zip(texts, starts, strict=True):
+            for name, block in text.blocks_.items():
+                blocks.setdefault(name, []).append(start + np.r_[block])
+        # A title says more for its length than a body does, but less in all.
+        shares = np.sqrt([text.typical_size_ for text in texts])
+        if len(texts) > 1:
+            blocks[TITLE] = [starts[shares.argmin()] + np.arange(widths[shares.argmin()])]
+        self.blocks_ = {name: np.concatenate(parts) for name, parts in blocks.items()}
+        size = features[:, : starts[0]].power(2).sum() / features.shape[0]
+        scale = min(_SCALE_OF_A_FIELD, np.sqrt(_SIZE_OF_FIELDS / (size or 1)))
+        self._scales = np.repeat([scale, *np.sqrt(shares / shares.sum())], [starts[0], *widths])
+        return self._scaled(features)
+
+    def transform(self, X: Any, domains: np.ndarray | None = None) -> Any:
+        """Return the features as a CSR matrix."""
+        table = self.encode(X, self._last_domain if domains is None else domains)
+        return self._scaled(sparse.csr_matrix(table.linear()))
+
+    def read_texts(self, X: Any) -> list[str]:
+        """Each row's columns of text as one; the shortest first, which a network will reach."""
+        columns = {raw.name: raw for raw in self._raw_columns(self._as_table(X), 0)}
+        order = sorted(self.texts, key=lambda name: self.texts[name].typical_size_)
+        parts = zip(*(columns[name].cells().map(str) for name in order), strict=True)
+        return ["\n".join(filter(None, row)) for row in parts]
+
+    def _scaled(self, features: Any) -> Any:
+        features.data *= self._scales[features.indices]
+        return features
+
+
+def choose_text_features(X: Any, encoder: Any = None, verbose: int = 0) -> Any:
+    """The unfitted features of raw text, or of a table that has some; else None."""
+    X = read_records(X)
+    if is_raw_text(X, or_numerals=encoder is not None):
+        return TextFeatures(encoder, verbose=verbose)
+    return RecordFeatures(encoder, verbose=verbose) if _has_free_text(X) else None
+
+
+def _has_free_text(X: Any) -> bool:
+    if sparse.issparse(X) or (first := np.asarray(X[:1])).ndim != 2 or first.dtype.kind not in "OU":
+        return False
+    with without_refusals():  # a column is refused when it is read in earnest, domain by domain
+        return any(choose_readers(raw.cells())[0] == "text" for raw in raw_columns(as_table(X)[0]))

@@ -12,22 +12,21 @@ from easyadapt._resampling._calibration import (
 from easyadapt._resampling._copies import Table, find_copies, find_equal_rows, find_identical_rows
 from easyadapt._resampling._folds import (
     Fold,
+    check_responds,
     deal_folds,
     find_testable,
+    fit_clone,
     make_folds,
     may_train,
-    target_folds,
-    time_blocks,
-)
-from easyadapt._resampling._intervals import Residuals, natural_limits, wilson_interval
-from easyadapt._resampling._out_of_fold import (
-    check_responds,
-    fit_clone,
     predict_out_of_fold,
+    read_for,
     respond,
     run_folds,
+    target_folds,
+    time_blocks,
     with_classes_of,
 )
+from easyadapt._resampling._intervals import Residuals, natural_limits, wilson_interval
 from easyadapt._resampling._related import (
     FEWEST_GROUPS,
     check_enough_groups,

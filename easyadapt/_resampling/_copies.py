@@ -62,9 +62,8 @@ class Table:
 
     def holds_whole_numbers(self, position: int) -> bool:
         first = self.columns[position][:100]
-        return first.dtype.kind in "iu" or (
-            first.dtype.kind == "f" and not (np.floor(first) < first).any()
-        )
+        kind = first.dtype.kind
+        return kind in "iu" or (kind == "f" and not (np.floor(first) < first).any())
 
     def without(self, positions: list[int]) -> Any:
         if not positions:
@@ -100,9 +99,8 @@ def find_resubmissions(table: Table, among: np.ndarray) -> np.ndarray:
     if others and np.sum(counts == counts.max()) == 1:
         n_distinct[others[counts.argmax()]] = counts.max()
     # A price is nearly as distinct as a number is, so try the most distinct columns first.
-    numbers = sorted(
-        (at for at, n in n_distinct.items() if 2 * n >= n_rows), key=n_distinct.__getitem__
-    )
+    ranked = sorted(n_distinct, key=n_distinct.__getitem__)
+    numbers = [at for at in ranked if 2 * n_distinct[at] >= n_rows]
     best, rng = np.arange(n_rows), np.random.default_rng(0)
     for n_left_out in range(not dates, min(len(numbers), 3) + 1):
         codes = table.without(dates + numbers[::-1][:n_left_out])
@@ -160,9 +158,8 @@ def _beyond_chance(codes: Any, holds_prose: Any, first: np.ndarray, among: Any) 
     if among is not None:
         repeated = np.intersect1d(repeated, first[among])
     if len(repeated):
-        repeated = repeated[
-            len(positions) * _chance(codes, holds_prose, first, repeated) < _CHANCE_REPEATS
-        ]
+        expected = len(positions) * _chance(codes, holds_prose, first, repeated)
+        repeated = repeated[expected < _CHANCE_REPEATS]
     return np.where(np.isin(first, repeated), first, positions)
 
 
@@ -181,9 +178,8 @@ def _chance(table: Any, holds_prose: Any, first: np.ndarray, asked: np.ndarray) 
     n_rows = np.bincount(first)[sample].sum()
     # A measurement or a text does not recur by itself, unless it is zero or missing, so there a row
     # is no evidence for its own value.
-    is_open = (n_values > _FEW_CATEGORIES) & (
-        holds_prose | (n_values * _ROWS_PER_CATEGORY > n_rows)
-    )
+    is_varied = holds_prose | (n_values * _ROWS_PER_CATEGORY > n_rows)
+    is_open = is_varied & (n_values > _FEW_CATEGORIES)
     n_zeros = len(sample) - np.bincount(cells.col, minlength=cells.shape[1])
     of_zero, of_cell = (
         np.log(np.maximum(count / len(sample), 1e-12))

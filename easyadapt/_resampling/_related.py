@@ -10,9 +10,15 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from easyadapt._core import Rows
-from easyadapt._features import MANY_GROUPS, SMALL_GROUP, names_a_key, read_header
+from easyadapt._features import (
+    MANY_GROUPS,
+    SMALL_GROUP,
+    Tokens,
+    count_tokens,
+    names_a_key,
+    read_header,
+)
 from easyadapt._resampling._copies import Table, find_copies, find_resubmissions, first_equal
-from easyadapt._resampling._near_copies import link_near_copies
 
 #: The user's groups must fill this many folds; a guess is dropped if it leaves fewer than the rest.
 FEWEST_GROUPS, _FEWEST_GUESSED_GROUPS = 5, 10
@@ -21,6 +27,19 @@ _HINT = re.compile(r"id$|nummer$|^(ssn|order|ticket|session|speaker|worker)$", r
 _CODE = re.compile(r"(?=.*[a-zA-Z])(?=.*\d)([a-zA-Z][\w-]*|[\w-]{16,})|\S+@\S+")
 #: Each column is compared with at most so many others, which keeps the search linear in them.
 _SAMPLED_ROWS, _SAMPLED_COLUMNS = 2000, 100
+
+_WORD = re.compile(r"[\u3040-\u9fff]|[^\W_]+")  # kana and Han put no spaces between words
+_TAG = re.compile(r"</?[a-z][^<>]*>")
+_WITH_DIGITS = re.compile(r"(?<![\w-])[\w-]*\d[\w-]*")
+_MOST_CHARACTERS = 600
+#: Shorter texts, such as "where is my card", recur by themselves.
+_FEWEST_WORDS = 5
+#: The share of their pairs of words that near copies have in common (Jaccard's index).
+_SIMILARITY = 0.6
+#: A pair of words in more texts than this share and number is a template's, and shows nothing.
+_TEMPLATE_SHARE, _TEMPLATE_TEXTS = 0.05, 20
+#: Two texts of that similarity agree on both hashes in one of so many bands 99.5% of the time.
+_N_BANDS = 12
 
 
 def relate(X: Any, rows: Rows) -> tuple[Rows, list[str]]:
@@ -41,8 +60,8 @@ def find_related(
     enough groups.
     """
     table, positions = Table.read(X), np.arange(len(domains))
-    related, notes, identifier = positions, [], _guess_identifier(table, domains)
-    for is_guess, links, what in _find_links(table, identifier, groups, among):
+    related, notes = positions, []
+    for is_guess, links, what in _find_links(table, domains, groups, among):
         graph = np.ones(len(positions) + links.shape[1]), np.c_[[positions, related], links]
         graph = sparse.csr_matrix(graph, shape=(len(positions), len(positions)))
         joined = first_equal(connected_components(graph, directed=False)[1].tolist())
@@ -71,10 +90,7 @@ def effective_size(weights: np.ndarray, related: np.ndarray) -> float:
 
 
 def _find_links(
-    table: Table,
-    identifier: tuple[str, np.ndarray] | None,
-    groups: np.ndarray | None,
-    among: np.ndarray,
+    table: Table, domains: np.ndarray, groups: np.ndarray | None, among: np.ndarray
 ) -> Iterator[tuple[bool, np.ndarray, str]]:
     """Whether each finding is a guess, the pairs of rows that it joins, and its description."""
 
@@ -84,18 +100,17 @@ def _find_links(
     yield False, to_first(find_copies(table, among)), "are copies of others"
     if groups is not None:
         yield False, to_first(first_equal(groups.tolist())), "share a group"
-    elif identifier:
+    elif identifier := _guess_identifier(table, domains):
         yield True, to_first(identifier[1]), f"share an identifier in the column {identifier[0]!r}"
     yield True, to_first(find_resubmissions(table, among)), "are copies but for a number or a time"
     for position in range(len(table.columns)):
         example, is_alone = table.example(position), len(table.columns) == 1
-        if isinstance(example, str) and (
-            table.holds_prose[position] or is_alone or example.count(" ") > 3
-        ):
+        is_phrase = isinstance(example, str) and (is_alone or example.count(" ") > 3)
+        is_text = is_phrase or (isinstance(example, str) and table.holds_prose[position])
+        # A description that many rows of a table share is a category, not their own text.
+        if is_text and table.count_distinct(position) > len(among) / 10:
             texts = [text if isinstance(text, str) else "" for text in table.columns[position]]
-            # A description that many rows of a table share is a category, not their own text.
-            if table.count_distinct(position) > len(texts) / 10:
-                yield True, link_near_copies(texts), "have texts that are near copies"
+            yield True, link_near_copies(texts), "have texts that are near copies"
 
 
 def _guess_identifier(table: Table, domains: np.ndarray) -> tuple[str, np.ndarray] | None:
@@ -143,3 +158,46 @@ def _fixes_other_columns(codes: np.ndarray, table: np.ndarray) -> bool:
     is_same = table[1:] == table[:-1]
     is_fixed = is_same[continues].all(axis=0) & (is_same[~continues].mean(axis=0) < 0.9)
     return bool(is_fixed.sum() > 2)
+
+
+def link_near_copies(texts: list[str]) -> np.ndarray:
+    """Pairs of positions, of shape (2, pairs), that connect all near copies, found by MinHash.
+
+    Near copies differ in a reference number, a greeting or a few words.
+    """
+    words = Tokens.read(_TAG.sub(" ", text[:_MOST_CHARACTERS]).split() for text in texts)
+    words = words.split(lambda word: _WORD.findall(_WITH_DIGITS.sub("0", word).casefold()))
+    n_words = np.bincount(words.rows, (words.names != "0")[words.codes], len(texts))
+    long = np.flatnonzero(n_words >= _FEWEST_WORDS)
+    starts = np.searchsorted(words.rows, range(len(texts) + 1))
+    first = long[first_equal(words.codes[starts[row] : starts[row + 1]].tobytes() for row in long)]
+    distinct = np.unique(first)
+    shingles = _without_templates(count_tokens(*words.ngrams(2, " "))[0][distinct])
+    sizes = np.diff(shingles.indptr)
+    distinct, shingles = distinct[sizes >= _FEWEST_WORDS], shingles[sizes >= _FEWEST_WORDS]
+    if not len(distinct):
+        return np.array([long, first])
+    a, b = _candidate_pairs(shingles)
+    common = np.ravel(shingles[a].multiply(shingles[b]).sum(axis=1))
+    sizes = np.diff(shingles.indptr)
+    is_near = common >= _SIMILARITY * (sizes[a] + sizes[b] - common)
+    return np.c_[[long, first], [distinct[a[is_near]], distinct[b[is_near]]]]
+
+
+def _without_templates(shingles: sparse.csr_matrix) -> sparse.csr_matrix:
+    """From the counts of each text's pairs of words to marks of the telling ones."""
+    most = max(_TEMPLATE_SHARE * shingles.shape[0], _TEMPLATE_TEXTS)
+    shingles.data[:] = (np.bincount(shingles.indices) <= most)[shingles.indices]
+    shingles.eliminate_zeros()
+    return shingles
+
+
+def _candidate_pairs(shingles: sparse.csr_matrix) -> np.ndarray:
+    """Each text with the next that shares its smallest hashes in a band: linear in the texts."""
+    rng, pairs = np.random.default_rng(0), []
+    for _ in range(_N_BANDS):
+        hashes = rng.integers(2**31, size=(2, shingles.shape[1])).take(shingles.indices, axis=1)
+        first, second = np.minimum.reduceat(hashes, shingles.indptr[:-1], axis=1)
+        order = np.argsort(keys := first * 2**31 + second, kind="stable")
+        pairs.append(np.array([order[:-1], order[1:]])[:, np.diff(keys[order]) == 0])
+    return np.unique(np.hstack(pairs), axis=1)

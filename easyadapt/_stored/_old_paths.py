@@ -7,6 +7,8 @@ from types import ModuleType
 
 #: Classes that old files seek in modules that are gone: where each is now, if it still exists.
 _GONE: dict[str, dict[str, str | None]] = {
+    "_core.meta._numbered": {"NumberedClassifier": "easyadapt._core.meta._calls"},
+    "_features._records": {"RecordFeatures": "easyadapt._features"},
     "_features._kinds": dict.fromkeys(["Numbers", "Ranks", "Dates", "Levels"]),
     "_features._table": {"TableFeatures": "easyadapt._features", "_Feature": None},
     "_features._tuned": {"TunedFeatures": "easyadapt._features"},
@@ -28,6 +30,10 @@ _GONE: dict[str, dict[str, str | None]] = {
     "auto._tables._linear": {"_Hypotheses": None},
     "auto._tables._outcome": {"OutcomeScale": None},
     "auto._tables._shared": {"SharedModel": None},
+    "bootstrap._priors": {
+        f"{kind}_prior": "easyadapt.bootstrap"
+        for kind in ("coarse", "detection", "kgram", "noisy", "partial")
+    },
     "labeling._review": {"review_threshold": "easyadapt.labeling"},
     "pabi._concepts": {"concept_probabilities": "easyadapt.pabi"},
     "datasets._review_generator": {"make_reviews": "easyadapt.datasets"},

@@ -59,7 +59,6 @@ class ModelAdapt(SelfTuning):
             TARGET,
             task=meta.task_of(self),
             unlabeled_label=self.unlabeled_label,
-            regressor=self._name_regressor(),
             estimator=self,
             **per_row,
         )

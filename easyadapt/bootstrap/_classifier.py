@@ -1,6 +1,7 @@
 """Confidence-weighted bootstrapping with prior probability (Algorithm 1)."""
 
 import warnings
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,23 +19,20 @@ from easyadapt._core import (
     count_rows,
     input_for,
     list_values,
+    meta,
     most_confident,
     take_rows,
 )
-from easyadapt._core.meta import (
-    call_model,
-    declare_input,
-    is_estimator,
-    takes_domains,
-    unfitted_copy,
-)
-from easyadapt.bootstrap._inputs import read_class_shares, read_prior, read_roles, sort_classes
+from easyadapt.bootstrap._label_priors import sort_classes
 from easyadapt.bootstrap._learner import (
     LEAST_PROBABILITY,
     RULES,
-    class_probabilities,
     fit_learner,
     infer_labels,
+    log_posterior,
+    read_class_shares,
+    read_prior,
+    read_roles,
     share_convention,
 )
 from easyadapt.bootstrap._sequences import BioChain, Sentences, are_bio_tags, resemble_bio_tags
@@ -193,70 +191,56 @@ class CWBPPClassifier(MetaEstimatorMixin, ClassifierMixin, DomainEstimator):
         """
         with self._unfitted_on_failure():
             self._check_parameters()
-            learner = unfitted_copy(self.estimator)
+            learner = meta.unfitted_copy(self.estimator)
             X, sample_domain = self._split_first_input(X, sample_domain)
             classes = self.classes if classes is None else classes
             if classes is not None:
                 shares = None if hasattr(self.class_shares, "keys") else self.class_shares
                 classes = sort_classes(classes, label_prior=label_prior, class_shares=shares)
-            target, marker = share_convention(self, learner)
-            rows = read_roles(
-                count_rows(X),
-                y,
-                sample_domain,
-                classes=classes,
-                target_domain=target,
-                warn=not takes_domains(learner),  # else the learner warns
-                unlabeled_label=marker,
-                sample_weight=sample_weight,
-            )
+            n_rows = count_rows(X)
+            rows = read_roles(self, learner, n_rows, y, sample_domain, classes, sample_weight)
             self.domains_, self.target_domain_ = rows.domains, rows.target
             self.classes_ = np.asarray(rows.classes)
             prior = read_prior(label_prior, rows, self.classes_)
-            chain = self._read_chain(sequence_id, count_rows(X))
+            chain = self._read_chain(sequence_id, n_rows)
             if not chain and self.constraint and sequence_id is not None:
                 self._report_missing_constraint()
             X = self._check_features(self._fit_preprocessor(X, rows))
             domains = None if sample_domain is None else rows.domains[rows.codes]
-            self.estimator_, self.history_ = self._bootstrap(
-                learner, X, domains, rows, prior, chain
-            )
+            self._bootstrap(learner, X, domains, rows, prior, chain)
         return self
 
     def _bootstrap(
         self,
         learner: Any,
         X: Any,
-        domains: np.ndarray | None,
+        domains: Any,
         rows: Rows,
         prior: np.ndarray,
         chain: BioChain | None,
-    ) -> tuple[Any, list[dict[str, Any]]]:
+    ) -> None:
         """Algorithm 1. Labels are column numbers, and a row without one has -1."""
         weak, classes = ~rows.labeled, self.classes_
         shares = read_class_shares(self.class_shares, rows, classes)
         weak_weights = weak * rows.weights * self.weak_weight
         counted = weak_weights > 0
-        X_weak = take_rows(X, weak)
+        X_weak, weak_domains = take_rows(X, weak), None if domains is None else domains[weak]
+        fit = partial(fit_learner, learner, X, classes, sample_domain=domains, chosen=weak)
         gold = np.where(weak, -1, prior.argmax(axis=1))
         inferred, taught, weights = gold, gold, rows.weights
-        model = fit_learner(learner, X, taught, weights, domains, classes, weak)
+        model = fit(taught, sample_weight=weights)
         history: list[dict[str, Any]] = []
         for number in range(1, self.n_rounds + 1 if counted.any() else 0):
-            probabilities = np.ones_like(prior)  # the priors of gold rows are one-hot
-            # A class that the model has not met is left to the prior, at the odds of a guess.
-            met = np.isin(np.arange(len(classes)), taught)
-            probabilities[weak] = class_probabilities(
-                model, X_weak, None if domains is None else domains[weak], classes, met
-            )
-            labels, confidence = infer_labels(
-                probabilities,
-                prior,
-                rule=self.rule,
-                shares=shares,
-                weights=weak_weights,
-                chain=chain,
-            )
+            p = np.ones_like(prior)  # the priors of gold rows are one-hot
+            p[weak] = 1 / len(classes)
+            if model is not None:
+                # A class that the model has not met is left to the prior, at the odds of a guess.
+                met = np.isin(np.arange(len(classes)), taught)
+                found = _probabilities(model, X_weak, weak_domains, classes)
+                p[weak] = np.where(met, met.mean() * found, p[weak])
+            log_scores = log_posterior(p, prior, self.rule, shares, weak_weights)
+            summed = None if self.rule == "product" else RULES["sum"](p, prior)
+            labels, confidence = infer_labels(log_scores, chain, summed)
             used = counted & (confidence > 0)
             used[used] = most_confident(labels[used], confidence[used], self.keep_fraction)
             previous = taught, weights
@@ -264,7 +248,7 @@ class CWBPPClassifier(MetaEstimatorMixin, ClassifierMixin, DomainEstimator):
             weights = np.where(used, confidence * weak_weights, rows.weights)
             if np.array_equal(taught, previous[0]) and np.array_equal(weights, previous[1]):
                 break
-            model = fit_learner(learner, X, taught, weights, domains, classes, weak)
+            model = fit(taught, sample_weight=weights)
             totals = np.bincount(labels, weak_weights, len(classes))
             history.append(
                 {
@@ -281,7 +265,7 @@ class CWBPPClassifier(MetaEstimatorMixin, ClassifierMixin, DomainEstimator):
                 "The gold and inferred labels that have any weight hold only one class. Add gold "
                 "rows of another, or a label_prior that favours another on some weak rows."
             )
-        return model, history
+        self.estimator_, self.history_ = model, history
 
     def _check_parameters(self) -> None:
         check_number("n_rounds", self.n_rounds, at_least=0, integer=True)
@@ -315,7 +299,7 @@ class CWBPPClassifier(MetaEstimatorMixin, ClassifierMixin, DomainEstimator):
 
     def _read_features(self, X: Any, sample_domain: Any) -> tuple[Any, Any]:
         X, sample_domain = super()._read_features(X, sample_domain)
-        if sample_domain is not None and not takes_domains(self.estimator):
+        if sample_domain is not None and not meta.takes_domains(self.estimator):
             self._encode_domains(sample_domain, count_rows(X))  # refuses unknown domains
         return X, sample_domain
 
@@ -344,7 +328,7 @@ class CWBPPClassifier(MetaEstimatorMixin, ClassifierMixin, DomainEstimator):
     def predict_proba(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
         """Return the last model's probabilities, (n_samples, n_classes); 0 if it never met one."""
         X, sample_domain = self._read_features(X, sample_domain)
-        return class_probabilities(self.estimator_, X, sample_domain, self.classes_)
+        return _probabilities(self.estimator_, X, sample_domain, self.classes_)
 
     def predict_log_proba(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
         """Return the logarithm of ``predict_proba``, of shape (n_samples, n_classes)."""
@@ -359,8 +343,8 @@ class CWBPPClassifier(MetaEstimatorMixin, ClassifierMixin, DomainEstimator):
         """
         X, sample_domain = self._read_features(X, sample_domain)
         if len(self.estimator_.classes_) == len(self.classes_):
-            return call_model(self.estimator_, "decision_function", X, sample_domain)
-        probabilities = class_probabilities(self.estimator_, X, sample_domain, self.classes_)
+            return meta.call_model(self.estimator_, "decision_function", X, sample_domain)
+        probabilities = _probabilities(self.estimator_, X, sample_domain, self.classes_)
         return np.log(np.maximum(probabilities, LEAST_PROBABILITY))
 
     def score(
@@ -374,12 +358,16 @@ class CWBPPClassifier(MetaEstimatorMixin, ClassifierMixin, DomainEstimator):
     ) -> float:
         """Return the weighted accuracy of ``predict`` on the rows whose ``y`` is not missing."""
         predicted = self.predict(X, sample_domain=sample_domain, sequence_id=sequence_id)
-        _, marker = share_convention(self, unfitted_copy(self.estimator))
+        _, marker = share_convention(self, meta.unfitted_copy(self.estimator))
         return self._score_predictions(predicted, y, sample_weight, marker)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         first = self.estimator if self.preprocessor is None else self.preprocessor
-        if is_estimator(first):
-            declare_input(tags, first)
+        if meta.is_estimator(first):
+            meta.declare_input(tags, first)
         return tags
+
+
+def _probabilities(model: Any, X: Any, domains: Any, classes: np.ndarray) -> np.ndarray:
+    return meta.call_for_classes(model, "predict_proba", X, classes, domains).astype(float)

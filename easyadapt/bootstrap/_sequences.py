@@ -1,14 +1,127 @@
-"""Sentences given as one id per row, and exact inference under the BIO constraint."""
+"""Sentences given as one id per row: priors for their tags, and exact BIO inference."""
 
 import re
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
 
-from easyadapt._core import as_array, check_length, find_labeled, list_values
-from easyadapt.bootstrap._inputs import read_distributions, sort_classes
+from easyadapt._core import as_array, check_length, check_number, find_labeled, list_values
+from easyadapt.bootstrap._label_priors import (
+    check_table_size,
+    coarse_prior,
+    read_columns,
+    read_distributions,
+    sort_classes,
+)
 
 _BIO_TAG = re.compile(r"O|[BI](-.+)?")
+
+
+def detection_prior(labels: Any, classes: Any, *, unlabeled_label: Any = None) -> np.ndarray:
+    """Build the prior of entities whose spans are marked but whose types are not.
+
+    Parameters
+    ----------
+    labels : array-like of shape (n_samples,)
+        ``"B"``, ``"I"`` or ``"O"``, with ``None`` or NaN where there is none.
+    classes : array-like of shape (n_classes,)
+        All the typed BIO tags.
+    unlabeled_label : str or number, default=None
+        A further marker of an unknown label, such as -1.
+
+    Returns
+    -------
+    label_prior : ndarray of shape (n_samples, n_classes)
+        Columns are in sorted class order.
+
+    Examples
+    --------
+    >>> detection_prior(["B", "O"], ["B-LOC", "B-PER", "I-LOC", "I-PER", "O"])
+    array([[0.5, 0.5, 0. , 0. , 0. ],
+           [0. , 0. , 0. , 0. , 1. ]])
+    """
+    classes = sort_classes(classes)
+    require_bio_tags(classes)
+    untyped = {tag: tag[0] for tag in classes.tolist()}
+    return coarse_prior(labels, untyped, unlabeled_label=unlabeled_label)
+
+
+def kgram_prior(
+    tokens: Any,
+    labels: Any,
+    classes: Any,
+    sequence_id: Any,
+    *,
+    k: int = 1,
+    min_count: int = 2,
+    unlabeled_label: Any = None,
+) -> np.ndarray:
+    """Build the prior of the rule that the same k tokens take the same labels everywhere.
+
+    A k-gram votes when it occurs fully labelled at least ``min_count`` times, always with the
+    same labels. A token's prior is the share of the votes of the k-grams that cover it: one-hot
+    when they agree, and uniform when there are none.
+
+    Parameters
+    ----------
+    tokens : array-like of shape (n_samples,)
+        Words, parts of speech or any other symbols.
+    labels : array-like of shape (n_samples,)
+        The labels to learn the k-grams from, with ``None`` or NaN elsewhere. Leave out the
+        labels of rows that will be used for validation.
+    classes : array-like of shape (n_classes,)
+        All the classes.
+    sequence_id : array-like of shape (n_samples,)
+        The sentence of each token. No k-gram crosses from one sentence to the next.
+    k : int, default=1
+        Number of tokens in a k-gram.
+    min_count : int, default=2
+        Labelled occurrences needed. A k-gram seen once has one labelling trivially.
+    unlabeled_label : str or number, default=None
+        A further marker of an unknown label, such as -1.
+
+    Returns
+    -------
+    label_prior : ndarray of shape (n_samples, n_classes)
+        Columns are in sorted class order.
+
+    Examples
+    --------
+    >>> tokens = ["Oslo", "Oslo", "to", "Oslo"]
+    >>> kgram_prior(tokens, ["B", "B", None, None], ["B", "O"], sequence_id=[0, 1, 2, 2])[2:]
+    array([[0.5, 0.5],
+           [1. , 0. ]])
+    """
+    check_number("k", k, at_least=1, integer=True)
+    check_number("min_count", min_count, at_least=1, integer=True)
+    classes = sort_classes(classes)
+    columns = read_columns(labels, classes, unlabeled_label)
+    symbols = np.array(tokens, dtype=object)
+    if symbols.ndim != 1 or any(isinstance(symbol, list) for symbol in symbols):
+        raise ValueError("tokens must hold one token per row; put the sentences end to end.")
+    if not find_labeled(symbols).all():
+        raise ValueError(
+            "tokens has missing values. pandas reads words such as 'null' as missing unless "
+            "given keep_default_na=False."
+        )
+    check_length("labels", len(columns), len(symbols))
+    check_table_size(len(symbols), len(classes))
+    sentences = Sentences(sequence_id, len(symbols))
+
+    occurrences = defaultdict(list)
+    for start, length in zip(sentences.starts.tolist(), sentences.lengths.tolist(), strict=True):
+        for row in range(start, start + length - k + 1):
+            occurrences[tuple(symbols[row : row + k])].append(row)
+    votes = np.zeros((len(symbols), len(classes)))
+    for first_rows in occurrences.values():
+        if len(first_rows) >= min_count:
+            rows = np.add.outer(first_rows, np.arange(k))
+            seen = columns[rows][(columns[rows] >= 0).all(axis=1)]
+            if len(seen) >= min_count and (seen == seen[0]).all():
+                np.add.at(votes, (rows, seen[0]), 1)
+    votes[~votes.any(axis=1)] = 1
+    return votes / votes.sum(axis=1, keepdims=True)
 
 
 def decode_bio(probabilities: Any, classes: Any, sequence_id: Any) -> np.ndarray:

@@ -57,9 +57,8 @@ def pick_batch(
         gains = (totals - (weights - self_weights) * variances**2) / (variances + _NOISE)
         merits = appeal + np.log(np.maximum(gains, least_gain) * novelty**2)
         counts = n_labels[groups]
-        pick = picks[turn] = np.argmax(
-            np.where(counts > counts[appeal > -np.inf].min(), -np.inf, merits)
-        )
+        merits[counts > counts[appeal > -np.inf].min()] = -np.inf
+        pick = picks[turn] = merits.argmax()
         n_labels[groups[pick]] += 1
         appeal[pick], earlier = -np.inf, factors[:turn]
         factors[turn] = kernel[pick] - earlier[:, pick] @ earlier

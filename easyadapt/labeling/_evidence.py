@@ -1,17 +1,82 @@
-"""What held-out predictions, from the surest down, can show about their accuracy."""
+"""A classifier's predictions for held-out target rows, and what they show of its accuracy."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.stats import beta, binom
+from sklearn.base import is_classifier
 
+from easyadapt._core import Rows, as_rows, check_n_jobs, meta
+from easyadapt._resampling import (
+    check_enough_groups,
+    make_folds,
+    predict_out_of_fold,
+    read_for,
+    relate,
+    with_classes_of,
+)
 from easyadapt._stored import stored_as
+
+_N_FOLDS = 5
 
 #: The tests start at this share of the rows, or once one could pass with so many mistakes.
 #: Earlier, a single unlucky row would end them; later, a small sure share would go unnoticed.
 _FIRST_SHARE, _MISTAKES_AT_THE_START = 0.15, 20
 #: The chance of success that an estimate of the labels needed aims at.
 _GOOD_ODDS = 0.7
+
+
+def read_evidence(name: str, model: Any, X: Any, y: Any, domains: Any, **per_row: Any) -> Rows:
+    """The rows on which the function ``name`` will test a classifier's probabilities."""
+    _check_model(model)
+    rows = relate(*read_for(name, model, X, y, domains, **per_row))[0]
+    return with_classes_of(model, as_rows(X), rows)
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    rows: Rows
+    y: np.ndarray
+    predicted: np.ndarray
+    proba: np.ndarray
+    related: np.ndarray
+    assumption: str = ""  # on which the model says that they rest
+
+    @classmethod
+    def predict(cls, model: Any, X: Any, rows: Rows, n_jobs: int | None = None) -> "HeldOut":
+        """No row is predicted if there are not even two to share out."""
+        check_n_jobs(n_jobs)
+        tested = np.flatnonzero(rows.testable)
+        if rows.groups is not None and len(tested):
+            check_enough_groups(rows.clusters[tested], "randomly labelled target rows")
+        if len(np.unique(rows.clusters[tested])) < 2:
+            return cls(rows, rows.y[:0], rows.y[:0], np.zeros((0, rows.n_classes)), tested[:0])
+        folds = make_folds(rows, tested, _N_FOLDS, np.random.default_rng(0))
+        model, methods = meta.configured(model, seed=0), ["predict", "predict_proba"]
+        tested, responses = predict_out_of_fold(model, as_rows(X), rows, folds, methods, n_jobs)
+        assumption = getattr(meta.convention_of(model), "_assumption", "")
+        y, related = rows.labels_of(tested), rows.clusters[tested]
+        return cls(rows, y, responses["predict"], responses["predict_proba"], related, assumption)
+
+
+def _check_model(model: Any) -> None:
+    last = meta.final_step(model)
+    if not (meta.is_estimator(last) and is_classifier(last)):
+        raise ValueError(
+            f"model must be a classifier; got {model!r:.100}. For numbers, the self-tuning "
+            "regressors have predict_interval."
+        )
+    if not hasattr(model, "predict_proba"):
+        raise ValueError(
+            f"The threshold is a probability, but this {type(last).__name__} has no predict_proba. "
+            "Use AutoAdaptClassifier, loss='log_loss' or a learner with probabilities."
+        )
+    if not any(map(meta.needs_fitting, meta.steps_of(model)[-1:])):
+        raise ValueError(
+            "A frozen model cannot be refitted in folds, so it would be judged on rows that it "
+            "may have learnt. Pass the model itself."
+        )
 
 
 @stored_as("evidence")
@@ -100,9 +165,7 @@ def estimate_labels_needed(
     n_rows = np.floor(totals[:, None] * evidence.coverages[promising])
     chances = binom.cdf(allowed_mistakes(n_rows, accuracy, confidence), n_rows, rates[promising])
     enough = totals[(chances >= _GOOD_ODDS).any(axis=1)]
-    if not len(enough):
-        return None
-    return round_up(enough[0])
+    return round_up(enough[0]) if len(enough) else None
 
 
 def round_up(number: float) -> int:

@@ -10,13 +10,14 @@ from easyadapt._core import Report, check_number, find_class
 from easyadapt._resampling import effective_size
 from easyadapt.labeling._evidence import (
     Evidence,
+    HeldOut,
     allowed_mistakes,
     certify,
     estimate_labels_needed,
     fewest_labels,
+    read_evidence,
     round_up,
 )
-from easyadapt.labeling._held_out import HeldOut, read_for
 from easyadapt.labeling._record import percent, read_probabilities, show_threshold
 
 _RECALLS_SHOWN = (0.25, 0.5, 0.75, 1.0)
@@ -82,7 +83,7 @@ def flag_threshold(
     check_number(promised, wanted, above=0, below=1)
     check_number("confidence", confidence, above=0, below=1)
     per_row = {"chosen": chosen, "groups": groups, "times": times, "weak_labels": weak_labels}
-    rows = read_for("flag_threshold", model, X, y, sample_domain, **per_row)
+    rows = read_evidence("flag_threshold", model, X, y, sample_domain, **per_row)
     column = find_class("pos_label", pos_label, np.asarray(rows.classes))
     return make_flags(HeldOut.predict(model, X, rows, n_jobs), column, promised, wanted, confidence)  # type: ignore[arg-type]
 
@@ -94,25 +95,23 @@ def make_flags(
     is_positive = held_out.y[:, column] > 0 if held_out.y.ndim == 2 else held_out.y == label
     evidence = Evidence.collect(scores, is_positive, held_out.related)
     if promised == "recall":
-        threshold, n_needed = _for_recall(scores, is_positive, held_out.related, wanted, confidence)
+        ranked, related = np.sort(scores[is_positive]), held_out.related[is_positive]
+        threshold, n_needed = _for_recall(ranked, related, len(scores), wanted, confidence)
     else:
         threshold, n_needed = _for_precision(scores, evidence, wanted, confidence)
     precisions = 1 - evidence.error_rates
     recalls = precisions * evidence.coverages * len(scores) / max(is_positive.sum(), 1)
     is_flagged = scores >= threshold
     found = np.sum(is_flagged & is_positive)
-    measures = {
-        "recall": float(found / is_positive.sum()) if is_positive.any() else np.nan,
-        "precision": float(found / is_flagged.sum()) if is_flagged.any() else np.nan,
-        promised: float(wanted),
-    }
+    recall = float(found / is_positive.sum()) if is_positive.any() else np.nan
+    precision = float(found / is_flagged.sum()) if is_flagged.any() else np.nan
     return FlagThreshold(
         label,
         threshold,
         float(is_flagged.mean()) if len(scores) else float(threshold == 0),
         promised,
-        measures["recall"],
-        measures["precision"],
+        float(wanted) if promised == "recall" else recall,
+        float(wanted) if promised == "precision" else precision,
         float(confidence),
         len(scores),
         int(is_positive.sum()),
@@ -124,20 +123,16 @@ def make_flags(
 
 
 def _for_recall(
-    scores: np.ndarray,
-    is_positive: np.ndarray,
-    related: np.ndarray,
-    recall: float,
-    confidence: float,
+    ranked: np.ndarray, related: np.ndarray, n_labels: int, recall: float, confidence: float
 ) -> tuple[float, int | None]:
-    """Misses only grow with the threshold, so the tests end at one of the positives' own scores."""
-    ordered, fewest = np.sort(scores[is_positive]), fewest_labels(recall, confidence)
-    if not len(ordered):
-        return 0.0, round_up(fewest * (len(scores) + 1))
-    n_rows = np.floor(effective_size(np.ones(len(ordered)), related[is_positive]) + 1e-9)
+    """Misses only grow with the threshold, so it is one of the positives' ``ranked`` scores."""
+    fewest = fewest_labels(recall, confidence)
+    if not len(ranked):
+        return 0.0, round_up(fewest * (n_labels + 1))
+    n_rows = np.floor(effective_size(np.ones(len(ranked)), related) + 1e-9)
     if (allowed := allowed_mistakes(n_rows, recall, confidence)) < 0:
-        return 0.0, round_up(len(scores) * fewest / n_rows)
-    return float(ordered[int(allowed * len(ordered) / n_rows + 1e-9)]), None
+        return 0.0, round_up(n_labels * fewest / n_rows)
+    return float(ranked[int(allowed * len(ranked) / n_rows + 1e-9)]), None
 
 
 def _for_precision(
@@ -227,29 +222,22 @@ class FlagThreshold(Report):
         ]
 
     def _notes(self) -> list[str]:
-        other, notes = "precision" if self.promised == "recall" else "recall", []
+        other = "precision" if self.promised == "recall" else "recall"
+        note = f"The {other} is then about {getattr(self, other):.0%}, which is no guarantee."
         if self.n_labels_needed:
-            notes.append(
+            note = (
                 f"The labels are too few. It would take about {self.n_labels_needed:,} random "
                 "target labels in all."
             )
         elif self.threshold == np.inf:
-            notes.append(
-                "Even the likeliest rows do not look precise enough. Try a lower precision."
-            )
-        else:
-            notes.append(
-                f"The {other} is then about {getattr(self, other):.0%}, which is no guarantee."
-            )
+            note = "Even the likeliest rows do not look precise enough. Try a lower precision."
         return [
-            *notes,
+            note,
             f"This rests on {self.n_labels:,} labelled target rows, {self.n_positives:,} of them "
             f"{self.pos_label!r}, which must be a random sample. {self._assumption}".strip(),
         ]
 
     def _records(self) -> list[dict[str, Any]]:
         names = "threshold", "share_flagged", "recall", "precision"
-        return [
-            dict(zip(names, row, strict=True))
-            for row in self._curve.T.tolist() or [[np.inf, 0, 0, np.nan]]
-        ]
+        rows = self._curve.T.tolist() or [[np.inf, 0, 0, np.nan]]
+        return [dict(zip(names, row, strict=True)) for row in rows]

@@ -6,8 +6,14 @@ from typing import Any
 import numpy as np
 
 from easyadapt._core import Report, as_floats, check_number, list_values
-from easyadapt.labeling._evidence import Evidence, certify, estimate_labels_needed, fewest_labels
-from easyadapt.labeling._held_out import HeldOut, read_for
+from easyadapt.labeling._evidence import (
+    Evidence,
+    HeldOut,
+    certify,
+    estimate_labels_needed,
+    fewest_labels,
+    read_evidence,
+)
 
 _SHARES_SHOWN = (0.25, 0.5, 0.75, 1.0)
 _MOST_CLASSES_SHOWN = 10
@@ -76,7 +82,7 @@ def review_threshold(
     check_number("accuracy", accuracy, above=0, below=1)
     check_number("confidence", confidence, above=0, below=1)
     per_row = {"chosen": chosen, "groups": groups, "times": times, "weak_labels": weak_labels}
-    rows = read_for("review_threshold", model, X, y, sample_domain, **per_row)
+    rows = read_evidence("review_threshold", model, X, y, sample_domain, **per_row)
     return make_record(HeldOut.predict(model, X, rows, n_jobs), accuracy, confidence)
 
 
@@ -134,8 +140,7 @@ class ReviewThreshold(Report):
         return top_probability(proba, self._is_multilabel) < self.threshold
 
     def _title(self) -> str:
-        dismissed = self.dismissed_classes
-        if not dismissed or self._class_counts is None:
+        if not (dismissed := self.dismissed_classes) or self._class_counts is None:
             return self._guarantee()
         n_rows, n_found = np.sum([self._class_counts[label] for label in dismissed], axis=0)
         return (
@@ -176,11 +181,8 @@ class ReviewThreshold(Report):
     def _notes(self) -> list[str]:
         fewest, notes = fewest_labels(self.accuracy, self.confidence), []
         if np.isnan(self.overall_accuracy):
-            cause = (
-                "All or nearly all target labels are chosen"
-                if self._n_chosen
-                else ("Too few target rows have a label")
-            )
+            all_chosen = "All or nearly all target labels are chosen"
+            cause = all_chosen if self._n_chosen else "Too few target rows have a label"
             return [
                 f"{cause}, so the target's accuracy cannot be estimated. Label at least {fewest:,} "
                 "target rows drawn at random."
@@ -191,9 +193,7 @@ class ReviewThreshold(Report):
             f"interval: {low:.1%} to {high:.1%})."
         )
         if recalls := sorted(self.class_recalls.items(), key=lambda pair: pair[1]):
-            listed = ", ".join(
-                f"{label!r} {recall:.0%}" for label, recall in recalls[:_MOST_CLASSES_SHOWN]
-            )
+            listed = ", ".join(f"{label!r} {x:.0%}" for label, x in recalls[:_MOST_CLASSES_SHOWN])
             lowest = ", from the lowest" * (len(recalls) > _MOST_CLASSES_SHOWN)
             notes.append(f"Each class's recall among the rows acted on{lowest}: {listed}.")
         if self.n_labels_needed:
@@ -255,7 +255,7 @@ def make_record(held_out: HeldOut, accuracy: float, confidence: float) -> Review
         len(held_out.y) or int(rows.testable.sum()),
         n_needed,
         evidence,
-        held_out.n_chosen,
+        int(np.sum(rows.chosen & rows.is_target)),
         rows.is_multilabel,
         _count_classes(held_out, top_proba >= threshold),
         held_out.assumption,
@@ -283,14 +283,10 @@ def percent(share: float) -> str:
 
 def show_threshold(probability: float, round_off: Any = np.ceil) -> str:
     """With enough digits to tell it from 0 and 1, and rounded so that it can be copied safely."""
-    digits = int(
-        np.clip(2 - np.floor(np.log10(max(min(probability, 1 - probability), 1e-13))), 3, 15)
-    )
-    return (
-        f"{round_off(probability * 10**digits) / 10**digits:.{digits}f}"
-        if 0 < probability < 1
-        else f"{probability:g}"
-    )
+    if not 0 < probability < 1:
+        return f"{probability:g}"
+    digits = int(np.clip(2 - np.floor(np.log10(min(probability, 1 - probability))), 3, 15))
+    return f"{round_off(probability * 10**digits) / 10**digits:.{digits}f}"
 
 
 def read_probabilities(probabilities: Any) -> np.ndarray:

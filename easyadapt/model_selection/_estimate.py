@@ -16,13 +16,13 @@ from easyadapt._core import (
     check_n_jobs,
     check_number,
     meta,
-    read_stacked,
     take_rows,
 )
 from easyadapt._resampling import (
     Fold,
     effective_size,
     fit_clone,
+    read_for,
     relate,
     respond,
     run_folds,
@@ -113,12 +113,11 @@ def estimate_target(
     meta.check_predictor("model", model)
     check_number("confidence", confidence, above=0, below=1)
     check_n_jobs(n_jobs)
-    sample_domain = meta.domains_for(model, X, sample_domain)
-    options = meta.convention_for(model, sample_domain) | {"estimator": meta.convention_of(model)}
-    if sample_domain is None and options["domain_column"] is None:
-        sample_domain = options["target_domain"] or TARGET
-    options |= {"chosen": chosen, "groups": groups, "times": times, "weak_labels": weak_labels}
-    read = read_stacked("estimate_target", X, y, sample_domain, task=meta.task_of(model), **options)
+    convention = meta.convention_for(model)
+    if sample_domain is None and convention["domain_column"] is None:
+        sample_domain = convention["target_domain"] or TARGET
+    per_row = {"chosen": chosen, "groups": groups, "times": times, "weak_labels": weak_labels}
+    read = read_for("estimate_target", model, X, y, sample_domain, multi_label=False, **per_row)
     rows, X = relate(*read)[0], as_rows(X)
     takes_votes = rows.weak if meta.tunes_itself(model) else None
     rows = replace(with_classes_of(model, X, replace(rows, weak=takes_votes)), weak=rows.weak)

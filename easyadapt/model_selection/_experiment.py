@@ -17,13 +17,12 @@ from easyadapt._core import (
     check_number,
     make_rng,
     meta,
-    read_stacked,
     read_target_classes,
     split_domain_column,
     verbatim,
     without_saved_index,
 )
-from easyadapt._resampling import Fold, find_testable, relate
+from easyadapt._resampling import Fold, find_testable, read_for, relate
 from easyadapt.baselines import Pooled
 from easyadapt.model_selection._methods import build_methods, default_methods
 from easyadapt.model_selection._scoring import Metric, _DomainScorer
@@ -73,22 +72,13 @@ def read_experiment(
     *steps, last = meta.steps_of(estimator)
     _check_parts(steps, last)
     last = last if meta.reads_domains(last) else Pooled(last)
-    task, seed = meta.task_of(last), int(make_rng(random_state).integers(2**31))
+    seed = int(make_rng(random_state).integers(2**31))
 
     given_X, sample_domain = as_rows(X), meta.domains_for(last, X, sample_domain)
     options |= {name: _agreed(name, options, last) for name in CONVENTION}
-    column = options.pop("domain_column")
+    column, options["domain_column"] = options["domain_column"], None  # it is removed here
     X, sample_domain, steps = _separate_domains(given_X, sample_domain, column, steps, last)
-    X, rows = read_stacked(
-        "Comparing methods",
-        X,
-        y,
-        sample_domain,
-        task=task,
-        multi_label=True,
-        estimator=last,
-        **options,
-    )
+    X, rows = read_for("Comparing methods", last, X, y, sample_domain, **options)
     if not (rows.n_sources or rows.weak or meta.adapts_source_model(last)):
         raise ValueError(
             f"All rows are in the target {rows.target!r}, so there is nothing to adapt from. "
@@ -106,7 +96,7 @@ def read_experiment(
     if isinstance(cv, TargetKFold):
         _check_same_target(cv, rows)
         rows, notes = cv._relate(X, rows)
-        folds = cv._completed(task, random_state=seed)._deal(rows)
+        folds = cv._deal(rows, seed)
     else:
         if hasattr(cv, "split") and not isinstance(cv, str):
             cv = cv.split(given_X, y, sample_domain if rows.groups is None else rows.groups)

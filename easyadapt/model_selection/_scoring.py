@@ -28,8 +28,8 @@ from easyadapt._core import (
     count_rows,
     encode_domains,
     meta,
-    read_chosen,
     read_labels,
+    read_mask,
     split_domain_column,
     take_rows,
 )
@@ -305,7 +305,7 @@ class _DomainScorer(Stored):
         if not scored.any():
             which = "labelled target" if self.target_only else "labelled"
             raise ValueError(f"There are no {which} rows to score. Split with TargetKFold.")
-        scored = scored & ~read_chosen(chosen, n_rows)
+        scored = scored & ~read_mask("chosen", chosen, n_rows)
         if not scored.any():
             raise ValueError(
                 "Every row to score is chosen, and no score can be estimated from such rows. "

@@ -1,7 +1,6 @@
 """Cross-validation that tests on labelled target rows only."""
 
 from collections.abc import Iterable, Iterator
-from copy import copy
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -167,37 +166,24 @@ class TargetKFold(Stored, BaseCrossValidator):
         if sample_domain is None and self.domain_column is None:
             sample_domain, groups = groups, None
         per_row = {"chosen": chosen, "groups": groups, "times": times}
-        for fold in self._deal(self._read(X, y, sample_domain, warn=False, **per_row)):
+        options = per_row | {name: getattr(self, name) for name in ("task", *CONVENTION)}
+        options |= {"multi_label": True, "warn": False}
+        rows, _ = self._relate(*read_stacked("TargetKFold", X, y, sample_domain, **options))
+        for fold in self._deal(rows):
             yield np.flatnonzero(fold.train), fold.test
-
-    def _read(self, X: Any, y: Any, sample_domain: Any, **options: Any) -> Rows:
-        options |= {name: getattr(self, name) for name in ("task", *CONVENTION)}
-        return self._relate(
-            *read_stacked("TargetKFold", X, y, sample_domain, multi_label=True, **options)
-        )[0]
 
     def _relate(self, X: Any, rows: Rows) -> tuple[Rows, list[str]]:
         if self.group_copies:
             return relate(X, rows)
-        return replace(
-            rows, related=np.arange(len(rows.codes)) if rows.groups is None else rows.groups
-        ), []
+        related = np.arange(len(rows.codes)) if rows.groups is None else rows.groups
+        return replace(rows, related=related), []
 
-    def _deal(self, rows: Rows) -> list[Fold]:
-        is_shuffled = self.shuffle or self.n_repeats > 1
-        rng = make_rng(self.random_state) if is_shuffled else None
-        return [
-            fold for _ in range(self.n_repeats) for fold in target_folds(rows, self.n_splits, rng)
-        ]
-
-    def _completed(self, task: str, **known: Any) -> "TargetKFold":
-        """The same splitter, with what the caller knows in place of each parameter left at None."""
-        splitter = copy(self)
-        splitter.task = task if task == "regression" else self.task
-        for name, value in known.items():
-            if getattr(self, name) is None:
-                setattr(splitter, name, value)
-        return splitter
+    def _deal(self, rows: Rows, seed: int | None = None) -> list[Fold]:
+        """The ``seed`` stands in for a ``random_state`` of None."""
+        state = seed if self.random_state is None else self.random_state
+        rng = make_rng(state) if self.shuffle or self.n_repeats > 1 else None
+        repeats = (target_folds(rows, self.n_splits, rng) for _ in range(self.n_repeats))
+        return [fold for folds in repeats for fold in folds]
 
 
 def read_splits(cv: Any, rows: Rows) -> list[Fold]:

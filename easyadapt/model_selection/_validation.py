@@ -5,18 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from easyadapt._core import (
-    as_rows,
-    check_n_jobs,
-    check_number,
-    check_option,
-    count_rows,
-    meta,
-    read_rows,
-    split_domain_column,
-)
-from easyadapt._resampling import predict_out_of_fold, relate, with_classes_of
-from easyadapt.model_selection._split import TargetKFold, read_splits
+from easyadapt._core import as_rows, check_n_jobs, check_number, check_option, meta
+from easyadapt._resampling import predict_out_of_fold, read_for, relate, with_classes_of
+from easyadapt.model_selection._split import CONVENTION, TargetKFold, read_splits
 
 
 def cross_val_predict_target(
@@ -82,26 +73,16 @@ def cross_val_predict_target(
     if isinstance(cv, str) or not hasattr(cv, "split"):
         check_number("cv, unless a splitter,", cv, at_least=2, integer=True)
         cv = TargetKFold(cv)
-    sample_domain = meta.domains_for(estimator, X, sample_domain)
-    task, convention = meta.task_of(estimator), meta.convention_for(estimator, sample_domain)
-    per_row = {"sample_weight": sample_weight, "chosen": chosen, "groups": groups, "times": times}
-    per_row |= {"weak_labels": weak_labels, "estimator": meta.convention_of(estimator)}
+    given = {"sample_weight": sample_weight, "chosen": chosen, "groups": groups, "times": times}
+    given["weak_labels"] = weak_labels
     if isinstance(cv, TargetKFold):
-        cv = cv._completed(task, **convention)
-        rows = cv._read(X, y, sample_domain, **per_row)
+        given |= {name: getattr(cv, name) for name in CONVENTION if getattr(cv, name) is not None}
+        given |= {"task": cv.task} if meta.task_of(estimator) != "regression" else {}
+        rows = cv._relate(*read_for("TargetKFold", estimator, X, y, sample_domain, **given))[0]
         folds = cv._deal(rows)
     else:  # it may test the rows of any domain, so there need be no target
-        features, domains = split_domain_column(
-            as_rows(X), convention.pop("domain_column"), sample_domain
-        )
-        options: dict[str, Any] = {
-            "task": task,
-            "multi_label": True,
-            "warn": meta.takes_domains(estimator),
-        }
-        rows = relate(
-            features, read_rows(count_rows(features), y, domains, **options | convention | per_row)
-        )[0]
+        given["warn"] = meta.takes_domains(estimator)
+        rows = relate(*read_for("", estimator, X, y, sample_domain, **given))[0]
         folds = read_splits(cv.split(X, y, sample_domain if groups is None else groups), rows)
     if np.bincount(np.concatenate([fold.test for fold in folds])).max() > 1:
         raise ValueError("cv tests some rows more than once. Use TargetKFold with n_repeats=1.")

@@ -20,8 +20,7 @@ from easyadapt._core import read_rows
 from easyadapt.baselines import Pooled
 from easyadapt.datasets import make_shifted_domains
 from easyadapt.labeling import ReviewThresholdDisplay, review_threshold
-from easyadapt.labeling._evidence import allowed_mistakes
-from easyadapt.labeling._held_out import HeldOut
+from easyadapt.labeling._evidence import HeldOut, allowed_mistakes
 from easyadapt.labeling._record import make_record
 
 MODEL = ea.EasyAdaptClassifier(LogisticRegression())

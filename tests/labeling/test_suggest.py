@@ -23,7 +23,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 import easyadapt as ea
 from easyadapt import baselines
 from easyadapt._core import meta
-from easyadapt.labeling import _batch, _suggest, _uncertainty, suggest_labels
+from easyadapt.labeling import _batch, _suggest, suggest_labels
 from easyadapt.model_selection import TargetKFold
 
 MODELS = [
@@ -250,9 +250,7 @@ def test_an_ensembles_members_are_heard(make_problem):
     other = fit(ea.EnsembleAdaptRegressor(random_state=1), X, y, np.full(len(y), "target"))
     model._predictor.terms[:] = [(0.5, each._predictor.terms[0][1]) for each in (model, other)]
     spread = sum(w * (s[:, 0] - model.predict(X)) ** 2 for w, s in model._committee_scores(X))
-    assert (
-        np.corrcoef(_uncertainty.features_and_disagreement(model, X, None)[1], spread)[0, 1] > 0.5
-    )
+    assert np.corrcoef(_suggest.features_and_disagreement(model, X, None)[1], spread)[0, 1] > 0.5
 
 
 def test_each_pick_is_the_best_by_a_direct_solve():

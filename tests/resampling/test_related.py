@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 
 import easyadapt as ea
 from easyadapt._resampling import find_related
-from easyadapt._resampling._near_copies import link_near_copies
+from easyadapt._resampling._related import link_near_copies
 from easyadapt.baselines import Pooled
 from easyadapt.datasets import make_reviews
 from easyadapt.labeling import review_threshold, suggest_labels

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import config_context
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import (
@@ -22,30 +22,41 @@ from sklearn.metrics import accuracy_score, check_scoring, r2_score
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier, OutputCodeClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import validate_data
 
 from easyadapt._core._checks import check_sample_weight
-from easyadapt._core._columns import factorize_domains
 from easyadapt._core._containers import as_array, as_rows, count_rows, take_rows
-from easyadapt._core._labels import read_labels
-from easyadapt._core.meta._abilities import takes_keywords, takes_unlabeled, takes_weights
-from easyadapt._core.meta._boosters import fit_booster, prepare_rows, stops_early
-from easyadapt._core.meta._parts import (
+from easyadapt._core._domains import factorize_domains
+from easyadapt._core._labels import find_labeled, read_labels
+from easyadapt._core.meta._learners import (
     column_parameters,
+    counts_classes,
+    fit_booster,
+    prepare_rows,
+    searched_values,
+    stops_early,
+)
+from easyadapt._core.meta._parts import (
     convention_of,
     final_step,
+    find_parameters,
     fitted_steps,
+    is_from_sklearn,
     is_search,
     library_of,
     members_of,
     parts_of,
     predictors_in,
     reads_domains,
-    searched_values,
     steps_of,
     takes,
     takes_domains,
+    takes_keywords,
+    takes_unlabeled,
+    takes_weights,
     task_of,
+    unfitted_copy,
 )
 from easyadapt._core.meta._stand_ins import (
     frozen_steps_taking_domains,
@@ -69,6 +80,9 @@ _DISPATCHERS = (
     OutputCodeClassifier,
 )
 
+#: Rows of no weight that stand for a lacking class: one for each fold of an inner search.
+_N_FILLERS = 5
+
 
 def fit_model(
     estimator: Any,
@@ -91,12 +105,11 @@ def fit_model(
             f"{_weightless_part(last)}.fit takes no sample_weight, but these rows have unequal "
             "weights. Use a learner that takes weights, or leave every weight at 1."
         )
-    more = {name: value for name, value in more.items() if value is not None}
     given = {"sample_domain": sample_domain, "sample_weight": sample_weight, **more}
     metadata = {name: value for name, value in given.items() if value is not None}
     # Addressing steps by name needs no set_fit_request calls on the user's objects.
     with config_context(enable_metadata_routing=False), ExitStack() as undo:
-        of_folds = {name: value for name, value in more.items() if name != "weak_labels"}
+        of_folds = {k: metadata[k] for k in ("chosen", "groups", "times") if k in metadata}
         if of_folds and is_search(last) and _splitter_takes(last, "chosen"):
             undo.callback(setattr, last, "cv", last.cv)  # a search passes it only the groups
             last.cv = list(last.cv.split(X, y, sample_domain=sample_domain, **of_folds))
@@ -208,12 +221,8 @@ def _keys(estimator: BaseEstimator, name: str) -> list[str]:
         return []
     if isinstance(estimator, _FORWARDERS) and (members := predictors_in(estimator)):
         return _keys(members[0], name)
-    return [name] if name == "sample_weight" or not _is_from_sklearn(estimator) else []
-
-
-def _is_from_sklearn(estimator: BaseEstimator) -> bool:
-    """Its meta-estimators refuse most keywords unless routing is on."""
-    return type(estimator).__module__.startswith("sklearn.")
+    # With routing off, scikit-learn's meta-estimators refuse most keywords.
+    return [name] if name == "sample_weight" or not is_from_sklearn(estimator) else []
 
 
 def _needs_stand_ins(estimator: BaseEstimator, metadata: dict[str, Any]) -> bool:
@@ -222,11 +231,9 @@ def _needs_stand_ins(estimator: BaseEstimator, metadata: dict[str, Any]) -> bool
     if not isinstance(estimator, _DISPATCHERS):
         return is_search(estimator) and _holds_awkward_booster(estimator)
     members = predictors_in(estimator)
-    if _holds_awkward_booster(estimator):
-        return True
-    if "sample_domain" in metadata and any(map(takes_domains, members)):
-        return True
-    return "sample_weight" in metadata and bool(members) and all(map(takes_weights, members))
+    wants_domains = "sample_domain" in metadata and any(map(takes_domains, members))
+    wants_weights = "sample_weight" in metadata and members and all(map(takes_weights, members))
+    return bool(wants_domains or wants_weights) or _holds_awkward_booster(estimator)
 
 
 def _holds_awkward_booster(estimator: BaseEstimator) -> bool:
@@ -257,11 +264,8 @@ def _needs_routing(estimator: BaseEstimator) -> bool:
                 "the rows that it holds out. Put the domains in X, and set domain_column=."
             )
         return True
-    return (
-        _is_from_sklearn(estimator)
-        and takes_keywords(estimator)
-        and not isinstance(estimator, _FORWARDERS)
-    )
+    is_router = is_from_sklearn(estimator) and takes_keywords(estimator)
+    return is_router and not isinstance(estimator, _FORWARDERS)
 
 
 def _fit_on_row_numbers(holder: BaseEstimator, X: Any, y: Any, metadata: dict[str, Any]) -> None:
@@ -294,14 +298,12 @@ def _fit_on_row_numbers(holder: BaseEstimator, X: Any, y: Any, metadata: dict[st
         if method == "score":
             metric = accuracy_score if task == "classification" else r2_score
             return metric(*y, respond(member, "predict", rows))
-        return call_model(
-            member, method, take_rows(X, rows), None if domains is None else domains[rows]
-        )
+        domains = None if domains is None else domains[rows]
+        return call_model(member, method, take_rows(X, rows), domains)
 
-    weighs_too = (
-        isinstance(holder, (CalibratedClassifierCV, *_STACKS)) and "sample_weight" in per_row
-    )
-    given = {"sample_weight": per_row["sample_weight"][numbers[order]]} if weighs_too else {}
+    given = {}
+    if isinstance(holder, (CalibratedClassifierCV, *_STACKS)) and "sample_weight" in per_row:
+        given["sample_weight"] = per_row["sample_weight"][numbers[order]]
     give_stand_ins(holder, predictors_in(holder), respond, learn)
     try:
         holder.fit(numbers[order, None], labels[order], **given)
@@ -321,3 +323,75 @@ def _interleave(codes: np.ndarray) -> np.ndarray:
     grouped, sizes = np.argsort(codes, kind="stable"), np.bincount(codes)
     ranks = np.arange(len(codes)) - np.repeat(sizes.cumsum() - sizes, sizes)
     return grouped[np.argsort((ranks + 0.5) / sizes[codes[grouped]], kind="stable")]
+
+
+class NumberedClassifier(ClassifierMixin, BaseEstimator):
+    """Shows ``estimator`` each class as its position in ``classes_``, which XGBoost requires."""
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+    def fit(self, X: Any, y: np.ndarray, sample_domain: Any = None, **metadata: Any) -> Any:
+        labeled = find_labeled(y)
+        self.classes_, codes = np.unique(y[labeled].tolist(), return_inverse=True)
+        numbers = np.zeros(len(y), int) if labeled.all() else np.full(len(y), np.nan)
+        numbers[labeled] = codes
+        self.estimator_ = unfitted_copy(self.estimator)
+        fit_model(self.estimator_, X, numbers, sample_domain=sample_domain, **metadata)
+        return self
+
+    def predict(self, X: Any, sample_domain: Any = None) -> np.ndarray:
+        return self.classes_[call_model(self.estimator_, "predict", X, sample_domain).astype(int)]
+
+    def predict_proba(self, X: Any, sample_domain: Any = None) -> np.ndarray:
+        return call_model(self.estimator_, "predict_proba", X, sample_domain)
+
+    @available_if(lambda self: hasattr(self.estimator, "decision_function"))
+    def decision_function(self, X: Any, sample_domain: Any = None) -> np.ndarray:
+        return call_model(self.estimator_, "decision_function", X, sample_domain)
+
+
+def fit_classifier(learner: Any, X: Any, y: np.ndarray, classes: Any = (), **metadata: Any) -> Any:
+    """Fit a clone to the labels as they are or, if it refuses them, to their numbers.
+
+    ``classes`` are those that the learner's parameters were written for. ``y`` may lack some.
+    """
+    model, present = unfitted_copy(learner), set(y[find_labeled(y)].tolist())
+    is_present = np.array([name in present for name in classes], dtype=bool)
+    if not is_present.all():
+        if any(map(counts_classes, parts_of(model, frozen=False))) and takes_weights(model):
+            X, y, metadata = _with_fillers(X, y, np.asarray(classes)[~is_present], metadata)
+        else:
+            _forget_classes(model, np.asarray(classes), is_present)
+    try:
+        return fit_model(model, X, y, **metadata)
+    except (ValueError, AttributeError):  # the second is XGBoost's, under NumPy 1.24
+        present = set(y[find_labeled(y)].tolist())
+        numbers = range(len(present))
+        # Parameters that name classes would come to mean other ones.
+        names = "class_weight", "class_weights", "constant", "unlabeled_label"
+        values = [value for name in names for value in find_parameters(learner, name).values()]
+        if present == set(numbers) or any(isinstance(v, dict) or v in numbers for v in values):
+            raise
+    return NumberedClassifier(learner).fit(X, y, **metadata)
+
+
+def _with_fillers(X: Any, y: np.ndarray, lacking: np.ndarray, metadata: dict[str, Any]) -> Any:
+    """Add rows without weight for the ``lacking`` classes, so that a booster finds them all."""
+    labels = np.repeat(lacking, _N_FILLERS)
+    rows = np.r_[np.arange(len(y)), np.resize(np.arange(len(y)), len(labels))]
+    metadata = {name: values[rows] for name, values in metadata.items() if values is not None}
+    weights = metadata.get("sample_weight", 1.0) * (np.arange(len(rows)) < len(y))
+    return take_rows(as_rows(X), rows), np.r_[y, labels], metadata | {"sample_weight": weights}
+
+
+def _forget_classes(model: Any, classes: np.ndarray, is_present: np.ndarray) -> None:
+    """Take the classes that ``y`` lacks out of class weights and priors, in place."""
+    lacking = set(classes[~is_present].tolist())
+    for key, value in model.get_params().items():
+        name = key.rpartition("__")[2]
+        if name == "class_weight" and isinstance(value, dict):
+            model.set_params(**{key: {k: v for k, v in value.items() if k not in lacking}})
+        elif name in ("priors", "class_prior") and np.shape(value) == classes.shape:
+            kept = np.asarray(value)[is_present]
+            model.set_params(**{key: kept / kept.sum()})

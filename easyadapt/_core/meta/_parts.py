@@ -1,4 +1,4 @@
-"""What an estimator holds: its parts and their parameters. Copying it with other parameters."""
+"""What an estimator holds and what it takes. Copying it with other parameters."""
 
 import inspect
 import math
@@ -6,41 +6,23 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
+from sklearn.exceptions import NotFittedError
+from sklearn.feature_extraction import FeatureHasher
+from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import TargetEncoder
+from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.preprocessing import FunctionTransformer, TargetEncoder
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import check_is_fitted
 
 from easyadapt._core._checks import list_values
-from easyadapt._core._columns import Domain, factorize_domains
 from easyadapt._core._containers import as_rows, count_rows
-from easyadapt._core._domains import TARGET
+from easyadapt._core._domains import TARGET, Domain, factorize_domains
 
 #: Where meta-estimators keep their fitted members.
 _FITTED_MEMBERS = ("best_estimator_", "estimators_", "estimator_", "regressor_", "transformers_")
-
-# The parameters by which scikit-learn and the boosting libraries refer to columns, with aliases.
-#: These have a value for each column; here is the neutral one.
-PER_COLUMN: dict[str, Any] = {
-    **dict.fromkeys(("monotonic_cst", "monotone_constraints", "monotone_constraint", "mc"), 0),
-    **dict.fromkeys(("cegb_penalty_feature_lazy", "cegb_penalty_feature_coupled"), 0),
-    **dict.fromkeys(("first_feature_use_penalties", "per_object_feature_penalties"), 0),
-    **dict.fromkeys(("feature_contri", "feature_contrib", "fc", "feature_penalty", "fp"), 1),
-    **{"feature_weights": 1, "max_bin_by_feature": 255, "feature_types": "q"},
-}
-INTERACTIONS = ("interaction_cst", "interaction_constraints")
-CATEGORIES = (
-    *("categorical_features", "categorical_feature", "categorical_column"),
-    *("cat_features", "cat_feature", "cat_column"),
-)
-_ABOUT_COLUMNS = {
-    *(*PER_COLUMN, *INTERACTIONS, *CATEGORIES, "ignored_features"),
-    *("text_features", "embedding_features", "per_float_feature_quantization", "per_feature_ctr"),
-    *("input_borders", "fixed_binary_splits", "forcedbins_filename", "forcedsplits_filename"),
-    *("forced_splits", "forced_splits_file", "forced_splits_filename", "fs"),
-}
-_NO_COLUMNS = ("None", "from_dtype", "auto", "pairwise", "no_interactions", "")
 
 
 def is_estimator(thing: object) -> bool:
@@ -69,10 +51,7 @@ def check_predictor(name: str, estimator: BaseEstimator) -> None:
 
 
 def is_search(estimator: BaseEstimator) -> bool:
-    return all(
-        name in getattr(estimator, "__dict__", ())
-        for name in ("estimator", "cv", "refit", "error_score")
-    )
+    return {"estimator", "cv", "refit", "error_score"}.issubset(getattr(estimator, "__dict__", ()))
 
 
 def steps_of(estimator: BaseEstimator) -> list[BaseEstimator]:
@@ -206,29 +185,6 @@ def find_parameters(estimator: BaseEstimator, name: str) -> dict[str, Any]:
     return {key: value for key, value in parameters.items() if key.rpartition("__")[2] == name}
 
 
-def searched_values(estimator: BaseEstimator) -> dict[str, list[Any]]:
-    """The values that a search lists for each parameter, by the last part of its name."""
-    state, found = getattr(estimator, "__dict__", {}), {}  # type: ignore[var-annotated]
-    grids = state.get("param_grid") or state.get("param_distributions") or []
-    for grid in grids if isinstance(grids, list | tuple) else [grids]:
-        for key, values in grid.items():
-            listed = values if hasattr(values, "__iter__") else ()
-            found.setdefault(key.rpartition("__")[2], []).extend(listed)
-    return found
-
-
-def column_parameters(part: BaseEstimator, *, searched: bool = False) -> dict[str, Any]:
-    """The parameters of one estimator that refer to columns, or those that its search tries."""
-    parameters = searched_values(part) if searched else part.get_params(deep=False)
-    return {
-        name: value
-        for name, value in parameters.items()
-        if name in _ABOUT_COLUMNS
-        and (len(name) > 2 or searched or library_of(part))  # else "fs" may be a sampling rate
-        and str(value).strip("()[]{} '") not in _NO_COLUMNS
-    }
-
-
 def unfitted_copy(estimator: Any) -> Any:
     """Like ``clone``, which refuses a CatBoost with a list parameter, and whatever holds one."""
     try:
@@ -278,3 +234,129 @@ def inverse_l2_penalty(model: LogisticRegression) -> float | None:
     is_l2 = penalty == "l2" or (penalty in ("deprecated", "elasticnet") and not model.l1_ratio)
     C = model.C if model.C != "deprecated" else 1 / model.alpha if model.alpha else math.inf
     return C if is_l2 and math.isfinite(C) else None
+
+
+def takes_weights(estimator: BaseEstimator) -> bool:
+    """Whether ``fit_model`` can weigh its rows."""
+    last = final_step(estimator)
+    if isinstance(last, FrozenEstimator):
+        return True
+    has_argument = takes(last.fit, "sample_weight")
+    if has_argument and not (reads_domains(last) or hasattr(last, "estimators")):
+        return True  # even if its members do not, as in bagging
+    return (has_argument or takes_keywords(last)) and all(map(takes_weights, predictors_in(last)))
+
+
+def takes_keywords(estimator: BaseEstimator) -> bool:
+    parameters = inspect.signature(estimator.fit).parameters.values()
+    return any(parameter.kind == parameter.VAR_KEYWORD for parameter in parameters)
+
+
+def takes_unlabeled(estimator: BaseEstimator) -> bool:
+    """Whether ``fit_model`` may be given rows whose label is missing."""
+    last = final_step(estimator)
+    return takes_domains(last) and not is_search(last)
+
+
+def takes_sparse(estimator: BaseEstimator) -> bool:
+    """Whether every step takes a sparse matrix."""
+    return all(
+        all(map(takes_sparse, members))
+        if (members := _passes_rows_to(step))
+        else _input_tag(step, "sparse")
+        for step in fitted_steps(estimator)
+    )
+
+
+def takes_nan(estimator: BaseEstimator) -> bool:
+    """Whether NaN gets as far as an imputer, or through to the end."""
+    for step in fitted_steps(estimator):
+        if members := _passes_rows_to(step):
+            return all(map(takes_nan, members))
+        if any(map(is_imputer, parts_of(step))):
+            return True
+        if not _input_tag(step, "allow_nan"):
+            return False
+    return True
+
+
+def is_imputer(step: BaseEstimator) -> bool:
+    return hasattr(step, "missing_values") and hasattr(step, "transform")
+
+
+def takes_text(estimator: BaseEstimator) -> bool:
+    """Whether it reads one text (or one dict) per row, not a table."""
+    return any(
+        (_input_tag(entrance, "string") or _input_tag(entrance, "dict"))
+        and not _input_tag(entrance, "two_d_array")
+        for entrance in entrances(estimator)
+    )
+
+
+def takes_dicts(estimator: BaseEstimator) -> bool:
+    return any(_input_tag(step, "dict") for step in entrances(estimator))
+
+
+def may_read_dicts(estimator: BaseEstimator) -> bool:
+    """Whether it starts with a step such as ``DictVectorizer``, or with one that could be."""
+    return takes_dicts(estimator) or any(
+        isinstance(step, FunctionTransformer) or not is_from_sklearn(step)
+        for step in entrances(estimator)
+    )
+
+
+def declare_input(tags: Tags, learner: BaseEstimator) -> None:
+    """Make a wrapper's tags say that it takes what its learner takes."""
+    tags.input_tags.sparse, tags.input_tags.allow_nan = takes_sparse(learner), takes_nan(learner)
+    tags.input_tags.positive_only = _input_tag(learner, "positive_only")
+
+
+def needs_labels(transformer: BaseEstimator, *, declared: bool = False) -> bool:
+    """Whether a part of it learns from ``y``, as ``SelectKBest`` does.
+
+    A ``fit`` whose ``y`` has no default is taken to, unless the need must be ``declared``.
+    """
+    for part in parts_of(transformer, frozen=False):
+        y = inspect.signature(part.fit).parameters.get("y")
+        if (
+            (not declared and y is not None and y.default is y.empty)
+            or hasattr(part, "score_func")  # the univariate selectors lack the tag
+            or (is_estimator(part) and get_tags(part).target_tags.required)
+        ):
+            return True
+    return False
+
+
+def needs_fitting(transformer: BaseEstimator) -> bool:
+    if isinstance(transformer, Pipeline | FeatureUnion):  # they report on one part alone
+        return any(map(needs_fitting, members_of(transformer)))
+    if isinstance(transformer, HashingVectorizer | FeatureHasher):
+        return False  # scikit-learn 1.6 takes them for unfitted
+    try:
+        if hasattr(transformer, "fit"):
+            check_is_fitted(clone(transformer))
+    except NotFittedError:
+        return True
+    return False
+
+
+def _input_tag(estimator: BaseEstimator, name: str) -> bool:
+    return is_estimator(estimator) and getattr(get_tags(estimator).input_tags, name)
+
+
+def _passes_rows_to(step: BaseEstimator) -> list[BaseEstimator]:
+    """The members that get a step's rows as they came."""
+    if isinstance(step, FeatureUnion):
+        return members_of(step)
+    return predictors_in(step) if hasattr(step, "predict") and not reads_domains(step) else []
+
+
+def entrances(estimator: BaseEstimator) -> list[BaseEstimator]:
+    """The parts that are the first to read ``X``."""
+    first = fitted_steps(estimator)[:1]
+    members = _passes_rows_to(first[0]) if first else []
+    return [part for member in members for part in entrances(member)] or first
+
+
+def is_from_sklearn(estimator: BaseEstimator) -> bool:
+    return type(estimator).__module__.startswith("sklearn.")

@@ -169,10 +169,13 @@ class TextFeatures(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_key
         self.typical_size_ = float(np.median([len(text) + 1 for text, _ in parts if text]))
         self.terms_: dict[str, dict[str, int]] = {}
         self.idf_: dict[str, np.ndarray] = {}
+        # A saved model must not give away the words of one row, or of one address in many rows.
+        writers = [*{_as_address(text) or row: row for row, text in enumerate(texts)}.values()]
         blocks = {}
         for name, counts, terms in _count_blocks(parts, dict.fromkeys(_BLOCK_SIZES)):
             n_texts = np.bincount(counts.indices, minlength=len(terms))
-            kept = np.flatnonzero(n_texts > 1)  # a saved model must not give one row's words away
+            once = counts if len(writers) == len(texts) else counts[writers]
+            kept = np.flatnonzero(np.bincount(once.indices, minlength=len(terms)) > 1)
             if len(kept):
                 self.terms_[name] = dict(zip(terms[kept], range(len(kept)), strict=True))
                 self.idf_[name] = (1 + np.log((1 + len(texts)) / (1 + n_texts[kept]))) ** _IDF_POWER
@@ -218,6 +221,11 @@ class TextFeatures(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_key
 def share_encoder(encoder: Any) -> Any:
     """The encoder for a clone: a pretrained model is large, and never changed, so not copied."""
     return clone(encoder) if hasattr(encoder, "get_params") else encoder
+
+
+def _as_address(text: str) -> str | None:
+    """The email address that is all of this text, if it is one."""
+    return text.strip().casefold() if "@" in text and len(text.split()) == 1 else None
 
 
 def _lines(text: str) -> list[str]:

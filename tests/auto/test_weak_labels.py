@@ -188,7 +188,7 @@ def test_any_container_and_mark_of_abstention_gives_the_same_votes():
     ("weak", "message"),
     [
         (labeller(0.8)[1:], f"weak_labels.*{N - 1}"),
-        (pd.DataFrame({"a": labeller(0.8), "mute": None}), "'mute' in weak_labels never votes"),
+        (pd.DataFrame({"a": labeller(0.8), "mute": None}), "'mute' in weak_labels.*never votes"),
         (RNG.dirichlet([1, 1, 1], N), "look like probabilities"),
         ([f"because {i}" for i in range(N)], "free text or row ids"),
         (np.zeros((N, 2, 2)), "one column, or a column for each"),

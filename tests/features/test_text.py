@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -109,3 +111,11 @@ def test_a_huge_text_gets_no_great_length():
 def test_what_is_no_text_is_refused(X, message):
     with pytest.raises(ValueError, match=message):
         TextFeatures().fit(X)
+
+
+def test_a_column_of_addresses_keeps_only_what_several_of_them_share():
+    addresses = ["zorblat@shop.example", "quuxley@shop.example", "wibbet@lone.example"]
+    features = TextFeatures().fit([*addresses * 5, " Zorblat@shop.example"])
+    assert "words__shop" in features.get_feature_names_out()
+    for private in b"zorb", b"quux", b"wibb", b"lone":
+        assert private not in pickle.dumps(features)

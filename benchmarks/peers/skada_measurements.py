@@ -4,6 +4,7 @@ Each method gives features and weights, so that the caller can fit the same lear
 """
 
 import sys
+from typing import Any
 
 import numpy as np
 import skada
@@ -19,7 +20,7 @@ if __name__ == "__main__":
         "optimal transport": skada.OTMappingAdapter(),
         "reweighting": skada.DiscriminatorReweightAdapter(LogisticRegression(C=0.01, max_iter=500)),
     }
-    arrays: dict[str, np.ndarray] = {}
+    arrays: dict[str, Any] = {}
     for name, adapter in adapters.items():
         adapted, weights = adapter.fit_transform(X, sample_domain=domain), np.ones(len(X))
         if isinstance(adapted, tuple):

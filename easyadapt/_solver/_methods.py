@@ -30,6 +30,8 @@ from easyadapt._solver._starts import (
 _PATIENCE, _PATIENCE_WITH_HINGE = 150, 500
 #: Up to this mean of cost times squared length, even correlated rows take few passes.
 _SHORT_REACH = 4.0
+#: Both limits grow with the outputs of dense rows, up to so many, since a pass serves them all.
+_SHARED_OUTPUTS = 4
 
 Result = TypeVar("Result")
 
@@ -57,6 +59,8 @@ class Run:
             return self._map(jobs), pulls
 
         patience = _PATIENCE_WITH_HINGE if problem.losses[0] == HINGE else _PATIENCE
+        if not problem.design.matrix.is_sparse:
+            patience *= min(problem.n_outputs, _SHARED_OUTPUTS)
         panels, groups = self._make_panels()
         pulls = np.empty((len(problem.costs), problem.n_outputs), self.dtype)
         descents = self._map(
@@ -164,14 +168,18 @@ def _unless_worse_than_zero(data: DataTerm, W: np.ndarray) -> np.ndarray:
 
 
 def _suits_coordinate_descent(problem: Problem) -> bool:
-    """It thrives on rows that are nearly orthogonal, which takes many features, or are short."""
+    """It thrives on rows that are nearly orthogonal, which takes many features, or are short.
+
+    It also fits several outputs in one pass, where Newton's method factorises for each.
+    """
     matrix = problem.design.matrix
     n_rows, n_features = matrix.X.shape
-    if n_features <= FEW_FEATURES:
+    if n_features * (1 if matrix.is_sparse else problem.n_outputs) <= FEW_FEATURES:
         return False
-    if matrix.is_sparse or 4 * n_features > n_rows or not len(problem.costs):
+    if matrix.is_sparse or n_features > max(n_rows / 4, FEW_FEATURES) or not len(problem.costs):
         return True
     scales = problem.scales_of(slice(1))
     sample = matrix.sample() * (1.0 if scales is None else scales[:, 0])
     with np.errstate(over="ignore"):
-        return bool(problem.costs.mean() * np.sum(sample**2) / len(sample) <= _SHORT_REACH)
+        reach = problem.costs.mean() * np.sum(sample**2) / len(sample)
+    return bool(reach <= _SHORT_REACH * min(problem.n_outputs, _SHARED_OUTPUTS) ** 2)

@@ -12,7 +12,7 @@ from easyadapt.auto._linear._views import View
 from easyadapt.auto._stacking import Member, Selection, Term, outcomes_of
 
 AS_GIVEN, EQUALIZED, NAIVE_BAYES = "as given", "equalised", "naive Bayes"
-_MAX_ITER = 300
+_MAX_ITER = 1000
 #: Up to this many, a dense product sums the classes' rows faster than a sparse one.
 _FEW_CLASSES = 12
 
@@ -101,13 +101,7 @@ def solve_roughly(
     if rows.classes is None and costs[rows.labeled].any():
         offset = float(np.average(outcomes[:, 0], weights=costs[rows.labeled]))
     # The errors of many outputs average out, and their passes are expensive.
-    tol = (
-        0.01
-        if rows.classes is None
-        else 0.2
-        if sparse.issparse(X) and outcomes.shape[1] > 1
-        else 0.05
-    )
+    tol = 0.01 if rows.classes is None else 0.2 if outcomes.shape[1] > 1 else 0.05
     fit = fit_linear(
         X,
         rows,

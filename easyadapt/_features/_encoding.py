@@ -62,9 +62,7 @@ class Feature:
             return np.minimum(values, _LAST_TREE_CODE)
         with np.errstate(over="ignore"):
             z = (values - self.center) / self.scale
-        # Linear within three deviations and logarithmic beyond, which keeps the order.
-        tail = np.log1p(np.maximum(np.abs(z) - 3, 0))
-        return np.clip(z, -3, 3) + np.sign(z) * np.minimum(tail, 20)
+        return np.clip(compress_tails(z), -23, 23)
 
     def for_linear(self, values: np.ndarray) -> Any:
         is_missing = np.isnan(values)
@@ -180,6 +178,11 @@ def _fit_text(text: TextFeatures, cells: Cells) -> Any:
     if others := sorted(set(range(len(texts))).difference(learnt)):
         words = sparse.vstack([words, text.transform([texts[at] for at in others])], "csr")
     return words[np.argsort(learnt + others)[cells.index]]
+
+
+def compress_tails(z: np.ndarray, limit: float = 3) -> np.ndarray:
+    """Linear within so many standard deviations and logarithmic beyond, which keeps the order."""
+    return np.clip(z, -limit, limit) + np.sign(z) * np.log1p(np.maximum(np.abs(z) - limit, 0))
 
 
 def is_constant(values: np.ndarray) -> Any:

@@ -189,6 +189,15 @@ class TableFeatures(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_ke
         ]
         return [date[1:] for date in sorted(dates, reverse=True)]
 
+    def mark_numbers(self) -> np.ndarray:
+        """Which columns of ``trees`` are the user's numbers, and not made from dates or words."""
+        marks = [
+            self.kinds_[self._names[at]] in ("number", "vector") and feature.categories is None
+            for at, column in zip(self._dense, self._columns, strict=True)
+            for feature in column.features
+        ]
+        return np.array(marks + [False] * (len(self.categorical_) - len(marks)))
+
     def _as_table(self, X: Any) -> Any:
         return as_table(read_records(X, self._names) if self.matches_by_name_ else X)[0]
 

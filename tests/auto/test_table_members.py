@@ -9,12 +9,12 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import rbf_kernel
 
 from easyadapt._core import meta, read_rows
-from easyadapt._features import TableFeatures
+from easyadapt._features import RadialBasis, TableFeatures
 from easyadapt.auto._stacking import CrossValidation, Labels, Scoring, workers
 from easyadapt.auto._tabular import _bayes
 from easyadapt.auto._tabular._boosting import Boosting
 from easyadapt.auto._tabular._inputs import fit_inputs
-from easyadapt.auto._tabular._kernel import KernelModel, RadialBasis
+from easyadapt.auto._tabular._kernel import KernelModel
 from easyadapt.auto._tabular._outcome import OutcomeScale, choose_scale, typical_errors
 from easyadapt.auto._tabular._shared import fit_shared
 from easyadapt.auto._tabular._trees import ExtraTrees

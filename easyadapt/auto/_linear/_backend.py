@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from easyadapt._core import (
 from easyadapt._features import TextFeatures, TunedFeatures, check_tunable, choose_text_features
 from easyadapt._resampling import Residuals, make_folds, may_train
 from easyadapt._stored import stored_as
+from easyadapt.auto._linear._aligned import add_aligned_model
 from easyadapt.auto._linear._families import list_linear_families
 from easyadapt.auto._linear._fine_tuning import TunedEncoder, fine_tune
 from easyadapt.auto._linear._member import sum_weights
@@ -39,6 +40,7 @@ from easyadapt.auto._stacking import (
     TrainingSet,
     defaults,
     describe_columns,
+    describe_correction,
     find_extreme_outcomes,
     find_outliers,
     map_labels,
@@ -79,7 +81,7 @@ class LinearBackend:
     fine_tune: bool
     verbose: int
 
-    mixes_with_sources_alone: ClassVar = True
+    mixes_with_sources_alone = True
 
     def fit_features(self, X: Any, rows: Rows, rng: np.random.Generator) -> TrainingSet:
         check_flag("fine_tune", self.fine_tune)
@@ -115,7 +117,10 @@ class LinearBackend:
     def prefit_families(self, cv: CrossValidation, rng: np.random.Generator) -> list[Family]:
         families = list_linear_families(self.views, self.sources, self.tuned)
         families = discount_weak_features(cv, families)
-        return [discount_misled_network(cv, family) for family in families]
+        families = [discount_misled_network(cv, family) for family in families]
+        families, is_led = add_aligned_model(families, self.views, cv, rng)
+        self.mixes_with_sources_alone = not is_led
+        return families
 
     def fit_predictor(self, stack: Stack) -> LinearPredictor:
         """The networks that the blend kept are trained here, on all of the target's labels."""
@@ -128,6 +133,11 @@ class LinearBackend:
             is_left = features.drop_unused(np.count_nonzero(weights, axis=(0, 1))[:-1] > 0)
             weights = weights.compress(np.r_[is_left, True], axis=2)
         weights[..., -1] += stack.offsets + stack.decision_offsets
+        cv, first = stack.cv, stack.candidates[0].family
+        if cv.can_compare_outcomes:
+            of_sources = cv.labels.within(~cv.rows.is_target)
+            member = replace(first.member, sources=None).fit(first.data, of_sources)
+            self.notes += describe_correction(stack, member.scores(first.data, cv.held_out))
         return LinearPredictor(features, self.output_columns, self.kinds, weights, stack.residuals)
 
     def _fit_transformer(

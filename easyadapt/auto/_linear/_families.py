@@ -101,10 +101,10 @@ def _on_sparse(view: View, sources: tuple[int, ...]) -> list[Family]:
 
 
 def _on_dense(view: View, sources: tuple[int, ...]) -> list[Family]:
-    is_narrow, scaling = view.X.shape[1] <= _MOST_COLUMNS, AS_GIVEN if view.is_wide else EQUALIZED
+    is_narrow = view.X.shape[1] <= _MOST_COLUMNS
     kind = Ridge if view.rows.classes is None and is_narrow else SupportVectorMachine
-    # With few features, a few target rows soon overfit their family block, so share more.
-    member = kind(sources, scaling, domain_scale=_DOMAIN_SCALES[2])
+    # With few features, a few target rows soon overfit their domain's block, so share more.
+    member = kind(sources, EQUALIZED, domain_scale=_DOMAIN_SCALES[2])
     first = Family(
         _solver_name(view),
         member,
@@ -124,14 +124,14 @@ def _on_vectors(view: View, has_long_texts: bool) -> list[Family]:
         member, prior = SupportVectorMachine(**start), 3.0 if is_blurred else 1.0
         return [Family(f"{_solver_name(view)} on vectors", member, view, prior=prior, grid=grid)]
     ridge = Family("ridge regression on vectors", Ridge(**start), view, prior=1.3, grid=grid)
-    return [ridge, *_centroids(view, prior=1.7)]
+    return [ridge, *_centroids(view, 1.7, start["scaling"])]
 
 
-def _centroids(view: View, prior: float) -> list[Family]:
+def _centroids(view: View, prior: float, scaling: str = EQUALIZED) -> list[Family]:
     if view.rows.classes is None or view.rows.is_multilabel:
         return []
     grid = Grid({"C": _C[4:10], "domain_scale": _DOMAIN_SCALES[2:]}, step_cost=0.7, patience=0.5)
-    member = Centroids(scaling=AS_GIVEN if view.is_wide else EQUALIZED)
+    member = Centroids(scaling=scaling)
     return [Family("nearest class mean", member, view, prior, grid=grid)]
 
 

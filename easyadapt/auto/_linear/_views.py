@@ -34,6 +34,7 @@ class View:
     spreads: np.ndarray  # what equalising divides each column of X by
     blocks: dict[str, np.ndarray] = field(default_factory=dict)  # masks of its columns
     cache: dict[Any, Any] = field(default_factory=dict)  # for work that a member's fits share
+    measurements: Any = None  # for the aligned model, if it is a member
 
     @property
     def is_sparse(self) -> bool:

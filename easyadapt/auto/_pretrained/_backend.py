@@ -2,7 +2,7 @@
 
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -67,7 +67,7 @@ class PretrainedLinearBackend:
     source: SourceFormat
     text: TextFeatures | None  # None for numbers
 
-    mixes_with_sources_alone: ClassVar = False
+    mixes_with_sources_alone = False
 
     def fit_features(self, X: Any, rows: Rows, rng: np.random.Generator) -> TrainingSet:
         X = sparse.csr_matrix(check_numeric(self.text.fit_transform(X) if self.text else X))
@@ -119,11 +119,13 @@ class PretrainedLinearBackend:
 class PretrainedTableBackend:
     """The tabular backend, with the predictions as further columns and as what is corrected."""
 
-    mixes_with_sources_alone: ClassVar = False
+    mixes_with_sources_alone = False
 
     def __init__(self, source: SourceFormat, encoder: Any, random_state: Any) -> None:
         self.source, self.uses_source = source, True
-        self.tabular = TabularBackend(encoder, random_state, fit_families=self._fit_families)
+        self.tabular = TabularBackend(
+            encoder, random_state, fit_families=self._fit_families, compares_domains=False
+        )
 
     def fit_features(self, X: Any, rows: Rows, rng: np.random.Generator) -> TrainingSet:
         training = self.tabular.fit_features(X, rows, rng)

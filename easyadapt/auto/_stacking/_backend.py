@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -31,7 +31,7 @@ class Backend(Protocol):
     #: What it has found so far, for ``decisions_``.
     notes: list[str]
     #: Whether a stack of the sources alone keeps some weight while the target's labels are few.
-    mixes_with_sources_alone: ClassVar[bool]
+    mixes_with_sources_alone: bool
 
     def fit_features(self, X: Any, rows: Rows, rng: np.random.Generator) -> TrainingSet:
         """Turn rows, which all have some weight, into the features that the members read."""

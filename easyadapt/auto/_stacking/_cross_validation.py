@@ -139,6 +139,11 @@ class CrossValidation:
         self.y, weights = self.labels.y[self.held_out], rows.weights[self.held_out]
         self.weights = weights / weights.sum() * effective_size(weights, related[self.held_out])
 
+    @property
+    def can_compare_outcomes(self) -> bool:
+        """Whether this is a regression with held-out target rows, and with sources."""
+        return self.is_on_target and self.rows.classes is None and not self.rows.is_target.all()
+
     def without_target_labels(self) -> "CrossValidation | None":
         """Folds over the sources alone; None if they have too few rows."""
         rows = self.rows

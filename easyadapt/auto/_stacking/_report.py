@@ -8,6 +8,8 @@ import numpy as np
 from easyadapt._core import list_values
 from easyadapt._resampling import wilson_interval
 from easyadapt.auto._stacking import _defaults as defaults
+from easyadapt.auto._stacking._aligned_model import AlignedModel
+from easyadapt.auto._stacking._blend import blend
 from easyadapt.auto._stacking._cross_validation import Candidate, CrossValidation, Evaluation
 from easyadapt.auto._stacking._stack import Stack
 
@@ -125,7 +127,7 @@ def _about_sources(stack: Stack) -> list[str]:
 
 
 def _about_unlabeled(stack: Stack) -> list[str]:
-    cv, sentences = stack.cv, []
+    cv, sentences, aligning = stack.cv, [], _about_alignment(stack)
     if stack.shift is not None and stack.class_prior is not None and stack.shift.is_shifted:
         worst = np.abs(stack.shift.proportions - stack.class_prior).argmax()
         sentences.append(
@@ -146,9 +148,48 @@ def _about_unlabeled(stack: Stack) -> list[str]:
             )
         else:
             sentences.append(f"{lead} usually helps on such data, but could not be measured here.")
-    elif not cv.rows.labeled.all():
+    elif not cv.rows.labeled.all() and not aligning:
         sentences.append("The unlabelled rows served only to prepare the features.")
-    return sentences
+    return sentences + aligning
+
+
+def _about_alignment(stack: Stack) -> list[str]:
+    if not (aligned := [c for c in stack.candidates if isinstance(c.member, AlignedModel)]):
+        return []
+    cv, evidence = stack.cv, aligned[0].family.data.measurements.evidence
+    found = f"The target's mean lies {evidence.distance:.1f} standard deviations from the sources'"
+    found += ", as after a change of instrument" * bool(evidence.odds_of_offset > 1)
+    found += ", and each class forms clusters" * bool(evidence.odds_of_clusters > 1)
+    lead = "Aligning the domains" + " and propagating labels" * bool(evidence.n_classes)
+    outcome = "could not be checked without target labels."
+    if cv.is_on_target:
+        others = [c for c in stack.candidates if c not in aligned]
+        outcome = _compare(cv, stack.blend.evaluation, blend(cv, others).evaluation)
+    sentences = [f"{found}. {lead} {outcome}"]
+    for term in stack.terms:
+        if (share := getattr(term.member, "aligned_share_", None)) is not None:
+            sentences.append(
+                f"The unlabelled rows' labels came {share:.0%} from models of each domain "
+                f"standardised by itself, and {1 - share:.0%} from the columns as they are."
+            )
+    return sentences[:2]
+
+
+def describe_correction(stack: Stack, theirs: np.ndarray, name: str = "the sources") -> list[str]:
+    """How the held-out rows' predictions differ from ``theirs``, which a source would get."""
+    ours, theirs = stack.blend.evaluation.scores[:, 0], theirs[:, 0]
+    tolerance = 0.2 * np.std(stack.cv.y)
+    if np.abs(ours - theirs).mean() <= tolerance or not theirs.var():
+        return []
+    slope = np.cov(theirs, ours, bias=True)[0, 1] / theirs.var()
+    offset = ours.mean() - slope * theirs.mean()
+    if abs(offset) <= tolerance:
+        slope, offset = ours @ theirs / (theirs @ theirs), 0
+    return [
+        f"For the same inputs, the target's outcomes are about {slope:.2g} times those of {name}"
+        + f", {'plus' if offset > 0 else 'minus'} {abs(offset):.3g}" * bool(offset)
+        + "."
+    ]
 
 
 def _compare(cv: CrossValidation, with_it: Evaluation, without: Evaluation) -> str:

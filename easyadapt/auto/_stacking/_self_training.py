@@ -53,7 +53,8 @@ def self_train(
     """
     families: dict[Family, list[Candidate]] = {}
     for candidate in supervised.weights:
-        families.setdefault(candidate.family, []).append(candidate)
+        if candidate.family.self_trained_share or not candidate.family.is_expensive:
+            families.setdefault(candidate.family, []).append(candidate)
     votes = {
         min(group, key=lambda c: c.cost): sum(supervised.weights[c] for c in group)
         for group in families.values()

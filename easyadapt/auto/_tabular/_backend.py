@@ -4,11 +4,11 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
-from easyadapt._core import Rows, check_array_size, column_names, make_rng, meta
+from easyadapt._core import Rows, check_array_size, column_names, list_values, make_rng, meta
 from easyadapt._features import EncodedTable, PassedTable, TableFeatures
 from easyadapt.auto._stacking import (
     CrossValidation,
@@ -17,6 +17,7 @@ from easyadapt.auto._stacking import (
     TrainingSet,
     defaults,
     describe_columns,
+    describe_correction,
     find_extreme_outcomes,
     find_outliers,
     map_labels,
@@ -40,8 +41,10 @@ class TabularBackend:
     domain_column: str | None = None
     #: Called as ``fit_table_families`` is: once, and again for each date's forward intervals.
     fit_families: Callable[..., tuple[SharedModel, list[Family]]] = fit_table_families
+    #: Whether it may align the domains, and report how they differ.
+    compares_domains: bool = True
 
-    mixes_with_sources_alone: ClassVar = False
+    mixes_with_sources_alone = False
 
     def fit_features(self, X: Any, rows: Rows, rng: np.random.Generator) -> TrainingSet:
         self.features = TableFeatures(encoder=self.encoder)
@@ -81,7 +84,7 @@ class TabularBackend:
                 f"{'square root' if scale.power else 'logarithm'} was modelled. Predictions are in "
                 "the outcome's units."
             )
-        return TablePredictor(
+        predictor = TablePredictor(
             self.features,
             self.columns,
             self.shared.only(used),
@@ -90,6 +93,12 @@ class TabularBackend:
             stack.residuals,
             self._fit_forward_intervals(stack.cv),
         )
+        if self.compares_domains and stack.cv.can_compare_outcomes:
+            rows, held_out = stack.cv.rows, stack.cv.held_out
+            largest = np.bincount(rows.codes[~rows.is_target]).argmax()
+            theirs = predictor.scores(self.table.take(held_out), np.full(len(held_out), largest))
+            self.notes += describe_correction(stack, theirs, list_values(rows.domains[[largest]]))
+        return predictor
 
     def _fit_learners_columns(self, X: Any, rows: Rows) -> LearnersColumns | None:
         if not (readers := [*filter(meta.reads_columns, self.learners.values())]):
@@ -120,7 +129,8 @@ class TabularBackend:
             GivenLearner(name=name, learner=learner, domain_column=domain_column)
             for name, learner in self.learners.items()
         ]
-        return self.fit_families(table, self.features.categorical_, cv, rng, given)
+        is_number = self.features.mark_numbers() if self.compares_domains else None
+        return self.fit_families(table, self.features.categorical_, cv, rng, given, is_number)
 
     def _fit_forward_intervals(self, cv: CrossValidation) -> list[ForwardIntervals]:
         """Any of the dates may be the one along which new rows will lie beyond the labels."""

@@ -7,12 +7,12 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
+from easyadapt._features import RadialBasis
 from easyadapt._resampling import log_loss
 from easyadapt._stored import stored_as
 from easyadapt.auto._stacking import Labels, Member, Selection, defaults
 from easyadapt.auto._tabular._bayes import fit_classes, fit_numbers
 from easyadapt.auto._tabular._inputs import Inputs, Space
-from easyadapt.auto._tabular._kernel import RadialBasis
 from easyadapt.auto._tabular._outcome import OutcomeScale, typical_errors
 
 #: What stands for the noise's variance on the scale of log-odds, for two classes and for more.

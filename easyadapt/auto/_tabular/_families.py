@@ -4,18 +4,19 @@ None has a grid, since with few labels an average of unlike models gains more th
 """
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
 
 from easyadapt._core import Rows
 from easyadapt._features import EncodedTable
-from easyadapt.auto._stacking import CrossValidation, Family, Labels, defaults
+from easyadapt.auto._stacking import CrossValidation, Family, Labels, defaults, weigh_shift
 from easyadapt.auto._tabular._boosting import Boosting
 from easyadapt.auto._tabular._correction import Correction
 from easyadapt.auto._tabular._given import GivenLearner
 from easyadapt.auto._tabular._inputs import Inputs, fit_inputs
-from easyadapt.auto._tabular._kernel import KernelModel
+from easyadapt.auto._tabular._kernel import AlignedKernel, KernelModel, read_columns
 from easyadapt.auto._tabular._learner import TableLearner
 from easyadapt.auto._tabular._linear import TableLinear
 from easyadapt.auto._tabular._outcome import OutcomeScale, choose_scale
@@ -35,19 +36,28 @@ def fit_table_families(
     cv: CrossValidation,
     rng: np.random.Generator,
     given: Sequence[GivenLearner] = (),
+    is_number: np.ndarray | None = None,
 ) -> tuple[SharedModel, list[Family]]:
     """Fit the shared learners, and list the members that correct them or stand beside them."""
     rows, scale = cv.rows, None
     if rows.classes is None:
         order = rng.permutation(np.flatnonzero(rows.labeled))
         scale = choose_scale(table.narrow, rows.codes, cv.labels.y, order)
-    groups = list_shared_learners(rows, [replace(learner, scale=scale) for learner in given])
+    evidence = None
+    if is_number is not None:  # a copy, so that the evidence changes no other member's draws
+        evidence = weigh_shift(table.trees, is_number, cv.labels, deepcopy(rng))
+    given = [replace(learner, scale=scale) for learner in given]
+    groups = list_shared_learners(rows, given, bool(evidence and evidence.is_strong))
     learners = [learner for group in groups.values() for learner in group]
     shared, inputs = fit_shared(learners, table, is_category, scale, cv, rng)
-    return shared, _list_corrections(groups, inputs, scale, cv) + list_other_families(inputs, cv)
+    families = _list_corrections(groups, inputs, scale, cv) + list_other_families(inputs, cv)
+    if evidence:
+        columns = read_columns(inputs.ordered)
+        families = AlignedKernel().join(families, evidence, columns, inputs.domain, cv)
+    return shared, families
 
 
-def list_shared_learners(rows: Rows, given: Sequence[GivenLearner]) -> Groups:
+def list_shared_learners(rows: Rows, given: Sequence[GivenLearner], are_clustered: bool) -> Groups:
     """Each of the user's ``given`` learners is corrected apart, and is a member under its name."""
     built_in: list[TableLearner] = [Boosting(), KernelModel()]
     # Pooled trees pick up a change of level in patches, which no smooth correction can undo.
@@ -55,6 +65,8 @@ def list_shared_learners(rows: Rows, given: Sequence[GivenLearner]) -> Groups:
     if _has_sources(rows) and rows.classes is None and 0 < n_labels < defaults.FEWEST_TO_VALIDATE:
         # So few outcomes could not show that, so the correction alone gets them.
         built_in = [replace(learner, uses_target=False) for learner in built_in]
+    elif are_clustered:  # label propagation leads, and extra trees are far quicker to fit
+        built_in[0] = ExtraTrees()
     elif _has_sources(rows):
         built_in.append(Boosting(uses_target=False))
     groups = {"shared models corrected for the target": built_in}

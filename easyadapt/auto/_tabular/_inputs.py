@@ -34,6 +34,7 @@ class Inputs:
     #: For fitting: the labelled rows at random, the target's first; and what each column matters.
     order: np.ndarray = field(default_factory=lambda: np.arange(0))
     importances: np.ndarray | None = None
+    measurements: Any = None  # for the aligned model's fits, if it is a member
 
     @property
     def is_target(self) -> np.ndarray:

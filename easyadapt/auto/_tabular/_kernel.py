@@ -1,4 +1,4 @@
-"""A smooth learner of a table: linear, plus radial basis functions."""
+"""The kernel models of a table: a smooth shared learner, and the member for measurements."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -6,34 +6,14 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 from sklearn.linear_model import RidgeCV
-from sklearn.metrics.pairwise import rbf_kernel
 
 from easyadapt._core import meta
+from easyadapt._features import RadialBasis, centers_of_three, compress_tails
 from easyadapt._resampling import per_class
 from easyadapt._stored import stored_as
+from easyadapt.auto._stacking import AlignedModel, Labels, Selection, as_dense, kernel_points
 from easyadapt.auto._tabular._inputs import Inputs, Space
 from easyadapt.auto._tabular._learner import TableLearner
-
-
-@stored_as("radial basis")
-@dataclass(frozen=True)
-class RadialBasis:
-    """Features whose products approximate a Gaussian kernel (Nystroem's method)."""
-
-    landmarks: np.ndarray
-    gamma: float
-    whitening: np.ndarray
-
-    @classmethod
-    def around(cls, landmarks: np.ndarray, gamma: float) -> "RadialBasis":
-        values, vectors = np.linalg.eigh(rbf_kernel(landmarks, gamma=gamma))
-        whitening = vectors[:, values > 1e-4] / np.sqrt(values[values > 1e-4])
-        return cls(landmarks, gamma, whitening.astype(np.float32))
-
-    def at(self, points: np.ndarray) -> np.ndarray:
-        # Written out, since for one row rbf_kernel's checks take longer than its sums.
-        squares = np.sum(points**2, axis=1)[:, None] + np.sum(self.landmarks**2, axis=1)
-        return np.exp(-self.gamma * (squares - 2 * points @ self.landmarks.T)) @ self.whitening
 
 
 @stored_as("kernel model")
@@ -52,9 +32,7 @@ class KernelModel(TableLearner):
         self.space_ = Space.fit(data.ordered, data.importances)
         drawn = np.random.default_rng(self.random_state).permutation(len(y))
         points = self.space_.transform(data.ordered[drawn[: 5 * self.n_landmarks]])
-        # Each landmark is the centre of three neighbours, so that the model keeps no source row.
-        closeness = rbf_kernel(points[: min(self.n_landmarks, 1 + len(y) // 3)], points)
-        landmarks = points[np.argsort(-closeness, axis=1, kind="stable")[:, :3]].mean(axis=1)
+        landmarks = centers_of_three(points[: min(self.n_landmarks, 1 + len(y) // 3)], points)
         self.basis_ = RadialBasis.around(landmarks, self.gamma)
         self.n_domains_ = int(data.domain.max()) + 1
         model = RidgeCV(np.logspace(-2, 4, 7))
@@ -75,3 +53,30 @@ class KernelModel(TableLearner):
         scores = linear @ of_linear + basis.at(self.space_.transform(data.ordered))
         scores += self.model_.intercept_
         return self._of_all_classes(softmax(per_class(scores), 1)) if self.n_classes_ else scores
+
+
+def read_columns(ordered: np.ndarray) -> np.ndarray:
+    """Without the domain, and with most of their tails back: readings are linear out there too."""
+    Z = as_dense(ordered[:, :-2])
+    tails = np.sign(Z) * np.expm1(np.maximum(np.abs(Z) - 3, 0))
+    return compress_tails(np.clip(Z, -3, 3) + tails, 12)
+
+
+@stored_as("aligned kernel model")
+@dataclass(eq=False, repr=False)
+class AlignedKernel(AlignedModel):
+    """The member for measurements, on radial basis functions."""
+
+    def fit(self, data: Inputs, labels: Labels, warm_start: Any = None) -> "AlignedKernel":
+        shared = data.measurements
+        coef = np.hstack([*self._fit_coefficients(shared, shared.kernel, labels)]).astype(float)
+        self.alignment_, self.for_classes_ = shared.alignment, bool(labels.rows.n_classes)
+        # With the coefficients folded in, the basis gives the sources' scores and the target's.
+        self.basis_ = replace(shared.basis, whitening=shared.basis.whitening @ coef[:-1])
+        self.intercepts_ = coef[-1]
+        return self
+
+    def scores(self, data: Inputs, rows: Selection = slice(None)) -> np.ndarray:
+        Z = self.alignment_.apply(read_columns(data.ordered[rows]), data.domain[rows])
+        both = self.basis_.at(kernel_points(Z, self.for_classes_)) + self.intercepts_
+        return np.where(~data.is_target[rows, None], *np.hsplit(both, 2))

@@ -40,6 +40,11 @@ def stack_domains(
     sample_domain : ndarray of shape (n_samples,)
         ``"source"`` (or the given names) and ``"target"``.
 
+    See Also
+    --------
+    EasyAdaptClassifier : Fits EA or EA++ to the result, with any learner.
+    AutoAdaptClassifier : Fits a self-tuning model to it.
+
     Examples
     --------
     >>> from easyadapt import stack_domains

@@ -76,8 +76,20 @@ class SentenceEncoder(Stored, TransformerMixin, BaseEstimator):
 
     Attributes
     ----------
+    prompt_ : str
+        What is put before each text.
     n_features_out_ : int
         The length of a vector.
+
+    See Also
+    --------
+    AutoAdaptClassifier : Takes one as ``encoder``, beside its features of words.
+    EnsembleAdaptClassifier : The same for the free text in a table.
+
+    References
+    ----------
+    Reimers and Gurevych (2019). Sentence-BERT: sentence embeddings using Siamese BERT-networks.
+    EMNLP.
 
     Examples
     --------
@@ -122,7 +134,20 @@ class SentenceEncoder(Stored, TransformerMixin, BaseEstimator):
         self.set_params(**new.get_params(deep=False) | {"verbose": new.verbose or self.verbose})
 
     def fit(self, X: Any, y: Any = None) -> "SentenceEncoder":
-        """Load the model and note what it is like. Nothing is learnt from ``X``."""
+        """Load the model, and note what its vectors are like.
+
+        Parameters
+        ----------
+        X : list, array, series or one-column data frame with n_samples texts
+            The first is encoded, as a check. Nothing is learnt from them.
+        y : object, default=None
+            Ignored.
+
+        Returns
+        -------
+        self
+            The fitted encoder.
+        """
         for name, value in ("prompt", self.prompt), ("revision", self.revision):
             if not isinstance(value, str | None):
                 raise ValueError(f"{name} must be a string or None; got {value!r}.")
@@ -147,7 +172,18 @@ class SentenceEncoder(Stored, TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        """Return a vector for each text, of shape (n_samples, ``n_features_out_``)."""
+        """Encode each text.
+
+        Parameters
+        ----------
+        X : list, array, series or one-column data frame with n_samples texts
+            A missing value counts as the empty text.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, ``n_features_out_``)
+            The vectors, in single precision.
+        """
         check_is_fitted(self, "n_features_out_")
         model, texts = self._load(), read_texts(X)
         with self._open_store(model) as store:
@@ -169,7 +205,18 @@ class SentenceEncoder(Stored, TransformerMixin, BaseEstimator):
         return vectors
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Return ``"vector0"``, ``"vector1"`` and so on."""
+        """Name the columns of the output.
+
+        Parameters
+        ----------
+        input_features : object, default=None
+            Ignored.
+
+        Returns
+        -------
+        ndarray of str
+            The names ``"vector0"``, ``"vector1"`` and so on.
+        """
         check_is_fitted(self)
         return np.array([f"vector{i}" for i in range(self.n_features_out_)], dtype=object)
 

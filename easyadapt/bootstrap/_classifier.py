@@ -103,6 +103,16 @@ class CWBPPClassifier(MetaEstimatorMixin, ClassifierMixin, DomainEstimator):
     feature_names_in_ : ndarray of str
         Their names, if ``X`` is a data frame.
 
+    See Also
+    --------
+    easyadapt.bootstrap.noisy_prior : Build ``label_prior`` from labels that may be wrong.
+    easyadapt.bootstrap.partial_prior : Build it from labels that some rows have.
+    easyadapt.AutoAdaptClassifier : Takes ``weak_labels``, and learns their errors itself.
+
+    References
+    ----------
+    He, Zhang, Ning and Roth (2021). Foreseeing the benefits of incidental supervision. EMNLP.
+
     Examples
     --------
     >>> from sklearn.linear_model import LogisticRegression
@@ -187,7 +197,8 @@ class CWBPPClassifier(MetaEstimatorMixin, ClassifierMixin, DomainEstimator):
 
         Returns
         -------
-        self : CWBPPClassifier
+        self
+            The fitted classifier.
         """
         with self._unfitted_on_failure():
             self._check_parameters()
@@ -317,7 +328,8 @@ class CWBPPClassifier(MetaEstimatorMixin, ClassifierMixin, DomainEstimator):
 
         Returns
         -------
-        labels : ndarray of shape (n_samples,)
+        ndarray of shape (n_samples,)
+            The class of each row.
         """
         probabilities = self.predict_proba(X, sample_domain=sample_domain)
         chain = self._read_chain(sequence_id, len(probabilities))
@@ -326,20 +338,57 @@ class CWBPPClassifier(MetaEstimatorMixin, ClassifierMixin, DomainEstimator):
         return self.classes_[chain.viterbi(np.log(np.maximum(probabilities, LEAST_PROBABILITY)))]
 
     def predict_proba(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
-        """Return the last model's probabilities, (n_samples, n_classes); 0 if it never met one."""
+        """Estimate the probability of each class, with the model of the last round.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or list of length n_samples
+            Rows to predict.
+        sample_domain : array-like of shape (n_samples,), str or int, default=None
+            Domain of each row; the target by default.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            A column for each of ``classes_``; 0 for a class that no training row was given.
+        """
         X, sample_domain = self._read_features(X, sample_domain)
         return _probabilities(self.estimator_, X, sample_domain, self.classes_)
 
     def predict_log_proba(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
-        """Return the logarithm of ``predict_proba``, of shape (n_samples, n_classes)."""
+        """Estimate the logarithm of each class's probability.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or list of length n_samples
+            Rows to predict.
+        sample_domain : array-like of shape (n_samples,), str or int, default=None
+            Domain of each row; the target by default.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            A column for each of ``classes_``.
+        """
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X, sample_domain=sample_domain))
 
     @available_if(lambda self: hasattr(self.estimator, "decision_function"))
     def decision_function(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
-        """Return the last model's scores: (n_samples,) for two classes, else a column each.
+        """Score each row for each class, with the model of the last round.
 
-        If the model never met some class, they are log probabilities, so that all have a column.
+        Parameters
+        ----------
+        X : array-like, sparse matrix or list of length n_samples
+            Rows to predict.
+        sample_domain : array-like of shape (n_samples,), str or int, default=None
+            Domain of each row; the target by default.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes) or (n_samples,)
+            A score for each of ``classes_``; with two classes, for the second alone. If no training
+            row was given some class, they are log probabilities, so that all have a column.
         """
         X, sample_domain = self._read_features(X, sample_domain)
         if len(self.estimator_.classes_) == len(self.classes_):
@@ -356,7 +405,26 @@ class CWBPPClassifier(MetaEstimatorMixin, ClassifierMixin, DomainEstimator):
         sample_domain: Any = None,
         sequence_id: Any = None,
     ) -> float:
-        """Return the weighted accuracy of ``predict`` on the rows whose ``y`` is not missing."""
+        """Return the accuracy of ``predict`` on the labelled rows.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or list of length n_samples
+            Rows to predict.
+        y : array-like of shape (n_samples,)
+            True labels. Rows whose label is missing are skipped.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weight of each row.
+        sample_domain : array-like of shape (n_samples,), str or int, default=None
+            Domain of each row; the target by default.
+        sequence_id : array-like of shape (n_samples,), default=None
+            The sentence of each row, whose tags are then predicted together.
+
+        Returns
+        -------
+        float
+            The weighted share of the rows that are right.
+        """
         predicted = self.predict(X, sample_domain=sample_domain, sequence_id=sequence_id)
         _, marker = share_convention(self, meta.unfitted_copy(self.estimator))
         return self._score_predictions(predicted, y, sample_weight, marker)

@@ -33,8 +33,17 @@ def partial_prior(labels: Any, classes: Any, *, unlabeled_label: Any = None) -> 
 
     Returns
     -------
-    label_prior : ndarray of shape (n_samples, n_classes)
-        Columns are in sorted class order.
+    ndarray of shape (n_samples, n_classes)
+        The prior of each row. Columns are in sorted class order.
+
+    See Also
+    --------
+    CWBPPClassifier : Learns from the result, as ``label_prior``.
+    noisy_prior : For labels that may be wrong.
+
+    References
+    ----------
+    He, Zhang, Ning and Roth (2021). Foreseeing the benefits of incidental supervision. EMNLP.
 
     Examples
     --------
@@ -60,14 +69,23 @@ def noisy_prior(
     classes : array-like of shape (n_classes,)
         All the classes.
     noise_rate : float
-        η, the chance that a given label is wrong, in [0, 1].
+        The chance η that a given label is wrong, in [0, 1].
     unlabeled_label : str or number, default=None
         A further marker of an unknown label, such as -1.
 
     Returns
     -------
-    label_prior : ndarray of shape (n_samples, n_classes)
-        Columns are in sorted class order.
+    ndarray of shape (n_samples, n_classes)
+        The prior of each row. Columns are in sorted class order.
+
+    See Also
+    --------
+    CWBPPClassifier : Learns from the result, as ``label_prior``.
+    partial_prior : For labels that are right where given.
+
+    References
+    ----------
+    He, Zhang, Ning and Roth (2021). Foreseeing the benefits of incidental supervision. EMNLP.
 
     Examples
     --------
@@ -99,8 +117,17 @@ def coarse_prior(
 
     Returns
     -------
-    label_prior : ndarray of shape (n_samples, n_classes)
-        Columns are the sorted keys of ``coarse_of``.
+    ndarray of shape (n_samples, n_classes)
+        The prior of each row. Columns are the sorted keys of ``coarse_of``.
+
+    See Also
+    --------
+    CWBPPClassifier : Learns from the result, as ``label_prior``.
+    detection_prior : The case of entities without their types.
+
+    References
+    ----------
+    He, Zhang, Ning and Roth (2021). Foreseeing the benefits of incidental supervision. EMNLP.
 
     Examples
     --------

@@ -32,8 +32,17 @@ def detection_prior(labels: Any, classes: Any, *, unlabeled_label: Any = None) -
 
     Returns
     -------
-    label_prior : ndarray of shape (n_samples, n_classes)
-        Columns are in sorted class order.
+    ndarray of shape (n_samples, n_classes)
+        The prior of each row. Columns are in sorted class order.
+
+    See Also
+    --------
+    CWBPPClassifier : Learns from the result, as ``label_prior``.
+    coarse_prior : The same for any grouping of the classes.
+
+    References
+    ----------
+    He, Zhang, Ning and Roth (2021). Foreseeing the benefits of incidental supervision. EMNLP.
 
     Examples
     --------
@@ -83,8 +92,17 @@ def kgram_prior(
 
     Returns
     -------
-    label_prior : ndarray of shape (n_samples, n_classes)
-        Columns are in sorted class order.
+    ndarray of shape (n_samples, n_classes)
+        The prior of each row. Columns are in sorted class order.
+
+    See Also
+    --------
+    CWBPPClassifier : Learns from the result, as ``label_prior``.
+    easyadapt.pabi.kgram_uniqueness : How often the rule holds in labelled text.
+
+    References
+    ----------
+    He, Zhang, Ning and Roth (2021). Foreseeing the benefits of incidental supervision. EMNLP.
 
     Examples
     --------
@@ -139,7 +157,13 @@ def decode_bio(probabilities: Any, classes: Any, sequence_id: Any) -> np.ndarray
 
     Returns
     -------
-    tags : ndarray of shape (n_samples,)
+    ndarray of shape (n_samples,)
+        The tag of each token, by the Viterbi algorithm.
+
+    See Also
+    --------
+    CWBPPClassifier : Decodes in this way when it is given ``sequence_id``.
+    partial_prior : Holds the known tags fixed.
 
     Examples
     --------

@@ -45,6 +45,16 @@ def fit(
     estimator
         The same object, fitted. It predicts and unpickles without Dask.
 
+    See Also
+    --------
+    predict : Apply a fitted estimator to a Dask collection.
+    easyadapt.CoRegularizedClassifier : The same model, for rows that fit in memory.
+
+    References
+    ----------
+    Daumé III, Kumar and Saha (2010). Co-regularization based semi-supervised domain adaptation.
+    NIPS.
+
     Examples
     --------
     >>> import dask.array as da

@@ -42,8 +42,12 @@ def predict(
 
     Returns
     -------
-    predictions : Dask array of shape (n_samples,) or (n_samples, n_classes)
+    Dask array of shape (n_samples,) or (n_samples, n_classes)
         What the method returns, with one block for each block of rows.
+
+    See Also
+    --------
+    fit : Fit EA++ on Dask collections.
 
     Examples
     --------

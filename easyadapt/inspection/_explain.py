@@ -62,9 +62,9 @@ def explain(model: Any, X: Any, *, background: Any = None, sample_domain: Any = 
 
     Returns
     -------
-    explanation : shap.Explanation
-        ``values`` has shape (n_samples, n_columns), with a last axis for the classes or labels if
-        the explained method has one. For texts, each row has an entry for each word. With
+    shap.Explanation
+        Its ``values`` has shape (n_samples, n_columns), with a last axis for the classes or labels
+        if the explained method has one. For texts, each row has an entry for each word. With
         ``base_values``, a row's values sum to its prediction. In ``data``, which labels the plots,
         a column that is not numeric is written as text, with "missing" for a missing value.
 

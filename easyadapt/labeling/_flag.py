@@ -49,8 +49,16 @@ def flag_threshold(
 
     Parameters
     ----------
-    model, X, y, sample_domain, chosen, groups, times, weak_labels, n_jobs
-        As in :func:`review_threshold`.
+    model : classifier with ``predict_proba``
+        One of this library's, also in a Pipeline or a search. It need not be fitted, and is left
+        as it is.
+    X : texts, data frame, array-like or sparse matrix with n_samples rows
+        The rows of all domains, stacked.
+    y : array-like of shape (n_samples,) or (n_samples, n_labels)
+        The labels, missing (NaN or ``None``) on unlabelled target rows. A 0/1 matrix gives several
+        labels per row, if the model takes one.
+    sample_domain : array-like of shape (n_samples,), default=None
+        The domain of each row. Needed unless the model has a ``domain_column``.
     pos_label : str or number
         The class to find. With several labels per row, the position of its column in ``y``.
     recall : float, default=None
@@ -59,12 +67,35 @@ def flag_threshold(
         The share of the flagged rows that must be of that class. Give one of the two.
     confidence : float, default=0.9
         How sure of that you want to be.
+    chosen : array-like of bool of shape (n_samples,), default=None
+        The rows whose labels a model asked for. They train, but are no evidence.
+    groups : array-like of shape (n_samples,), default=None
+        Each row's person, order or ticket. A group's rows are never on both sides of a fold,
+        and count as less evidence. The guarantee is then for new groups.
+    times : array-like of shape (n_samples,), default=None
+        Each row's date, or a number that orders the rows. Each fold then trains on earlier rows
+        alone, and the guarantee is for later rows.
+    weak_labels : array-like of shape (n_samples,) or (n_samples, n_labelers), default=None
+        Imperfect labels for a self-tuning classifier to learn from, missing where a labeller
+        abstains. Only the gold labels in ``y`` are ever tested.
+    n_jobs : int, default=None
+        Number of folds fitted in parallel.
 
     Returns
     -------
     FlagThreshold
         If the labels cannot show the guarantee, its threshold is 0 for a recall, so that every row
         is flagged, and infinite for a precision.
+
+    See Also
+    --------
+    review_threshold : Guarantee the accuracy of the surest predictions instead.
+    FlagThresholdDisplay : Draw the precision against the recall.
+
+    References
+    ----------
+    Angelopoulos et al. (2021). Learn then Test: calibrating predictive algorithms to achieve risk
+    control. arXiv:2110.01052.
 
     Examples
     --------
@@ -74,8 +105,9 @@ def flag_threshold(
     >>> from easyadapt.labeling import flag_threshold
     >>> X, y, sample_domain = make_shifted_domains(n_target=300, random_state=0)
     >>> model = EasyAdaptClassifier(LogisticRegression())
-    >>> flag_threshold(model, X, y, sample_domain, pos_label=1, recall=0.9)
-    Flag the rows whose probability of 1 is at least ...
+    >>> flags = flag_threshold(model, X, y, sample_domain, pos_label=1, recall=0.9)
+    >>> round(flags.threshold, 2), round(flags.share_flagged, 2), round(flags.precision, 2)
+    (0.47, 0.5, 0.87)
     """
     if (recall is None) == (precision is None):
         raise ValueError("Give either recall or precision: one threshold can guarantee only one.")
@@ -155,22 +187,48 @@ def _for_precision(
 class FlagThreshold(Report):
     """The result of :func:`flag_threshold`. Print it; ``to_frame()`` gives its whole curve.
 
-    Attributes
+    Parameters
     ----------
     pos_label : str or number
+        The class to find.
     threshold : float
         Flag the rows whose probability of ``pos_label`` is at least this.
     share_flagged : float
         About what share of the target's rows reach the threshold.
     promised : {"recall", "precision"}
+        Which of the two is guaranteed.
     recall, precision : float
         The guaranteed one as it was asked for, and the other as the held-out rows show it.
     confidence : float
+        How sure the guarantee is.
     n_labels, n_positives : int
         How many held-out target rows it rests on, and how many of them are of the class.
     n_labels_needed : int or None
         If they cannot show the guarantee, roughly how many random labels it would take in all.
         ``None`` if they can, or if even the likeliest rows seem to fall short of the precision.
+    _column : int
+        Private: the position of ``pos_label`` among the classes.
+    _curve : ndarray
+        Private: the held-out recall and precision at each threshold.
+    _assumption : str
+        Private: a note to print.
+
+    See Also
+    --------
+    flag_threshold : Returns this record.
+    FlagThresholdDisplay : Draws it.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from easyadapt import EasyAdaptClassifier
+    >>> from easyadapt.datasets import make_shifted_domains
+    >>> from easyadapt.labeling import flag_threshold
+    >>> X, y, sample_domain = make_shifted_domains(n_target=300, random_state=0)
+    >>> model = EasyAdaptClassifier(LogisticRegression())
+    >>> flags = flag_threshold(model, X, y, sample_domain, pos_label=1, recall=0.9)
+    >>> flags.is_flagged([[0.95, 0.05], [0.3, 0.7]]).tolist()
+    [False, True]
     """
 
     pos_label: Any
@@ -188,7 +246,18 @@ class FlagThreshold(Report):
     _assumption: str = ""
 
     def is_flagged(self, probabilities: Any) -> np.ndarray:
-        """Mark the rows to flag, given ``model.predict_proba`` of them."""
+        """Mark the rows to flag.
+
+        Parameters
+        ----------
+        probabilities : array-like of shape (n_samples, n_classes)
+            What ``predict_proba`` returns for new target rows, from the model fitted on all rows.
+
+        Returns
+        -------
+        ndarray of bool of shape (n_samples,)
+            True where the probability of ``pos_label`` is at least ``threshold``.
+        """
         return read_probabilities(probabilities)[:, self._column] >= self.threshold
 
     def _title(self) -> str:

@@ -35,8 +35,9 @@ def review_threshold(
 ) -> "ReviewThreshold":
     """Find the probability above which predictions are accurate enough to act on unreviewed.
 
-    Clones of the model predict the labelled target rows in five folds. Exact binomial tests then
-    go from the surest predictions to ever more of them, and stop at the first that fails.
+    This is selective classification. Clones of the model predict the labelled target rows in five
+    folds. Exact binomial tests then go from the surest predictions to ever more of them, and stop
+    at the first that fails.
 
     The guarantee is for the model fitted on all rows: among new target rows whose top probability
     reaches the threshold, ``predict`` is right at least ``accuracy`` of the time. It holds with
@@ -47,16 +48,25 @@ def review_threshold(
     model : classifier with ``predict_proba``
         One of this library's, also in a Pipeline or a search. It need not be fitted, and is left
         as it is.
-    X, y, sample_domain
-        The stacked training set. ``sample_domain`` is not needed with ``domain_column``.
+    X : texts, data frame, array-like or sparse matrix with n_samples rows
+        The rows of all domains, stacked.
+    y : array-like of shape (n_samples,) or (n_samples, n_labels)
+        The labels, missing (NaN or ``None``) on unlabelled target rows. A 0/1 matrix gives several
+        labels per row, if the model takes one.
+    sample_domain : array-like of shape (n_samples,), default=None
+        The domain of each row. Needed unless the model has a ``domain_column``.
     accuracy : float, default=0.95
         How often the predictions that you act on must be right.
     confidence : float, default=0.9
         How sure of that you want to be.
     chosen : array-like of bool of shape (n_samples,), default=None
         The rows whose labels a model asked for. They train, but are no evidence.
-    groups, times : array-like of shape (n_samples,), default=None
-        See :ref:`related-rows`. The guarantee is then for new groups, or for later rows.
+    groups : array-like of shape (n_samples,), default=None
+        Each row's person, order or ticket. A group's rows are never on both sides of a fold,
+        and count as less evidence. The guarantee is then for new groups.
+    times : array-like of shape (n_samples,), default=None
+        Each row's date, or a number that orders the rows. Each fold then trains on earlier rows
+        alone, and the guarantee is for later rows.
     weak_labels : array-like of shape (n_samples,) or (n_samples, n_labelers), default=None
         Imperfect labels for a self-tuning classifier to learn from, missing where a labeller
         abstains. Only the gold labels in ``y`` are ever tested.
@@ -66,7 +76,19 @@ def review_threshold(
     Returns
     -------
     ReviewThreshold
-        If the labels cannot show the accuracy, its threshold is infinite and its coverage 0.
+        The threshold, and the share of the rows that reach it. If the labels cannot show the
+        accuracy, the threshold is infinite and the coverage 0.
+
+    See Also
+    --------
+    flag_threshold : Guarantee the recall or the precision of one class instead.
+    ReviewThresholdDisplay : Draw the accuracy against the coverage.
+    suggest_labels : Choose the rows to label next.
+
+    References
+    ----------
+    Angelopoulos et al. (2021). Learn then Test: calibrating predictive algorithms to achieve risk
+    control. arXiv:2110.01052.
 
     Examples
     --------
@@ -76,8 +98,9 @@ def review_threshold(
     >>> from easyadapt.labeling import review_threshold
     >>> X, y, sample_domain = make_shifted_domains(n_target=300, random_state=0)
     >>> model = EasyAdaptClassifier(LogisticRegression())
-    >>> review_threshold(model, X, y, sample_domain, accuracy=0.8)
-    Act on ...
+    >>> review = review_threshold(model, X, y, sample_domain, accuracy=0.95)
+    >>> round(review.threshold, 2), round(review.coverage, 2), round(review.overall_accuracy, 2)
+    (0.92, 0.61, 0.91)
     """
     check_number("accuracy", accuracy, above=0, below=1)
     check_number("confidence", confidence, above=0, below=1)
@@ -90,7 +113,7 @@ def review_threshold(
 class ReviewThreshold(Report):
     """The result of :func:`review_threshold`. Print it; ``to_frame()`` gives its whole curve.
 
-    Attributes
+    Parameters
     ----------
     threshold : float
         Act on the predictions whose top probability is at least this. It is 0 if that holds for
@@ -108,6 +131,33 @@ class ReviewThreshold(Report):
     n_labels_needed : int or None
         If the threshold is infinite, roughly how many such rows it would take in all. ``None`` if
         it is finite, or if even the surest predictions seem to fall short.
+    _evidence : object
+        Private: the held-out accuracy at each threshold.
+    _n_chosen : int
+        Private: how many target labels were chosen.
+    _is_multilabel : bool
+        Private: whether each row has several labels.
+    _class_counts : dict
+        Private: the counts behind ``class_recalls``.
+    _assumption : str
+        Private: a note to print.
+
+    See Also
+    --------
+    review_threshold : Returns this record.
+    ReviewThresholdDisplay : Draws it.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from easyadapt import EasyAdaptClassifier
+    >>> from easyadapt.datasets import make_shifted_domains
+    >>> from easyadapt.labeling import review_threshold
+    >>> X, y, sample_domain = make_shifted_domains(n_target=300, random_state=0)
+    >>> model = EasyAdaptClassifier(LogisticRegression())
+    >>> review = review_threshold(model, X, y, sample_domain, accuracy=0.95)
+    >>> review.needs_review([[0.01, 0.99], [0.48, 0.52]]).tolist()
+    [False, True]
     """
 
     threshold: float
@@ -135,7 +185,18 @@ class ReviewThreshold(Report):
         return tuple(label for label, recall in self.class_recalls.items() if recall < 0.5)
 
     def needs_review(self, probabilities: Any) -> np.ndarray:
-        """Mark the rows to send to a person, given ``model.predict_proba`` of them."""
+        """Mark the rows to send to a person.
+
+        Parameters
+        ----------
+        probabilities : array-like of shape (n_samples, n_classes)
+            What ``predict_proba`` returns for new target rows, from the model fitted on all rows.
+
+        Returns
+        -------
+        ndarray of bool of shape (n_samples,)
+            True where the top probability is below ``threshold``.
+        """
         proba = read_probabilities(probabilities)
         return top_probability(proba, self._is_multilabel) < self.threshold
 

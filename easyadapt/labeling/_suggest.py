@@ -54,9 +54,10 @@ def suggest_labels(
 ) -> np.ndarray:
     """Return the positions of the ``n`` rows of ``X`` whose labels would teach the model most.
 
-    It prefers rows that the model is unsure of, that its hypotheses for the sources or its
-    members disagree on, that are typical of ``X``, and that are unlike the others in the batch. It
-    never returns two equal rows, and always gives the same rows for the same input.
+    This is active learning, in batches. It prefers rows that the model is unsure of, that its
+    hypotheses for the sources or its members disagree on, that are typical of ``X``, and that are
+    unlike the others in the batch. It never returns two equal rows, and always gives the same rows
+    for the same input.
 
     The rows are no random sample. When you refit, mark them in ``chosen=``.
 
@@ -81,8 +82,13 @@ def suggest_labels(
 
     Returns
     -------
-    positions : ndarray of int of shape (n,)
-        The most useful row first. For a pandas frame, they go to ``iloc``.
+    ndarray of int of shape (n,)
+        Positions in ``X``, the most useful first. For a pandas frame, they go to ``iloc``.
+
+    See Also
+    --------
+    review_threshold : Which predictions need a person.
+    easyadapt.model_selection.target_learning_curve : What more target labels would gain.
 
     Examples
     --------
@@ -90,7 +96,7 @@ def suggest_labels(
     >>> from easyadapt.labeling import suggest_labels
     >>> X, y, sample_domain = [[-2], [2], [-1], [1]], [0, 1, 0, 1], [1, 1, -1, -1]
     >>> model = CoRegularizedClassifier().fit(X, y, sample_domain=sample_domain)
-    >>> suggest_labels(model, [[-3], [0.1], [4], [3], [-5]], 1)
+    >>> suggest_labels(model, [[-3], [0.1], [4], [3], [-5]], 1)  # the row at the boundary
     array([1])
     """
     meta.check_predictor("model", model)

@@ -79,13 +79,24 @@ def compare_methods(
     chosen : array-like of bool, of shape (n_samples,), default=None
         The rows whose labels a model asked for. They train in every fold and are never tested,
         and the flag goes to each estimator that takes it.
-    groups, times : array-like of shape (n_samples,), default=None
-        See :ref:`related-rows`. The intervals count a group's rows as related evidence.
+    groups : array-like of shape (n_samples,), default=None
+        Each row's person, order or ticket. A group's rows are never on both sides of a fold,
+        and the intervals count them as related evidence.
+    times : array-like of shape (n_samples,), default=None
+        Each row's date, or a number that orders the rows. Each fold then trains on earlier rows
+        alone, so the earliest rows are not tested.
     weak_labels : array-like of shape (n_samples,) or (n_samples, n_labelers), default=None
         Imperfect labels for a self-tuning classifier to learn from, missing where a labeller
         abstains. Only the gold labels in ``y`` are ever tested.
-    target_domain, domain_column, unlabeled_label
-        See :ref:`convention-parameters`. The column is removed before the first step.
+    target_domain : str or int, default=None
+        The name of the target domain. By default the estimator's, or ``"target"``, or else the
+        only negative integer among the domains.
+    domain_column : str or int, default=None
+        The name or position of a column of ``X`` that holds the domains, in place of
+        ``sample_domain``. It is not used as a feature. By default the estimator's.
+    unlabeled_label : str or number, default=None
+        A label that marks unlabelled rows, such as -1, besides NaN and ``None``. By default the
+        estimator's.
     random_state : int, RandomState instance or None, default=0
         Seeds the folds, and each ``random_state`` that the estimators leave at ``None``.
     n_jobs : int, default=None
@@ -95,8 +106,15 @@ def compare_methods(
 
     Returns
     -------
-    comparison : MethodComparison
+    MethodComparison
+        Each method's score and its difference from the reference, with confidence intervals.
         Print it, index it by method, or call its ``to_frame()``.
+
+    See Also
+    --------
+    MethodComparisonDisplay : Draw the result.
+    target_learning_curve : The same scores with fewer target labels.
+    estimate_target : The figures to report for one model.
 
     Notes
     -----
@@ -125,8 +143,8 @@ def compare_methods(
     >>> from easyadapt.model_selection import compare_methods
     >>> data = make_shifted_domains(n_target=60, task="regression", random_state=0)
     >>> comparison = compare_methods(Ridge(), *data, methods=["pooled", "EA"])
-    >>> comparison["EA"].verdict
-    'better'
+    >>> [(row.method, round(row.score, 2), row.verdict) for row in comparison]
+    [('pooled', 0.73, 'reference'), ('EA', 0.93, 'better')]
     """
     check_number("confidence", confidence, above=0, below=1)
     experiment = read_experiment(

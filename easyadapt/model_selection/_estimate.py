@@ -284,6 +284,8 @@ class TargetEstimate(Report):
     unlabeled_differ : bool
         Whether the unlabelled rows clearly differ from the labelled ones. If so, they were not
         used, and the estimates describe rows like the labelled ones only.
+    _assumption : str
+        Private: a note to print.
 
     See Also
     --------

@@ -54,30 +54,74 @@ def target_learning_curve(
 
     Parameters
     ----------
-    estimator, X, y, sample_domain
-        As in :func:`compare_methods`.
+    estimator : classifier, regressor or Pipeline
+        A self-tuning estimator, or the learner for the other methods. The earlier steps of a
+        Pipeline are fitted on each fold's training rows, and all methods share their output.
+    X : texts, data frame, array-like or sparse matrix with n_samples rows
+        The rows of all domains, stacked.
+    y : array-like of shape (n_samples,) or (n_samples, n_labels)
+        The labels, missing (NaN or ``None``) on unlabelled target rows. A 0/1 matrix gives several
+        labels per row, if the model takes one.
+    sample_domain : array-like of shape (n_samples,), default=None
+        The domain of each row. Needed unless the model has a ``domain_column``.
     n_labels : array-like of int, default=None
         Numbers of target labels to train on, from 0 to as many as every fold has. By default
         that many, halved up to four times.
     methods : list or dict, default=None
-        As in :func:`compare_methods`; by default target only, pooled, EA, EA++ and auto, or
-        for an adapter of a source model the same as there.
-    cv, scoring, confidence, sample_weight, random_state, n_jobs, verbose
-        As in :func:`compare_methods`.
+        Names among ``"source only"``, ``"target only"``, ``"pooled"``, ``"weighted"``,
+        ``"PRED"``, ``"LinInt"``, ``"EA"``, ``"EA++"``, ``"auto"``, ``"constant"``,
+        ``"class-balanced pooling"`` and ``"pooled boosting"``, and pairs ``(name, estimator)``;
+        or ``{name: estimator}``. By default target only, pooled, EA, EA++ and auto; for a
+        ``ModelAdapt*``, its source model, itself and the rivals that need no source rows.
+    cv : int, TargetKFold or list of (train, test), default=5
+        A number of shuffled folds of the labelled target rows, a splitter, or pairs of row
+        positions. Only labelled target rows may be tested.
+    scoring : str or callable, default=None
+        One scorer or its name. By default a self-tuning estimator's own ``scoring``, or else
+        accuracy, micro-F1 for several labels, or R².
+    confidence : float, default=0.95
+        Level of each interval.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Weight of each row, in fitting the methods and in scoring them.
     chosen : array-like of bool, of shape (n_samples,), default=None
         The rows whose labels a model asked for. They keep their labels at every size and are
         never tested; ``n_labels`` counts the random labels beside them.
-    groups, times : array-like of shape (n_samples,), default=None
-        See :ref:`related-rows`. The intervals count a group's rows as related evidence.
+    groups : array-like of shape (n_samples,), default=None
+        Each row's person, order or ticket. A group's rows are never on both sides of a fold,
+        and the intervals count them as related evidence.
+    times : array-like of shape (n_samples,), default=None
+        Each row's date, or a number that orders the rows. Each fold then trains on earlier rows
+        alone, so the earliest rows are not tested.
     weak_labels : array-like of shape (n_samples,) or (n_samples, n_labelers), default=None
         Imperfect labels for a self-tuning classifier to learn from, missing where a labeller
         abstains. Only the gold labels in ``y`` are ever tested.
-    target_domain, domain_column, unlabeled_label
-        See :ref:`convention-parameters`.
+    target_domain : str or int, default=None
+        The name of the target domain. By default the estimator's, or ``"target"``, or else the
+        only negative integer among the domains.
+    domain_column : str or int, default=None
+        The name or position of a column of ``X`` that holds the domains, in place of
+        ``sample_domain``. It is not used as a feature. By default the estimator's.
+    unlabeled_label : str or number, default=None
+        A label that marks unlabelled rows, such as -1, besides NaN and ``None``. By default the
+        estimator's.
+    random_state : int, RandomState instance or None, default=0
+        Seeds the folds, the order of the labels, and each ``random_state`` that the estimators
+        leave at ``None``.
+    n_jobs : int, default=None
+        Number of jobs run in parallel. The result does not depend on it.
+    verbose : int, default=0
+        Progress messages from joblib.
 
     Returns
     -------
-    curve : TargetLearningCurve
+    TargetLearningCurve
+        Each method's score at each number of labels, with confidence intervals. Print it.
+
+    See Also
+    --------
+    TargetLearningCurveDisplay : Draw the result.
+    compare_methods : Compare the methods with all labels.
+    easyadapt.labeling.suggest_labels : Choose the rows to label next.
 
     Examples
     --------
@@ -88,8 +132,8 @@ def target_learning_curve(
     >>> curve = target_learning_curve(Ridge(), *data, methods=["EA"])
     >>> curve.n_labels
     array([ 5, 10, 20, 40])
-    >>> bool(curve.scores["EA"][-1] > curve.scores["EA"][0])
-    True
+    >>> curve.scores["EA"].round(2)
+    array([0.66, 0.8 , 0.92, 0.91])
     """
     check_number("confidence", confidence, above=0, below=1)
     experiment = read_experiment(
@@ -153,7 +197,7 @@ class TargetLearningCurve(Report):
 
     It prints as a table, and says what the last labels gained.
 
-    Attributes
+    Parameters
     ----------
     n_labels : ndarray of shape (n_sizes,)
         The numbers of target labels trained on, in increasing order.
@@ -163,6 +207,27 @@ class TargetLearningCurve(Report):
         The target's name.
     confidence : float
         Level of each interval.
+    _outcomes : list of dict
+        Private: at each size, each method's scores or why it did not run.
+    _noise : object
+        Private: turns the scores into intervals.
+    _remarks : tuple of str
+        Private: notes to print.
+
+    See Also
+    --------
+    target_learning_curve : Returns this record.
+    TargetLearningCurveDisplay : Draws it.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Ridge
+    >>> from easyadapt.datasets import make_shifted_domains
+    >>> from easyadapt.model_selection import target_learning_curve
+    >>> data = make_shifted_domains(n_target=50, task="regression", random_state=0)
+    >>> curve = target_learning_curve(Ridge(), *data, methods=["EA"], n_labels=[10, 40])
+    >>> [round(x, 2) for x in curve.gain("EA", 10, 40)]
+    [0.11, 0.01, 0.22]
     """
 
     n_labels: np.ndarray
@@ -215,7 +280,19 @@ class TargetLearningCurve(Report):
     ) -> tuple[float, float, float]:
         """Return the change in score from ``start`` to ``stop`` labels, and its paired interval.
 
-        By default ``stop`` is the largest size, and ``start`` the one before ``stop``.
+        Parameters
+        ----------
+        method : str
+            The name of a method that ran.
+        start : int, default=None
+            One of ``n_labels``; by default the one before ``stop``.
+        stop : int, default=None
+            One of ``n_labels``; by default the largest.
+
+        Returns
+        -------
+        tuple of float
+            The change, and the low and high end of its confidence interval.
         """
         check_option("method", method, self.methods)
         sizes = self.n_labels.tolist()

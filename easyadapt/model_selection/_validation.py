@@ -31,18 +31,29 @@ def cross_val_predict_target(
     ----------
     estimator : estimator or Pipeline
         A model that follows the data convention. Any other is fitted on the labelled rows.
-    X, y, sample_domain, sample_weight
-        The stacked training set. ``y`` may be a 0/1 matrix if the estimator takes one.
+    X : texts, data frame, array-like or sparse matrix with n_samples rows
+        The rows of all domains, stacked.
+    y : array-like of shape (n_samples,) or (n_samples, n_labels)
+        The labels, missing (NaN or ``None``) on unlabelled target rows. A 0/1 matrix gives several
+        labels per row, if the model takes one.
+    sample_domain : array-like of shape (n_samples,), default=None
+        The domain of each row. Needed unless the model has a ``domain_column``.
     cv : int or TargetKFold, default=5
         The number of folds, or a splitter that tests no row twice. What a ``TargetKFold`` leaves
         unset is taken from the estimator.
     method : {"predict", "predict_proba", "decision_function"} or list of these, default="predict"
         What to call. Columns follow the sorted classes. A class that a fold's training rows lack
         gets the probability 0 there, or a score below the others.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Weight of each row in fitting.
     chosen : array-like of bool, of shape (n_samples,), default=None
         The rows whose labels a model asked for. They train in every fold and are not predicted.
-    groups, times : array-like of shape (n_samples,), default=None
-        See :ref:`related-rows`. With ``times``, the earliest rows are not predicted.
+    groups : array-like of shape (n_samples,), default=None
+        Each row's person, order or ticket. A group's rows are never on both sides of a fold,
+        in any domain.
+    times : array-like of shape (n_samples,), default=None
+        Each row's date, or a number that orders the rows. Each fold then trains on earlier rows
+        alone, so the earliest rows are not predicted.
     weak_labels : array-like of shape (n_samples,) or (n_samples, n_labelers), default=None
         Imperfect labels for a self-tuning classifier to learn from, missing where a labeller
         abstains. Only the gold labels in ``y`` are ever tested.
@@ -55,6 +66,11 @@ def cross_val_predict_target(
         The positions in ``X`` of the labelled target rows that are not chosen, in increasing order.
     predictions : ndarray of shape (n_tested,) or (n_tested, n_classes)
         Their predictions; for a list of methods, a dict of them, all from the same fits.
+
+    See Also
+    --------
+    TargetKFold : Makes the folds.
+    compare_methods : Score several methods on such predictions.
 
     Examples
     --------

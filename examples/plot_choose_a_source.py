@@ -3,7 +3,7 @@ Which source should I use?
 ==========================
 
 Three sets of labelled reviews are on offer, and you have 100 labelled reviews of books.
-``rank_sources`` forecasts which set will help most.
+``rank_sources`` forecasts which set will transfer best.
 """
 
 import matplotlib.pyplot as plt

@@ -3,7 +3,7 @@ Did adapting help, and should I label more?
 ===========================================
 
 You have labelled reviews of books, and need to sort reviews of kitchen goods. Before you trust an
-adapted model, compare it with the simple things that you could do instead.
+adapted model, cross-validate it against baselines, such as pooling all rows.
 """
 
 import matplotlib.pyplot as plt
@@ -41,7 +41,7 @@ plt.show()
 # %%
 # Would more labels help?
 # -----------------------
-# The curve hides some of the labels. If the last doubling still helped, the next probably will.
+# The learning curve hides some labels. If the last doubling still helped, the next probably will.
 
 methods = ["source only", "target only", "pooled", "EA++"]
 curve = target_learning_curve(

@@ -1,12 +1,10 @@
 """
-Label what matters, then decide what to automate
-================================================
+Active learning, then a review threshold
+========================================
 
-You have labelled reviews of DVDs, and need to sort reviews of kitchen goods. This is the whole
-loop: fit, ask which rows to label, label them, refit, and find the predictions that are safe to
-act on without a person.
-
-It uses real Amazon reviews if the folder ``EASYADAPT_DATA`` holds them, and else generated ones.
+You have labelled reviews of DVDs, and need to sort reviews of kitchen goods. Active learning
+picks the rows to label. Selective classification then finds the predictions that are safe to act
+on without a person.
 """
 
 # %%
@@ -24,10 +22,10 @@ from easyadapt.labeling import ReviewThresholdDisplay, review_threshold, suggest
 
 texts, labels = load_reviews("kitchen", 2000)
 X_new, y_new = texts[1000:], labels[1000:]
-X, answers, sample_domain = stack_domains(
+X, truth, sample_domain = stack_domains(
     source=load_reviews("dvd", 500), target=(texts[:1000], labels[:1000])
 )
-y = np.where(np.arange(len(X)) < 500 + 200, answers, np.nan)
+y = np.where(np.arange(len(X)) < 500 + 200, truth, np.nan)
 
 # %%
 # Fit, ask, label, refit
@@ -40,7 +38,7 @@ print(f"200 random labels: {model.score(X_new, y_new):.1%} right on new reviews"
 
 for _ in range(2):
     asked = suggest_labels(model, X, 50, labeled=~np.isnan(y))
-    y[asked], chosen[asked] = answers[asked], True  # here a person would read X[i] for i in asked
+    y[asked], chosen[asked] = truth[asked], True  # here a person would read X[i] for i in asked
     model.fit(X, y, sample_domain=sample_domain, chosen=chosen)
     print(f"and {chosen.sum()} suggested: {model.score(X_new, y_new):.1%}")
 
@@ -54,7 +52,7 @@ ReviewThresholdDisplay(review).plot()
 plt.show()
 
 # %%
-# Did the promise hold? Here the new reviews have labels, so we can look.
+# Did the guarantee hold? Here the new reviews have labels, so we can look.
 
 automatic = ~review.needs_review(model.predict_proba(X_new))
 is_right = model.predict(X_new) == y_new

@@ -2,8 +2,8 @@
 One model, many customers
 =========================
 
-A model of kitchen reviews is adapted to three shops, from each shop's own rows alone. The reviews
-are generated, and each shop has its own names for the two classes.
+A model of kitchen reviews is adapted to three shops, from each shop's rows alone. The reviews are
+generated. Each shop has other names for the two classes, so its adapter learns a label mapping.
 """
 
 import matplotlib.pyplot as plt
@@ -31,12 +31,12 @@ for shop, names in shops.items():
     )
 
 # %%
-# The source model is scored in its own classes, as if someone had translated them for each shop.
+# The source model is scored as if someone had given it each shop's label mapping.
 ax = plt.subplots(figsize=(5, 3), layout="constrained")[1]
-for name, own in zip(
+for name, scores in zip(
     ["source model", "adapted on 50 labels"], np.transpose(accuracies), strict=True
 ):
-    ax.plot(100 * own, list(shops), "o", label=name)
+    ax.plot(100 * scores, list(shops), "o", label=name)
 ax.set(xlabel="accuracy on new reviews (%)", ylim=(-0.5, 3.3))
 ax.legend(loc="upper center", ncols=2)
 plt.show()

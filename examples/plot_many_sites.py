@@ -3,7 +3,8 @@ A model for each of many sites
 ==============================
 
 Forty schools each have too few pupils for a model of their own, yet they differ. With no target,
-every domain gets its own weights, held close to the shared ones.
+every domain gets its own weights, held close to the shared ones. This is multi-task learning, or
+partial pooling.
 """
 
 import matplotlib.pyplot as plt
@@ -23,7 +24,7 @@ model = AutoAdaptRegressor().fit(X, y, sample_domain=school)
 print("Weights for each school:", model.domain_coef_.shape)
 
 # %%
-# Pass each new row's school to ``predict``. The rival is one ridge model for all schools.
+# Pass each new row's school to ``predict``. The baseline is one ridge model for all schools.
 
 errors = pd.DataFrame(
     {

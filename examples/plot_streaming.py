@@ -2,7 +2,8 @@
 Learn from a file that does not fit in memory
 =============================================
 
-``partial_fit`` takes one batch at a time, so memory does not grow with the file.
+In out-of-core learning, ``partial_fit`` takes one batch at a time, so memory does not grow with
+the file.
 """
 
 from io import StringIO

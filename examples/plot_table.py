@@ -1,6 +1,6 @@
 """
-A table, what shifted in it, and intervals
-==========================================
+Covariate shift and conformal intervals on a table
+==================================================
 
 You have tasting scores for 1,500 white wines and only 100 red ones, and need them for more reds.
 """
@@ -21,7 +21,7 @@ y, y_new = X.pop("quality"), X_new.pop("quality")
 # %%
 # How do red wines differ?
 # ------------------------
-# This needs no labels and no model.
+# The longer its bar, the further a column has shifted. This needs no labels and no model.
 
 ColumnShiftDisplay(column_shifts(X, domain_column="colour", target_domain="red")).plot()
 plt.show()
@@ -42,6 +42,7 @@ print(f"Pooled gradient boosting: {pooled.score(X_new.astype(categories), y_new)
 # %%
 # How far off may a prediction be?
 # --------------------------------
+# A 90% conformal prediction interval should hold about nine new outcomes in ten.
 
 low, high = model.predict_interval(X_new, coverage=0.9).T
 print(f"The 90% intervals hold {y_new.between(low, high).mean():.0%} of the true scores.")

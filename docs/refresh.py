@@ -20,7 +20,7 @@ BLOCK = re.compile(
     r"(?P<image>\n!\[[^\]]*\]\((?P<path>[^)]+)\))?",
     re.MULTILINE | re.DOTALL,
 )
-WIDTH = 88  # of a block of code on the site
+WIDTH = 88  # as the reports are printed
 
 
 def refresh(page):

@@ -28,7 +28,7 @@ from easyadapt.auto._stacking._aligned_model import (
     _score_left_out,
 )
 from easyadapt.auto._stacking._alignment import Alignment
-from easyadapt.auto._stacking._propagation import neighbor_weights
+from easyadapt.auto._stacking._propagation import neighbor_weights, realign
 
 pytestmark = pytest.mark.filterwarnings("ignore:The unlabelled rows seem")
 CLASSIFIERS = AutoAdaptClassifier, EnsembleAdaptClassifier
@@ -111,7 +111,7 @@ def test_left_out_scores_are_those_of_refits():
         return ridge.predict(design.X[[row]])[0]
 
     is_known = rows.labeled[target]
-    scores = _score_left_out(design, Y, labels.weights, 0.5, target)
+    scores = _score_left_out(design, Y, labels.weights, 0.5, target)[0]
     smoothed = _fit_smoother(data, Y, rows.weights, target, 0.1)(Y[target])
     votes, share = neighbor_weights(data.points[target]) @ Y[target], 0.25 + data.evidence.impurity
     for at in np.r_[np.flatnonzero(is_known)[:3], np.flatnonzero(~is_known)[:3]]:
@@ -128,6 +128,22 @@ def test_two_classes_get_the_direction_of_linear_discriminant_analysis():
     coef = _discriminate(Design(X, as_rows(1.0 * y)), np.eye(2)[y], np.ones(400), 1e-9, 1.0)
     ratios = np.diff(coef)[:-1, 0] / LinearDiscriminantAnalysis().fit(X, y).coef_[0]
     np.testing.assert_allclose(ratios, abs(ratios[0]), rtol=1e-4)
+
+
+def test_realigning_restores_the_scores_of_a_target_that_had_only_label_shift():
+    rng = np.random.default_rng(0)
+    y = np.r_[rng.integers(3, size=3000), rng.choice(3, 3000, p=[0.8, 0.2, 0])]
+    X, Y = 5 * np.eye(3)[y] + rng.normal(size=(6000, 3)), np.eye(3)[y]
+    scalers, in_source = (
+        [StandardScaler().fit(half) for half in np.split(X, 2)],
+        np.arange(6000) < 3000,
+    )
+    aligned = np.vstack([scalers[0].transform(X[:3000]), scalers[1].transform(X[3000:])])
+    model = Ridge().fit(aligned[:3000], Y[:3000])
+    naive, expected = model.predict(aligned[3000:]), model.predict(scalers[0].transform(X[3000:]))
+    given = model.coef_.T, aligned, Y * in_source[:, None], ~in_source, np.zeros((3000, 3))
+    assert np.abs(naive - expected).mean() > 0.2
+    assert np.abs(realign(naive, *given) - expected).mean() < 0.02
 
 
 def test_a_held_out_row_plays_no_part():

@@ -15,13 +15,18 @@ from easyadapt.auto._stacking._alignment import Alignment, ShiftEvidence, as_den
 from easyadapt.auto._stacking._cross_validation import CrossValidation
 from easyadapt.auto._stacking._defaults import LIKELIHOOD_POWER
 from easyadapt.auto._stacking._member import Family, Grid, Labels, Member
-from easyadapt.auto._stacking._propagation import log_likelihoods, neighbor_weights, propagate
+from easyadapt.auto._stacking._propagation import (
+    log_likelihoods,
+    neighbor_weights,
+    propagate,
+    realign,
+)
 
 _N_LANDMARKS, _TARGET_LANDMARKS = 500, 350
 #: In the models that start the propagation, a labelled target row counts as so many source rows.
 _TARGET_WEIGHT = 10
 #: Each start's mixture of three models: a kernel on the columns as given, a kernel on aligned
-#: columns, and a linear model of those.
+#: columns, and a linear model of those that allows for label shift.
 _STARTS = np.array([[1, 0, 0], [0.5, 0.5, 0], [0, 1, 0], [0, 0, 1]], dtype=np.float32)
 #: In choosing among them, a propagation's fit counts as that of so many labelled rows.
 _ROWS_OF_EVIDENCE = 60
@@ -176,10 +181,10 @@ def _pseudo_label(
     target = np.flatnonzero(rows.is_target & (weights > 0) | is_guessed)
     known, is_known = Y[target], ~is_guessed[target]
     heavier = weights * np.where(rows.is_target, _TARGET_WEIGHT, 1)
-    models = [
-        _score_left_out(design, Y, heavier, penalty, target)
-        for design, penalty in [(data.unaligned, 0.3), (data.kernel, 0.3), (data.compressed, 1.0)]
-    ]
+    models = [_score_left_out(d, Y, heavier, 0.3, target)[0] for d in (data.unaligned, data.kernel)]
+    linear, coef = _score_left_out(data.compressed, Y, heavier, 1.0, target)
+    source_labels = Y * (weights * ~rows.is_target)[:, None].astype(Y.dtype)
+    models.append(realign(linear, coef, data.compressed.X, source_labels, target, known))
     weights = np.where(is_guessed, rows.weights, weights)
     smooth = _fit_smoother(data, Y, weights, target, of_sources)
     # Where the classes overlap, the rows' structure says less than the sources' labels do.
@@ -197,15 +202,15 @@ def _pseudo_label(
 
 def _score_left_out(
     design: Design, Y: np.ndarray, weights: np.ndarray, penalty: float, target: np.ndarray
-) -> np.ndarray:
-    """The target's scores by ridge regression, each without the row's label."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """The target's scores by ridge regression, each without the row's label; and the model."""
     is_known = weights[target] > 0
     known = target[is_known]
     coef, effects = design.solve(Y, weights, penalty, at=known)
     scores = design.X[target] @ coef
     leverages = np.sum(design.X[known] * effects.T, axis=1, keepdims=True)
     scores[is_known] = (scores[is_known] - leverages * Y[known]) / np.maximum(1 - leverages, 1e-3)
-    return scores
+    return scores, coef
 
 
 def _fit_smoother(

@@ -6,6 +6,7 @@ Nothing holds the classes to any proportions, so label shift is kept.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy.special import entr
@@ -29,6 +30,30 @@ def neighbor_weights(points: np.ndarray) -> np.ndarray:
     return graph / (graph.sum(axis=1, keepdims=True) + 1e-9)
 
 
+def realign(
+    scores: np.ndarray, coef: np.ndarray, X: np.ndarray, Y: np.ndarray, target: Any, known: Any
+) -> np.ndarray:
+    """A linear model's scores for ``X[target]``, without the label shift that aligning took away.
+
+    The target is given the means and variances that the sources would have at its class
+    proportions, which are estimated in turn. ``Y`` has the sources' weighted, one-hot labels.
+    """
+    counts = Y.sum(axis=0) + 1e-6
+    means, squares = Y.T @ X / counts[:, None], Y.T @ X**2 / counts[:, None]
+    usual = proportions = counts / counts.sum()
+
+    def spreads(proportions: np.ndarray) -> np.ndarray:
+        return np.sqrt(
+            np.abs(proportions @ squares - (proportions @ means) ** 2) + 0.01 / len(coef)
+        )
+
+    for _ in range(15):
+        stretch = spreads(proportions) / spreads(usual) - 1
+        moved = scores + (X[target] * stretch + (proportions - usual) @ means) @ coef
+        proportions = _fill_in(known, _SHARPNESS[0] * moved).mean(axis=0)
+    return moved
+
+
 def propagate(
     smooth: Callable, start: np.ndarray, known: np.ndarray, anchor: float
 ) -> tuple[np.ndarray, float]:
@@ -37,15 +62,18 @@ def propagate(
     ``smooth`` scores each row from the others' labels. The scores ``start`` keep the weight
     ``anchor`` in every round. A row of ``known`` is one-hot, or zero if it has no label.
     """
-    is_unknown = ~known.any(axis=1, keepdims=True)
-    soft = known + is_unknown * _softmax(_SHARPNESS[0] * start)
+    soft = _fill_in(known, _SHARPNESS[0] * start)
     for sharpness in _SHARPNESS:
         scores = anchor * start + (1 - anchor) * smooth(soft)
         # Least squares underrate a small class, which would dwindle from round to round.
         typical = (np.sum(soft * scores, axis=0) + 0.01) / (soft.sum(axis=0) + 0.02)
         typical = np.maximum(typical, 0.05)
-        soft = known + is_unknown * _softmax(sharpness * np.sqrt(typical.mean() / typical) * scores)
+        soft = _fill_in(known, sharpness * np.sqrt(typical.mean() / typical) * scores)
     return soft, _fit_of(scores, soft.argmax(axis=1))
+
+
+def _fill_in(known: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    return known + ~known.any(axis=1, keepdims=True) * _softmax(scores)
 
 
 def _fit_of(scores: np.ndarray, labels: np.ndarray) -> float:

@@ -7,6 +7,7 @@ or pass --fresh, to measure it again.
 import argparse
 import json
 import time
+import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import product
@@ -30,7 +31,9 @@ Record = dict[str, Any]
 
 def predict_ours(name: str, split: Split) -> np.ndarray:
     kind = getattr(easyadapt, name + ("Regressor" if split.is_regression else "Classifier"))
-    model = kind(target_domain=TARGET).fit(split.X, split.y, sample_domain=split.sample_domain)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The (un)?labelled")  # about class proportions
+        model = kind(target_domain=TARGET).fit(split.X, split.y, sample_domain=split.sample_domain)
     return model.predict(split.X_test)
 
 
@@ -53,6 +56,13 @@ def measure_skada(python: Path, splits: dict[int, Split]) -> list[Record]:
         for (n_labels, split), found in zip(splits.items(), predictions, strict=True)
         for method, predicted in found.items()
     ]
+
+
+def cached(job: Callable, splits: dict[int, Split], folder: Path, *key: Any) -> list[Record]:
+    path = result_path("_".join(map(str, [*key, *splits])) + ".json", folder)
+    if not path.exists():
+        path.write_text(json.dumps(job(splits)))
+    return json.loads(path.read_text())
 
 
 def tabulate(runs: pd.DataFrame, ours: str) -> pd.DataFrame:
@@ -108,11 +118,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     for target, seed in tqdm(list(product(options.targets, range(options.seeds)))):
         splits = {n: draw(targets[target], target, seed, n) for n in options.labels}
         for name, job in jobs.items():
-            stem = "_".join(map(str, [name, target, seed, *splits]))
-            path = result_path(f"{stem}.json", options.results)
-            if not (options.fresh or path.exists()):
-                path.write_text(json.dumps(job(splits)))
-            records = job(splits) if options.fresh else json.loads(path.read_text())
+            key = options.results, name, target, seed
+            records = job(splits) if options.fresh else cached(job, splits, *key)
             runs += [{"task": f"{targets[target]}, {target}", "seed": seed} | r for r in records]
     for name in options.estimators:
         print(write_table(tabulate(pd.DataFrame(runs), name), name, options.results), end="\n\n")

@@ -20,10 +20,9 @@ from benchmarks._common import (
 )
 from benchmarks.suite._table_harm import CASES, measure_harm, tabulate_harm
 from benchmarks.suite._table_rivals import OURS, RIVALS, WITH_CATBOOST, fit_method, is_regression
-from benchmarks.suite._table_serving import measure_serving, measure_two_jobs
 from benchmarks.suite._tasks import MORE_TABLE_TASKS, TABLE_TASKS, UNTUNED_TABLE_TASKS, draw
 
-PARTS = ("accuracy", "learners", "harm", "cost", "serving", "jobs")
+PARTS = ("accuracy", "learners", "harm", "cost")
 #: The groups of tasks that get a geometric mean.
 GROUPS = {
     "Never tuned on": UNTUNED_TABLE_TASKS,
@@ -92,7 +91,3 @@ def main(argv: Sequence[str] | None = None) -> None:
 
         print(write_table(time_against_rivals(), "suite_tables_time"))
         print(write_table(measure_growth(), "suite_tables_growth"))
-    if "serving" in options.parts:
-        print(write_table(measure_serving(), "suite_tables_serving"))
-    if "jobs" in options.parts:
-        print(write_table(measure_two_jobs(), "suite_tables_jobs"))

@@ -7,6 +7,8 @@ from sklearn.metrics.pairwise import euclidean_distances, rbf_kernel
 
 from easyadapt._stored import stored_as
 
+_ROWS_IN_CACHE = 256
+
 
 @stored_as("radial basis")
 @dataclass(frozen=True)
@@ -24,9 +26,18 @@ class RadialBasis:
         return cls(landmarks, gamma, whitening.astype(np.float32))
 
     def at(self, points: np.ndarray) -> np.ndarray:
-        # Written out, since for one row rbf_kernel's checks take longer than its sums.
-        squares = np.sum(points**2, axis=1)[:, None] + np.sum(self.landmarks**2, axis=1)
-        return np.exp(-self.gamma * (squares - 2 * points @ self.landmarks.T)) @ self.whitening
+        # With the squared lengths as two more columns, one product gives all the exponents.
+        of_points, of_landmarks = (np.sum(x**2, 1, keepdims=True) for x in (points, self.landmarks))
+        left = np.hstack([points, of_points, np.ones_like(of_points)])
+        right = np.hstack([-2 * self.landmarks, np.ones_like(of_landmarks), of_landmarks])
+        right = -self.gamma * right.T
+        dtype = np.result_type(left, right, self.whitening)
+        whitening = self.whitening.astype(dtype, copy=False)
+        found = np.empty((len(points), whitening.shape[1]), dtype)
+        for start in range(0, len(points), _ROWS_IN_CACHE):
+            rows = slice(start, start + _ROWS_IN_CACHE)
+            found[rows] = np.exp(left[rows] @ right) @ whitening
+        return found
 
 
 def centers_of_three(seeds: np.ndarray, points: np.ndarray) -> np.ndarray:

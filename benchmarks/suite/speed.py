@@ -84,17 +84,19 @@ def sample(X: Any, y: Any, in_target: Any, n_source: int, n_unlabeled: int, n_ne
     return Split(X.take(train, 0), given, domain, labeled, y[train], X.take(test, 0), y[test])
 
 
-def reviews(*sizes: int) -> Split:
+def reviews(n_source: int, n_unlabeled: int) -> Split:
     source, target = load_pair("kitchen", "electronics", "hatn", find_data_home(None))
     texts, y = np.r_[source.texts, target.texts], np.r_[source.labels, target.labels]
     in_target = np.arange(len(y)) >= len(source.labels)
-    return sample(texts, y.astype(float), in_target, *sizes, N_NEW_TEXTS)
+    return sample(texts, y.astype(float), in_target, n_source, n_unlabeled, N_NEW_TEXTS)
 
 
-def tweets(*sizes: int) -> Split:
+def tweets(n_source: int, n_unlabeled: int) -> Split:
     table = load("airline_reasons")
     texts, y = (table[name].to_numpy(dtype=object) for name in ("text", "label"))
-    return sample(texts, y, (table["domain"] == "United").to_numpy(), *sizes, N_NEW_TEXTS)
+    return sample(
+        texts, y, (table["domain"] == "United").to_numpy(), n_source, n_unlabeled, N_NEW_TEXTS
+    )
 
 
 def dated_readings(n_source: int) -> Split:

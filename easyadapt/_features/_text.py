@@ -104,9 +104,10 @@ class TextFeatures(Stored, TransformerMixin, BaseEstimator, auto_wrap_output_key
         fits, key = _SHARED_FITS.get({}), tuple(texts)
         if key not in fits:
             counter = TextFeatures()
-            fits[key] = counter._fit_terms(texts), vars(counter)
+            fits[key] = counter._fit_terms(texts), counter
         blocks = dict(fits[key][0])
-        vars(self).update({name: copy(x) for name, x in fits[key][1].items() if name[-1] == "_"})
+        for name in "template_lines_", "typical_size_", "terms_", "idf_":
+            setattr(self, name, copy(getattr(fits[key][1], name)))
 
         self.encoder_ = None
         if self.encoder is not None:

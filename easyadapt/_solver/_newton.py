@@ -9,8 +9,7 @@ from typing import Protocol
 import numpy as np
 from scipy.optimize import brentq
 
-from easyadapt._solver._data_term import DataTerm
-from easyadapt._solver._preconditioners import Preconditioner, factorize, scale_features
+from easyadapt._solver._data_term import DataTerm, Preconditioner, factorize, scale_features
 
 #: Relative changes of the objective below this are rounding error.
 _PRECISION = 1e-15

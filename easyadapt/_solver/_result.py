@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from easyadapt._core import score_rows
+from easyadapt._solver._coordinate_descent import Duals
 from easyadapt._solver._matrix import Matrix, read_matrix
 from easyadapt._solver._panel import Design, Panel
-from easyadapt._solver._starts import Duals
 from easyadapt._solver._terms import Basis
 
 #: Columns that are rearranged at a time, so that they stay in the cache.

@@ -106,6 +106,7 @@ ON_STACKED_ROWS = {
         model_selection.cross_val_predict_target, ea.EasyAdaptClassifier(), cv=2
     ),
     "rank_sources": partial(pabi.rank_sources, LogisticRegression(), n_splits=2, n_resamples=20),
+    "estimate_target": partial(model_selection.estimate_target, ea.EasyAdaptClassifier()),
     "review_threshold": partial(labeling.review_threshold, ESTIMATORS["EasyAdaptClassifier"]),
     "flag_threshold": partial(
         labeling.flag_threshold, ESTIMATORS["EasyAdaptClassifier"], pos_label=1, recall=0.5
@@ -181,7 +182,7 @@ FETCHERS = {
 }
 READERS = ["read_processed_reviews", "read_raw_reviews"]
 #: Given bad input beside their other tests.
-ELSEWHERE = ["SentenceEncoder", "column_shifts", "obstacle_to_copies"]
+ELSEWHERE = ["SentenceEncoder", "column_shifts", "explain", "obstacle_to_copies"]
 ELSEWHERE += ["ModelAdaptClassifier", "ModelAdaptRegressor"]  # they take one domain, and no label
 ON_DASK = ["fit", "predict"]
 #: Results, and drawings of results: the library builds them from input that it has checked.
@@ -202,6 +203,7 @@ TAKE_NO_DATA = [
     "ReviewThresholdDisplay",
     "SourceRanking",
     "SourceScore",
+    "TargetEstimate",
     "TargetLearningCurve",
     "TargetLearningCurveDisplay",
     "TopFeaturesDisplay",

@@ -38,6 +38,7 @@ class AutoAdaptClassifier(ClassifierMixin, _AutoAdapt):
     linear model, how much each shares with the sources, and self-training on the unlabelled rows.
     It cross-validates each on the labelled target rows, and averages them by that evidence,
     starting from a strong default. The result is one linear model, with calibrated log-odds.
+    Where numeric readings have moved between sensors or people, it also aligns the domains.
 
     For several labels per row, ``y`` is a 0/1 matrix whose unlabelled rows are all NaN.
 

@@ -35,6 +35,9 @@ class EnsembleAdaptClassifier(ClassifierMixin, _EnsembleAdapt):
     simpler models, by how each does on held-out target rows. At ``predict``, a frame's columns are
     matched by name.
 
+    Where readings have moved between sensors, instruments or people, the domains are aligned, and
+    the unlabelled target rows are learnt from. That needs no target label.
+
     The fitted model keeps its trees, the categories and words that recur, and the scaled features
     of up to 120 labelled target rows; and whatever the fits of your own learners keep.
 
@@ -172,6 +175,7 @@ class EnsembleAdaptRegressor(RegressorMixin, _EnsembleAdapt):
     simpler models, by how each does on held-out target rows. At ``predict``, a frame's columns are
     matched by name.
 
+    Where readings have moved between instruments, the domains are aligned, even without labels.
     An outcome whose errors grow with its size, as a price's or a count's do, is modelled by its
     root or logarithm, and predicted as it is.
 

@@ -49,8 +49,8 @@ class CoRegularizedClassifier(ClassifierMixin, CoRegularizedModel):
     max_iter : int, default=1000
         Limit on passes of coordinate descent plus Newton steps, for each class.
     solver : {"auto", "cd", "newton"}, default="auto"
-        ``"auto"`` uses dual coordinate descent on wide data such as text and embeddings, and
-        Newton's method on other data or when coordinate descent proves slow.
+        ``"auto"`` uses dual coordinate descent on wide data such as text and embeddings, or
+        with many classes, and Newton's method on other data or when coordinate descent proves slow.
     warm_start : bool, default=False
         Start from the previous fit. The model then also keeps numbers for each training row.
     random_state : int, RandomState instance or None, default=0

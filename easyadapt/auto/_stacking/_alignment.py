@@ -83,7 +83,8 @@ class ShiftEvidence:
         """That each class is clustered, and that the target's clusters have moved."""
         even = _EVEN_IMPURITY * np.log(max(self.n_classes, 1))
         are_pure = min((even / self.impurity) ** _STEEPNESS, _LARGEST_ODDS)
-        return are_pure * self.separation**2 / (1 - self.separation**2 + 0.01)
+        # Label shift alone separates the domains a little, which must not count.
+        return are_pure * self.separation**3 / (1 - self.separation**3 + 0.01)
 
     @property
     def odds(self) -> float:

@@ -25,7 +25,6 @@ from easyadapt.auto._stacking._aligned_model import (
     Measurements,
     _discriminate,
     _fit_smoother,
-    _score_left_out,
 )
 from easyadapt.auto._stacking._alignment import Alignment
 from easyadapt.auto._stacking._propagation import neighbor_weights, realign
@@ -111,11 +110,9 @@ def test_left_out_scores_are_those_of_refits():
         return ridge.predict(design.X[[row]])[0]
 
     is_known = rows.labeled[target]
-    scores = _score_left_out(design, Y, labels.weights, 0.5, target)[0]
     smoothed = _fit_smoother(data, Y, rows.weights, target, 0.1)(Y[target])
     votes, share = neighbor_weights(data.points[target]) @ Y[target], 0.25 + data.evidence.impurity
     for at in np.r_[np.flatnonzero(is_known)[:3], np.flatnonzero(~is_known)[:3]]:
-        np.testing.assert_allclose(scores[at], refit(target[at], labels.weights, 0.5), atol=1e-3)
         linear = refit(target[at], rows.weights * np.where(rows.is_target, 1, 0.1), 0.03)
         expected = (1 - share) * linear + share * votes[at]
         np.testing.assert_allclose(smoothed[at], expected, atol=1e-3)
@@ -143,7 +140,7 @@ def test_realigning_restores_the_scores_of_a_target_that_had_only_label_shift():
     naive, expected = model.predict(aligned[3000:]), model.predict(scalers[0].transform(X[3000:]))
     given = model.coef_.T, aligned, Y * in_source[:, None], ~in_source, np.zeros((3000, 3))
     assert np.abs(naive - expected).mean() > 0.2
-    assert np.abs(realign(naive, *given) - expected).mean() < 0.02
+    assert np.abs(realign(*given) + model.intercept_ - expected).mean() < 0.02
 
 
 def test_a_held_out_row_plays_no_part():

@@ -13,14 +13,8 @@ from easyadapt._features import RadialBasis, centers_of_three, compress_tails
 from easyadapt._resampling import may_train
 from easyadapt.auto._stacking._alignment import Alignment, ShiftEvidence, as_dense
 from easyadapt.auto._stacking._cross_validation import CrossValidation
-from easyadapt.auto._stacking._defaults import LIKELIHOOD_POWER
 from easyadapt.auto._stacking._member import Family, Grid, Labels, Member
-from easyadapt.auto._stacking._propagation import (
-    log_likelihoods,
-    neighbor_weights,
-    propagate,
-    realign,
-)
+from easyadapt.auto._stacking._propagation import neighbor_weights, propagate, realign
 
 _N_LANDMARKS, _TARGET_LANDMARKS = 500, 350
 #: In the models that start the propagation, a labelled target row counts as so many source rows.
@@ -29,7 +23,7 @@ _TARGET_WEIGHT = 10
 #: columns, and a linear model of those that allows for label shift.
 _STARTS = np.array([[1, 0, 0], [0.5, 0.5, 0], [0, 1, 0], [0, 0, 1]], dtype=np.float32)
 #: In choosing among them, a propagation's fit counts as that of so many labelled rows.
-_ROWS_OF_EVIDENCE = 60
+_ROWS_OF_EVIDENCE = 30
 _C = (4.0 ** np.arange(-1, 6)).tolist()
 
 
@@ -179,38 +173,21 @@ def _pseudo_label(
     """``Y`` with soft labels for the guessed rows; and the weight that aligned starts won."""
     rows, evidence = data.rows, data.evidence
     target = np.flatnonzero(rows.is_target & (weights > 0) | is_guessed)
-    known, is_known = Y[target], ~is_guessed[target]
-    heavier = weights * np.where(rows.is_target, _TARGET_WEIGHT, 1)
-    models = [_score_left_out(d, Y, heavier, 0.3, target)[0] for d in (data.unaligned, data.kernel)]
-    linear, coef = _score_left_out(data.compressed, Y, heavier, 1.0, target)
+    known, heavier = Y[target], weights * np.where(rows.is_target, _TARGET_WEIGHT, 1)
+    models = [d.X[target] @ d.solve(Y, heavier, 0.3)[0] for d in (data.unaligned, data.kernel)]
+    coef = data.compressed.solve(Y, heavier, 1.0)[0]
     source_labels = Y * (weights * ~rows.is_target)[:, None].astype(Y.dtype)
-    models.append(realign(linear, coef, data.compressed.X, source_labels, target, known))
+    models.append(realign(coef, data.compressed.X, source_labels, target, known))
     weights = np.where(is_guessed, rows.weights, weights)
     smooth = _fit_smoother(data, Y, weights, target, of_sources)
     # Where the classes overlap, the rows' structure says less than the sources' labels do.
     anchor, aligned = 0.25 + 0.4 * min(evidence.impurity, 1), 1 - _STARTS[:, 0]
-    merits, found = aligned * np.log(np.clip(evidence.odds_of_offset, 1e-9, 1)) / 2, []
-    for number, start in enumerate(np.tensordot(_STARTS, models, 1)):
-        soft, fit = propagate(smooth, start, known, anchor)
-        on_labels = log_likelihoods(start[is_known], known[is_known].argmax(axis=1)).sum()
-        merits[number] += LIKELIHOOD_POWER * (_ROWS_OF_EVIDENCE * fit + on_labels)
-        found.append(soft)
-    votes, Y = softmax(merits), Y.copy()
+    starts = np.tensordot(_STARTS, models, 1)
+    found, fits = zip(*(propagate(smooth, start, known, anchor) for start in starts), strict=True)
+    log_prior = aligned * np.log(np.clip(evidence.odds_of_offset, 1e-9, 1)) / 2
+    votes, Y = softmax(_ROWS_OF_EVIDENCE * np.array(fits) + log_prior), Y.copy()
     Y[target] = np.tensordot(votes, found, 1)
     return Y, float(votes @ aligned)
-
-
-def _score_left_out(
-    design: Design, Y: np.ndarray, weights: np.ndarray, penalty: float, target: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The target's scores by ridge regression, each without the row's label; and the model."""
-    is_known = weights[target] > 0
-    known = target[is_known]
-    coef, effects = design.solve(Y, weights, penalty, at=known)
-    scores = design.X[target] @ coef
-    leverages = np.sum(design.X[known] * effects.T, axis=1, keepdims=True)
-    scores[is_known] = (scores[is_known] - leverages * Y[known]) / np.maximum(1 - leverages, 1e-3)
-    return scores, coef
 
 
 def _fit_smoother(

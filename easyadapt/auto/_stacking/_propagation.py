@@ -30,9 +30,7 @@ def neighbor_weights(points: np.ndarray) -> np.ndarray:
     return graph / (graph.sum(axis=1, keepdims=True) + 1e-9)
 
 
-def realign(
-    scores: np.ndarray, coef: np.ndarray, X: np.ndarray, Y: np.ndarray, target: Any, known: Any
-) -> np.ndarray:
+def realign(coef: np.ndarray, X: np.ndarray, Y: np.ndarray, target: Any, known: Any) -> np.ndarray:
     """A linear model's scores for ``X[target]``, without the label shift that aligning took away.
 
     The target is given the means and variances that the sources would have at its class
@@ -48,8 +46,8 @@ def realign(
         )
 
     for _ in range(15):
-        stretch = spreads(proportions) / spreads(usual) - 1
-        moved = scores + (X[target] * stretch + (proportions - usual) @ means) @ coef
+        stretch = spreads(proportions) / spreads(usual)
+        moved = (X[target] * stretch + (proportions - usual) @ means) @ coef
         proportions = _fill_in(known, _SHARPNESS[0] * moved).mean(axis=0)
     return moved
 
@@ -79,11 +77,8 @@ def _fill_in(known: np.ndarray, scores: np.ndarray) -> np.ndarray:
 def _fit_of(scores: np.ndarray, labels: np.ndarray) -> float:
     """The mean log-likelihood. One class for all is easy to predict, so entropy earns a bonus."""
     entropy = entr(np.bincount(labels) / len(labels)).sum()
-    return float(log_likelihoods(scores, labels).mean() + 0.3 * entropy)
-
-
-def log_likelihoods(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    return np.log(_softmax(4 * scores)[np.arange(len(labels)), labels])
+    likelihoods = _softmax(4 * scores)[np.arange(len(labels)), labels]
+    return float(np.log(likelihoods).mean() + 0.3 * entropy)
 
 
 def _softmax(scores: np.ndarray) -> np.ndarray:

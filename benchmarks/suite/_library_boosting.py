@@ -8,7 +8,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 
 from easyadapt._core import meta
 from easyadapt.auto._tabular import Inputs
-from easyadapt.auto._tabular._learner import TableLearner
+from easyadapt.auto._tabular._inputs import TableLearner
 
 _SHARED: dict[str, Any] = {"learning_rate": 0.06, "max_depth": 5}
 _FEWEST_TO_STOP = 200

@@ -19,7 +19,7 @@ from easyadapt._core import read_rows
 from easyadapt._features import Network
 from easyadapt._resampling import relate
 from easyadapt.auto._linear import _fine_tuning
-from easyadapt.auto._linear._heads import Examples, HeadedNetwork, fit_head
+from easyadapt.auto._linear._fine_tuning import Examples, HeadedNetwork, fit_head
 from easyadapt.auto._linear._network import TunedNetwork
 from easyadapt.auto._linear._screening import discount_misled_network
 from easyadapt.auto._stacking import CrossValidation, Family, Scoring

@@ -7,8 +7,13 @@ from typing import Any
 import numpy as np
 
 from easyadapt._features import Network
-from easyadapt.auto._linear._fine_tuning import TunedEncoder
-from easyadapt.auto._linear._heads import Examples, HeadedNetwork, fit_head, probe_and_tune
+from easyadapt.auto._linear._fine_tuning import (
+    Examples,
+    HeadedNetwork,
+    TunedEncoder,
+    fit_head,
+    probe_and_tune,
+)
 from easyadapt.auto._linear._member import stack_hypotheses
 from easyadapt.auto._stacking import Labels, Member, Selection
 

@@ -4,9 +4,9 @@
 
 from easyadapt.auto._pretrained._backend import make_backend, suits_linear_models
 from easyadapt.auto._pretrained._changes import Probe, Watch
-from easyadapt.auto._pretrained._overlap import ASSUMPTION
 from easyadapt.auto._pretrained._source_model import SourceFormat
 from easyadapt.auto._pretrained._training_rows import (
+    ASSUMPTION,
     describe_source_mapping,
     follow_source_model,
     query_training_rows,

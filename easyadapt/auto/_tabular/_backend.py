@@ -24,9 +24,8 @@ from easyadapt.auto._stacking import (
 )
 from easyadapt.auto._tabular._correction import Correction
 from easyadapt.auto._tabular._families import fit_and_score, fit_table_families
-from easyadapt.auto._tabular._forward_intervals import ForwardIntervals
 from easyadapt.auto._tabular._given import GivenLearner
-from easyadapt.auto._tabular._predictor import LearnersColumns, TablePredictor
+from easyadapt.auto._tabular._predictor import ForwardIntervals, LearnersColumns, TablePredictor
 from easyadapt.auto._tabular._shared import SharedModel
 
 _BYTES_PER_SCORE = 32

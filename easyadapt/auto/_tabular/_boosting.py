@@ -11,8 +11,7 @@ from scipy.special import softmax
 
 from easyadapt._resampling import as_outputs, log_loss, per_class
 from easyadapt._stored import stored_as
-from easyadapt.auto._tabular._inputs import N_CODES, Inputs, as_index, category_means
-from easyadapt.auto._tabular._learner import TableLearner
+from easyadapt.auto._tabular._inputs import N_CODES, Inputs, TableLearner, as_index, category_means
 
 #: The held-out loss is measured after so many trees, and may fail to fall for so many.
 _STRIDE, _PATIENCE = 25, 100

@@ -15,9 +15,8 @@ from easyadapt.auto._stacking import CrossValidation, Family, Labels, defaults, 
 from easyadapt.auto._tabular._boosting import Boosting
 from easyadapt.auto._tabular._correction import Correction
 from easyadapt.auto._tabular._given import GivenLearner
-from easyadapt.auto._tabular._inputs import Inputs, fit_inputs
+from easyadapt.auto._tabular._inputs import Inputs, TableLearner, fit_inputs
 from easyadapt.auto._tabular._kernel import AlignedKernel, KernelModel, read_columns
-from easyadapt.auto._tabular._learner import TableLearner
 from easyadapt.auto._tabular._linear import TableLinear
 from easyadapt.auto._tabular._outcome import OutcomeScale, choose_scale
 from easyadapt.auto._tabular._shared import SharedModel, fit_shared

@@ -11,8 +11,7 @@ from easyadapt._core import meta, same_names, split_column
 from easyadapt._features import read_texts
 from easyadapt._stored import stored_as
 from easyadapt.auto._stacking import Labels, Selection, responses
-from easyadapt.auto._tabular._inputs import Inputs, as_index
-from easyadapt.auto._tabular._learner import TableLearner
+from easyadapt.auto._tabular._inputs import Inputs, TableLearner, as_index
 from easyadapt.auto._tabular._outcome import OutcomeScale
 
 #: The forms in which a table is given, by the names under which they are saved.

@@ -12,8 +12,7 @@ from easyadapt._features import RadialBasis, centers_of_three, compress_tails
 from easyadapt._resampling import per_class
 from easyadapt._stored import stored_as
 from easyadapt.auto._stacking import AlignedModel, Labels, Selection, as_dense, kernel_points
-from easyadapt.auto._tabular._inputs import Inputs, Space
-from easyadapt.auto._tabular._learner import TableLearner
+from easyadapt.auto._tabular._inputs import Inputs, Space, TableLearner
 
 
 @stored_as("kernel model")

@@ -9,8 +9,7 @@ from scipy.special import expit
 from easyadapt._core import score_rows
 from easyadapt._stored import stored_as
 from easyadapt.auto._stacking import Labels, Member, Selection, outcomes_of
-from easyadapt.auto._tabular._inputs import Inputs
-from easyadapt.auto._tabular._learner import as_log_odds
+from easyadapt.auto._tabular._inputs import Inputs, as_log_odds
 from easyadapt.auto._tabular._outcome import OutcomeScale
 
 

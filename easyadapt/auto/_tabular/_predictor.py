@@ -1,5 +1,6 @@
-"""A fitted stack on a table."""
+"""A fitted stack on a table, with its intervals for rows that are dated later than every label."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,12 +10,64 @@ from sklearn.utils import gen_batches
 from easyadapt._features import EncodedTable, PassedTable, TableFeatures, as_table, with_column
 from easyadapt._resampling import Residuals
 from easyadapt._stored import stored_as
-from easyadapt.auto._stacking import Member, Predictor
-from easyadapt.auto._tabular._forward_intervals import ForwardIntervals
+from easyadapt.auto._stacking import (
+    CrossValidation,
+    Family,
+    Member,
+    Predictor,
+    blend,
+    search_families,
+)
 from easyadapt.auto._tabular._shared import SharedModel
 
+_FEWEST_ROWS, _FEWEST_DATES = 30, 6
 #: Rows are scored so many at a time, which bounds the memory that kernels take.
 _BATCH_SIZE = 20_000
+
+
+@stored_as("forward intervals")
+@dataclass(frozen=True)
+class ForwardIntervals:
+    """The errors of the same members when each fold trains on earlier rows alone."""
+
+    name: str
+    column: int  # in the form for trees, which keeps the order of the dates
+    last: float
+    residuals: Residuals
+
+    @classmethod
+    def fit(
+        cls,
+        name: str,
+        column: int,
+        fit_families: Callable[..., tuple[Any, list[Family]]],
+        table: EncodedTable,
+        cv: CrossValidation,
+        rng: np.random.Generator,
+    ) -> "ForwardIntervals | None":
+        """None for classes, if the user gave times, or without enough dated labels."""
+        rows = cv.rows
+        if rows.classes is not None or rows.times is not None:
+            return None
+        times = table.trees[:, column]
+        dated, tested = ~np.isnan(times), times[cv.held_out]
+        tested = tested[~np.isnan(tested)]
+        if (
+            not (cv.is_on_target or rows.target is None)
+            or len(tested) < _FEWEST_ROWS
+            or len(np.unique(tested)) < _FEWEST_DATES
+        ):
+            return None
+        ordered = replace(rows, times=times, groups=None).subset(dated)
+        forward = CrossValidation(ordered, cv.scoring, cv.run, rng, measures_only=True)
+        families = fit_families(table.take(dated), forward, rng)[1]
+        result = blend(forward, search_families(forward, families)[0])
+        last = np.nanmax(times[rows.labeled_target if cv.is_on_target else rows.labeled])
+        residuals = forward.measure_residuals(result.evaluation)
+        return cls(name, column, float(last), residuals) if residuals else None
+
+    def is_later(self, table: EncodedTable) -> np.ndarray:
+        return table.trees[:, self.column] > self.last
 
 
 @stored_as("learners' columns")

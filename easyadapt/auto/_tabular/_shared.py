@@ -15,8 +15,7 @@ from easyadapt._resampling import Fold, make_folds, may_train
 from easyadapt._stored import stored_as
 from easyadapt.auto._stacking import CrossValidation, Labels
 from easyadapt.auto._tabular._given import GivenLearner
-from easyadapt.auto._tabular._inputs import InputMaker, Inputs, fit_inputs
-from easyadapt.auto._tabular._learner import TableLearner
+from easyadapt.auto._tabular._inputs import InputMaker, Inputs, TableLearner, fit_inputs
 from easyadapt.auto._tabular._outcome import OutcomeScale
 
 _N_FOLDS = 4

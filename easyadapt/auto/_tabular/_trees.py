@@ -9,9 +9,8 @@ from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 from easyadapt._stored import stored_as
 from easyadapt.auto._stacking import Labels, Member, Selection
 from easyadapt.auto._tabular._boosting import Boosting
-from easyadapt.auto._tabular._inputs import Inputs
+from easyadapt.auto._tabular._inputs import Inputs, TableLearner
 from easyadapt.auto._tabular._kernel import KernelModel
-from easyadapt.auto._tabular._learner import TableLearner
 from easyadapt.auto._tabular._outcome import OutcomeScale
 
 

@@ -1,4 +1,4 @@
-"""The source model's predictions for the training rows: its classes, and whether it has seen them."""
+"""The source model on the training rows: its predictions and classes, and whether it saw them."""
 
 from dataclasses import dataclass, replace
 from typing import Any

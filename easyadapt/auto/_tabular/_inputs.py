@@ -1,4 +1,4 @@
-"""The learners of a table, and what they read: its encoding, domains and summaries of its labels."""
+"""The learners of a table, and what they read: its encoding, domains and label summaries."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, cast

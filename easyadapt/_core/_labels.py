@@ -361,8 +361,8 @@ def read_weak_labels(
     table = as_array(weak_labels)
     if table.ndim not in (1, 2) or 0 in table.shape[1:]:
         raise ValueError(
-            f"weak_labels must be one column, or a column for each labeller; got the shape "
-            f"{table.shape}."
+            "weak_labels must be one column, or a column for each labeller; got the shape "
+            f"{table.shape}. Pass the values themselves, such as frame['llm'], not a name."
         )
     check_length("weak_labels", len(table), n_rows)
     table, values = table.reshape(n_rows, -1), []

@@ -238,7 +238,9 @@ def _outcome(stack: Stack) -> str:
     for member, weight in weights.items():
         families[member.family.name] += weight  # type: ignore[assignment]
     kinds = ", ".join(f"{name} {weight:.0%}" for name, weight in families.most_common())
-    sentence = f"Of {stack.n_tried} models tried, the result averages {len(weights)}: {kinds}."
+    sentence = (
+        f"Of {stack.n_tried} models tried, the result averages {len(weights)}. By kind: {kinds}."
+    )
     if inferred := sum(weight for member, weight in weights.items() if member.is_self_trained):
         sentence += f" Self-trained models have {inferred:.0%} of the weight."
     if weak := sum(weight for member, weight in weights.items() if member.uses_weak_labels):

@@ -28,8 +28,8 @@ class Inputs:
     table: EncodedTable
     coded: np.ndarray  # numbers and category codes; the last two columns tell the domain
     ordered: np.ndarray  # the same, with each category replaced by its effect on the outcome
-    linear: np.ndarray  # without the domain
-    domain: np.ndarray
+    linear: np.ndarray  # scaled and one-hot columns, without the domain
+    domain: np.ndarray  # 0 for the target, which in `Rows.codes` comes last
     is_category: np.ndarray  # for each column of `coded`
     #: The shared learners' scores, (rows, outputs, learners); NaN for a row that all have seen.
     shared: np.ndarray

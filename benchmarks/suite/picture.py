@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 from benchmarks._common import RESULTS, paired_difference
 from benchmarks.suite._tasks import UNTUNED_TABLE_TASKS
 
-PICTURE = Path(__file__).parents[2] / "docs" / "images" / "suite.png"
+PICTURE = RESULTS / "suite.png"
 _TABLE_RIVALS = {"CatBoost": "P", "boosting": "s", "forest": "^", "linear": "x"}
 _UNTUNED = [", ".join(task) for task in UNTUNED_TABLE_TASKS]
 #: Each panel's title, its files, whether no default was tuned on its tasks, our method, and each

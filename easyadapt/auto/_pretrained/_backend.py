@@ -18,7 +18,12 @@ from easyadapt.auto._linear import (
     make_views,
     sum_weights,
 )
-from easyadapt.auto._pretrained._members import CorrectedSource, OnSourceErrors, SourcePredictions
+from easyadapt.auto._pretrained._members import (
+    DOUBT,
+    CorrectedSource,
+    OnSourceErrors,
+    SourcePredictions,
+)
 from easyadapt.auto._pretrained._predictors import LinearAdapter, TableAdapter, with_predictions
 from easyadapt.auto._pretrained._source_model import SourceFormat
 from easyadapt.auto._stacking import (
@@ -35,9 +40,6 @@ from easyadapt.auto._stacking import (
 )
 from easyadapt.auto._tabular import TabularBackend, fit_table_families
 
-#: A model with right probabilities falls so far behind a constant, in log-likelihood, with a
-#: chance of at most exp(-5), however weak it is.
-_DOUBT = 5.0
 _NO_RESIDUALS = Residuals(np.zeros(0), np.zeros(0))
 
 
@@ -187,7 +189,7 @@ def _is_in_doubt(cv: CrossValidation, source: SourceFormat) -> bool:
         scores = scores + calibrate(scores, *held_out, offset_sd, are_log_odds=True)[0].offsets
         constant = as_outputs(np.log(cv.class_proportions()))
     losses = [cv.scoring.loss(each, *held_out)[0] for each in (scores, 0 * scores + constant)]
-    return losses[0] > losses[1] + _DOUBT
+    return losses[0] > losses[1] + DOUBT
 
 
 def _loss(cv: CrossValidation, families: list[Family]) -> float:

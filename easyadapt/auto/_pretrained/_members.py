@@ -4,13 +4,17 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, rel_entr, softmax
 
-from easyadapt._resampling import as_outputs
+from easyadapt._resampling import as_outputs, per_class
 from easyadapt._stored import stored_as
 from easyadapt.auto._linear import SupportVectorMachine, View
 from easyadapt.auto._stacking import Labels, Member, Selection, defaults, learn_mapping
 from easyadapt.auto._tabular import Correction, Inputs
+
+#: A model with right probabilities falls so far behind another, in log-likelihood, with a chance
+#: of at most exp(-5), however weak it is.
+DOUBT = 5.0
 
 
 @stored_as("source predictions")
@@ -73,15 +77,17 @@ class CorrectedSource(Correction):
     """For a table: the predictions take the place of the shared learners' scores."""
 
     is_same: np.ndarray | None = None
-    #: It takes so many labels to move the log-odds by 1. A few that are all of one class by chance
-    #: are as likely as under a real shift, and would push every row into that class.
+    #: It takes so many labels to move the log-odds by 1, unless they contradict the source model.
+    #: A few that are all of one class by chance would otherwise push every row into that class.
     labels_per_unit: float = 15.0
 
     def fit(self, data: Inputs, labels: Labels, warm_start: Any = None) -> "CorrectedSource":
         self.source_ = SourcePredictions(is_same=self.is_same).fit(data.table, labels)
         super().fit(data := self._with_source(data), labels)
         if self.is_same is not None and self.coef_ is not None:
-            data = data.take(labels.weights > 0)
+            data = data.take(used := labels.weights > 0)
+            if _contradict(labels.y[used], data.shared[..., 0]):
+                return self
             moves = self._moves(data, data.shared @ self.learner_weights_)
             limit = len(moves) / self.labels_per_unit
             self.coef_ = self.coef_ * limit / max(np.sqrt(np.mean(moves**2)), limit)
@@ -95,6 +101,14 @@ class CorrectedSource(Correction):
         if self.scale is not None:
             scores = self.scale.of_predictions(scores)
         return replace(data, shared=scores[..., None])
+
+
+def _contradict(y: np.ndarray, scores: np.ndarray) -> bool:
+    """Whether a G-test finds the class counts too far from those that the log-odds predict."""
+    expected = softmax(per_class(scores), axis=1).sum(axis=0) + 0.5
+    counts = np.bincount(y, minlength=len(expected))
+    surprise = rel_entr(counts, len(y) * expected / expected.sum()).sum()
+    return bool(surprise > DOUBT + (len(expected) - 1) / 2)
 
 
 @dataclass(eq=False, repr=False)

@@ -32,6 +32,12 @@ class ScikitLearnBoosting(TableLearner):
         )
         return model
 
+    def _predict(self, data: Inputs) -> np.ndarray:
+        X = self._features(data)
+        if self.n_classes_:
+            return self._of_all_classes(self.model_.predict_proba(X))
+        return self.model_.predict(X)[:, None]
+
     def _boost(self, X: Any, y: Any, weights: Any, is_category: Any, stops: bool) -> Any:
         kind = HistGradientBoostingClassifier if self.n_classes_ else HistGradientBoostingRegressor
         model = kind(

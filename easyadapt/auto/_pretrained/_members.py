@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, rel_entr, softmax
+from scipy.special import expit, softmax
 
 from easyadapt._resampling import as_outputs, per_class
 from easyadapt._stored import stored_as
@@ -77,8 +77,8 @@ class CorrectedSource(Correction):
     """For a table: the predictions take the place of the shared learners' scores."""
 
     is_same: np.ndarray | None = None
-    #: It takes so many labels to move the log-odds by 1, unless they contradict the source model.
-    #: A few that are all of one class by chance would otherwise push every row into that class.
+    #: It takes so many labels to move the log-odds by 1, unless they rule out a likely class.
+    #: A few that are mostly of one class by chance would otherwise push every row into it.
     labels_per_unit: float = 15.0
 
     def fit(self, data: Inputs, labels: Labels, warm_start: Any = None) -> "CorrectedSource":
@@ -86,7 +86,7 @@ class CorrectedSource(Correction):
         super().fit(data := self._with_source(data), labels)
         if self.is_same is not None and self.coef_ is not None:
             data = data.take(used := labels.weights > 0)
-            if _contradict(labels.y[used], data.shared[..., 0]):
+            if _lack_a_likely_class(labels.y[used], data.shared[..., 0]):
                 return self
             moves = self._moves(data, data.shared @ self.learner_weights_)
             limit = len(moves) / self.labels_per_unit
@@ -103,12 +103,10 @@ class CorrectedSource(Correction):
         return replace(data, shared=scores[..., None])
 
 
-def _contradict(y: np.ndarray, scores: np.ndarray) -> bool:
-    """Whether a G-test finds the class counts too far from those that the log-odds predict."""
-    expected = softmax(per_class(scores), axis=1).sum(axis=0) + 0.5
-    counts = np.bincount(y, minlength=len(expected))
-    surprise = rel_entr(counts, len(y) * expected / expected.sum()).sum()
-    return bool(surprise > DOUBT + (len(expected) - 1) / 2)
+def _lack_a_likely_class(y: np.ndarray, scores: np.ndarray) -> bool:
+    """Whether, by these log-odds, the labels would hardly all fall in the classes that they do."""
+    among_seen = softmax(per_class(scores), axis=1)[:, np.unique(y)].sum(axis=1)
+    return bool(among_seen.prod() < np.exp(-DOUBT))
 
 
 @dataclass(eq=False, repr=False)

@@ -127,7 +127,7 @@ def check_no_overlap(rows: Rows) -> None:
     for label in np.unique(predicted[tested]):
         among = (predicted == label) & (tested | unlabeled)
         ranks[among] = rankdata(confidence[among]) / (among.sum() + 1) - 0.5
-        n_right += np.unique(rows.labels_of(among & tested), return_counts=True)[1].max()
+        n_right += int(np.unique(rows.labels_of(among & tested), return_counts=True)[1].max())
         evidence.append(_in_standard_errors(ranks[among], tested[among]))
     is_surer = (
         _in_standard_errors(ranks[tested | unlabeled], tested[tested | unlabeled]) > _CLEAR_EVIDENCE

@@ -32,7 +32,7 @@ class SourcePredictions(Member):
     line_cost: float = 4.0
 
     def fit(self, data: Any, labels: Labels, warm_start: Any = None) -> "SourcePredictions":
-        used = (labels.weights > 0) & labels.rows.labeled  # never its each pseudo-labels
+        used = (labels.weights > 0) & labels.rows.labeled  # never the pseudo-labels
         predictions, y, weights = (
             data.source_predictions[used],
             labels.y[used],

@@ -136,7 +136,7 @@ def raw_columns(
     X = X.tocsc() if sparse.issparse(X) else X
     for title, at in titled:
         if frame is not None:
-            values, order = column_values(frame, names[at])
+            values, order = column_values(frame.get_column(names[at]))
         else:
             values, order = X[:, [at]].toarray()[:, 0] if sparse.issparse(X) else X[:, at], None
         yield RawColumn(title, values, domains, order)
@@ -190,9 +190,8 @@ def _only_column(X: Any) -> list[Any] | None:
     return values.ravel().tolist() if values.shape[1:] in ((), (1,)) else None
 
 
-def column_values(frame: nw.DataFrame, name: Any) -> tuple[np.ndarray, tuple[Any, ...] | None]:
+def column_values(series: nw.Series) -> tuple[np.ndarray, tuple[Any, ...] | None]:
     """A frame's column as an array, and the ``order`` of its ``Cells``."""
-    series = frame.get_column(name)
     dtype = series.dtype
     is_number = (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)) or dtype.is_float()
     if is_number or dtype == nw.Duration or (dtype == nw.Datetime and dtype.time_zone is None):  # type: ignore[attr-defined]

@@ -8,6 +8,7 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import zip_longest
+from operator import is_
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -49,7 +50,8 @@ class Dtype:
         """The column in this dtype; in a wider one if a value would change, as 2.5 would."""
         native = getattr(series.to_native(), "dtype", series.dtype)
         is_same = str(native) == self.native and series.implementation.name.lower() == library
-        if is_same and self.categories is None and self.name != "String":
+        may_be_mixed = self.name == "String" and self.native == "object"
+        if is_same and self.categories is None and not may_be_mixed:
             return series
         values = [None if is_missing(value) else value for value in series.to_list()]
         if self.categories is not None:
@@ -135,24 +137,26 @@ class PassedTable:
         if self.library is None:
             return self._restore_array(np.asarray(X) if column_names(X) else X)
         if not column_names(X):
-            columns = as_array(X).reshape(len(X), -1).T.tolist()
-            X = nw.from_dict(dict(zip(self.names, columns, strict=True)), backend=self.library)
+            lists = as_array(X).reshape(len(X), -1).T.tolist()
+            X = nw.from_dict(dict(zip(self.names, lists, strict=True)), backend=self.library)
             X = X.to_native()
         frame, given, restored = nw.from_native(X, eager_only=True), column_names(X), {}
-        found = find_columns(given, [*map(str, self.names)])
+        found, columns = find_columns(given, [*map(str, self.names)]), {}
         for name, at, is_number, dtype in zip_longest(
             self.names, found, self.are_numbers, self.dtypes
         ):
             if at is None:
                 raise ValueError(f"X lacks the column {name!r}, which fit saw.")
-            series = frame.get_column(given[at])
+            series = columns[name] = frame.get_column(given[at])
             declared = _categories(series) or []
             if is_number and not series.dtype.is_numeric():
-                numbers = Numbers(words=None).read(_cells(frame, given[at]))[str(given[at])]
+                numbers = Numbers(words=None).read(_cells(series))[str(given[at])]
                 series = nw.new_series(name, numbers, backend=frame.implementation)
             elif name in self.levels and series.dtype != nw.Boolean:
-                series = _respell(frame, given[at], self.levels[name])
+                series = _respell(series, self.levels[name])
             restored[name] = dtype.cast(series, declared, self.library) if dtype else series
+        if given == self.names and all(map(is_, restored.values(), columns.values())):
+            return frame.clone().to_native()  # the usual case; the model may write to its input
         is_foreign = self.dtypes and frame_library(X) != self.library
         first = next(iter(restored.values())) if is_foreign else frame[:, 0]  # it holds the index
         table = first.alias(self.names[0]).to_frame()
@@ -176,7 +180,7 @@ def with_column(X: Any, name: str, values: np.ndarray) -> Any:
 def _categories(series: nw.Series) -> list[Any] | None:
     """The categories that its dtype lists, if they are strings or numbers."""
     dtype = getattr(series.to_native(), "dtype", None)
-    if series.dtype != nw.Enum and str(dtype) != "category":
+    if getattr(dtype, "name", None) != "category" and series.dtype != nw.Enum:
         return None
     categories = dtype.categories.to_list()  # type: ignore[union-attr]
     return categories if set(map(type, categories)) in ({str}, {int}, {float}) else None
@@ -192,16 +196,18 @@ def _as_number(value: Any) -> Any:
     return int(value) if value % 1 == 0 else value
 
 
-def _cells(frame: nw.DataFrame, name: Any) -> Any:
-    values, order = column_values(frame, name)
-    return RawColumn(str(name), values, np.zeros(len(values), int), order).cells()
+def _cells(series: nw.Series) -> Any:
+    values, order = column_values(series)
+    return RawColumn(str(series.name), values, np.zeros(len(values), int), order).cells()
 
 
-def _respell(frame: nw.DataFrame, name: Any, known: Categories) -> nw.Series:
+def _respell(series: nw.Series, known: Categories) -> nw.Series:
     """The column itself, unless a value is no string or spells a known category otherwise."""
-    series, cells = frame.get_column(name), _cells(frame, name)
-    codes, values, is_changed = known.read(cells)[cells.name], series.to_list(), False
-    names = set(known.names)
+    values, names = series.to_list(), set(known.names)
+    if all(value in names if isinstance(value, str) else is_missing(value) for value in values):
+        return series
+    cells = _cells(series)
+    codes, is_changed = known.read(cells)[cells.name], False
     for row, spelling in enumerate(cells.map(spell)):
         is_known, is_text = codes[row] < len(known.names), isinstance(values[row], str)
         if is_text and not names.isdisjoint([values[row], digest(values[row])]):
@@ -211,4 +217,6 @@ def _respell(frame: nw.DataFrame, name: Any, known: Categories) -> nw.Series:
             is_changed, values[row] = is_changed or spelling != values[row], spelling
         elif not is_text:
             values[row] = None
-    return nw.new_series(name, values, backend=frame.implementation) if is_changed else series
+    if not is_changed:
+        return series
+    return nw.new_series(series.name, values, backend=series.implementation)

@@ -60,7 +60,6 @@ from easyadapt._core._labels import (
     read_classes,
     read_labels,
     read_target_classes,
-    read_weak_labels,
 )
 from easyadapt._core._linear_model import (
     LinearModel,
@@ -96,7 +95,6 @@ from easyadapt._core._objective import (
     labeled_map,
     lay_out,
     mean_outcome,
-    normalize_one_vs_rest,
     unlabeled_map,
     weigh_classes,
     weigh_rows,
@@ -112,3 +110,4 @@ from easyadapt._core._report import Report, choose_decimals
 from easyadapt._core._rows import Rows, read_batch, read_rows, read_stacked
 from easyadapt._core._shares import match_class_shares, most_confident
 from easyadapt._core._stacking import stack_domains
+from easyadapt._core._weak_labels import read_weak_labels

@@ -107,9 +107,3 @@ def check_some_weight(rows: Rows, weights: np.ndarray) -> None:
 def mean_outcome(rows: Rows, weights: np.ndarray) -> float:
     """What regressors subtract from ``y``, since the constant column is penalised."""
     return float(np.average(rows.y, weights=weights[rows.labeled]))
-
-
-def normalize_one_vs_rest(log_proba: np.ndarray) -> np.ndarray:
-    """Scale the classes' separate probabilities to sum to 1; logs keep tiny ones apart."""
-    proba = np.exp(log_proba - log_proba.max(axis=1, keepdims=True))
-    return proba / proba.sum(axis=1, keepdims=True)

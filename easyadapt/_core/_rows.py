@@ -21,7 +21,6 @@ from easyadapt._core._domains import (
     warn_no_domains,
 )
 from easyadapt._core._labels import (
-    WeakLabels,
     as_label_column,
     check_are_classes,
     check_classes,
@@ -30,9 +29,9 @@ from easyadapt._core._labels import (
     choose_positive,
     read_labels,
     read_target_classes,
-    read_weak_labels,
 )
 from easyadapt._core._names import Verbatim, verbatim
+from easyadapt._core._weak_labels import WeakLabels, read_weak_labels
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.utils.metaestimators import available_if
 
-from easyadapt._core import Domain, normalize_one_vs_rest
+from easyadapt._core import Domain
 from easyadapt.augmentation._wrapper import AugmentingEstimator, learner_has
 
 
@@ -228,7 +229,7 @@ class EasyAdaptClassifier(ClassifierMixin, AugmentingEstimator):
         if len(probas) == 1:
             return probas[0]
         each = np.column_stack([proba[:, 1] for proba in probas])
-        return normalize_one_vs_rest(np.log(np.maximum(each, np.finfo(each.dtype).tiny)))
+        return softmax(np.log(np.maximum(each, np.finfo(each.dtype).tiny)), axis=1)
 
     @available_if(learner_has("predict_proba"))
     def predict_log_proba(self, X: Any, *, sample_domain: ArrayLike | None = None) -> np.ndarray:

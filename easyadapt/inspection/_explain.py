@@ -109,7 +109,11 @@ def explain(model: Any, X: Any, *, background: Any = None, sample_domain: Any = 
     except ImportError as error:
         raise ImportError("explain needs shap. Install it with: pip install shap") from error
 
-    method = _choose_method(model)
+    method = meta.choose_method(model, for_classes=True)
+    if method is None or (method == "predict" and hasattr(model, "classes_")):
+        raise ValueError(
+            f"model must predict numbers, probabilities or scores; got {model!r:.100}."
+        )
     masker = _choose_masker(model, X, background)
     meta.call_model(model, method, X, sample_domain)  # refuses a bad row under its own number
     domains = np.broadcast_to(as_array(sample_domain), len(masker.data)).tolist()
@@ -126,13 +130,6 @@ def explain(model: Any, X: Any, *, background: Any = None, sample_domain: Any = 
         feature_names=masker.feature_names,
         output_names=outputs if base_values[0].shape == (len(outputs),) else None,
     )
-
-
-def _choose_method(model: Any) -> str:
-    for method in "predict_proba", "decision_function", "predict":
-        if hasattr(model, method) and not (method == "predict" and hasattr(model, "classes_")):
-            return method
-    raise ValueError(f"model must predict numbers, probabilities or scores; got {model!r:.100}.")
 
 
 def _sample_shapley(model: Any, method: str, masker: Any, row: int, domain: Any) -> tuple[Any, Any]:

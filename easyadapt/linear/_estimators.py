@@ -3,13 +3,13 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import log_expit
+from scipy.special import log_expit, softmax
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.linear_model import Ridge
 from sklearn.svm import LinearSVC
 from sklearn.utils.metaestimators import available_if
 
-from easyadapt._core import Domain, check_number, check_option, meta, normalize_one_vs_rest
+from easyadapt._core import Domain, check_number, check_option, meta
 from easyadapt.linear._fitting import CoRegularizedModel
 
 
@@ -171,7 +171,7 @@ class CoRegularizedClassifier(ClassifierMixin, CoRegularizedModel):
         """
         scores = self._scores(X, sample_domain)
         scores = np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores
-        return normalize_one_vs_rest(log_expit(scores))
+        return softmax(log_expit(scores), axis=1)  # logarithms keep tiny probabilities apart
 
     @available_if(_is_logistic)
     def predict_log_proba(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:

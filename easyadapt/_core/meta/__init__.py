@@ -2,7 +2,13 @@
 
 # ruff: noqa: F401
 
-from easyadapt._core.meta._calls import call_for_classes, call_model, fit_classifier, fit_model
+from easyadapt._core.meta._calls import (
+    call_for_classes,
+    call_model,
+    choose_method,
+    fit_classifier,
+    fit_model,
+)
 from easyadapt._core.meta._learners import (
     CATEGORIES,
     INTERACTIONS,

@@ -140,6 +140,13 @@ def fit_model(
     return estimator
 
 
+def choose_method(model: Any, for_classes: bool) -> str | None:
+    """The most informative way to predict that a model has."""
+    # XGBoost's Booster.predict would take only its private matrix.
+    names = ["predict_proba", "decision_function"] * for_classes + ["inplace_predict", "predict"]
+    return next((name for name in names if hasattr(model, name)), None)
+
+
 def call_model(estimator: BaseEstimator, method: str, X: Any, sample_domain: Any = None) -> Any:
     """Call a prediction method or ``transform``; domains go to each part that takes them."""
     *transformers, last = fitted_steps(estimator)

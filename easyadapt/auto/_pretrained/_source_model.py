@@ -46,7 +46,7 @@ class SourceFormat:
         cls, model: Any, X: Any, classes: np.ndarray | None
     ) -> tuple["SourceFormat", np.ndarray]:
         """Query it on ``X``, and also return its predictions. ``classes`` are the target's."""
-        method = responses.choose_method(model, for_classes=classes is not None)
+        method = meta.choose_method(model, for_classes=classes is not None)
         if method is None or isinstance(model, type):
             wanted = "predict_proba, decision_function or " * (classes is not None)
             raise ValueError(
@@ -58,7 +58,7 @@ class SourceFormat:
             numbers = _as_numbers(model, method, output)
             scale = 1 / (float(numbers.std()) or 1)
             found = cls(method, responses.NUMBERS, None, scale, float(numbers.mean()))
-        elif responses.METHODS[method] == responses.LABELS and _are_labels(output):
+        elif method not in responses.KINDS and _are_labels(output):
             seen = np.unique(output.tolist())
             # A class that it never named in these rows may still be one that it knows.
             is_unseen = ~same_names(seen, classes).any(axis=0)

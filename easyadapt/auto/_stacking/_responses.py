@@ -1,7 +1,5 @@
 """Class probabilities from a model that is not ours, whichever method it offers."""
 
-from typing import Any
-
 import numpy as np
 from scipy.special import softmax
 
@@ -10,18 +8,7 @@ from easyadapt._resampling import per_class
 
 #: The kinds of output, by the names under which they are saved.
 PROBABILITIES, SCORES, LABELS, NUMBERS = "probabilities", "scores", "labels", "numbers"
-#: The most informative first. XGBoost's ``Booster.predict`` would take only its private matrix.
-METHODS = {
-    "predict_proba": PROBABILITIES,
-    "decision_function": SCORES,
-    "inplace_predict": LABELS,
-    "predict": LABELS,
-}
-
-
-def choose_method(model: Any, for_classes: bool) -> str | None:
-    suited = (name for name in METHODS if for_classes or name.endswith("predict"))
-    return next((name for name in suited if hasattr(model, name)), None)
+KINDS = {"predict_proba": PROBABILITIES, "decision_function": SCORES}  # any other gives labels
 
 
 def as_probabilities(

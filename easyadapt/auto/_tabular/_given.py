@@ -94,14 +94,16 @@ class GivenLearner(TableLearner):
         return X
 
     def _predict(self, data: Inputs) -> np.ndarray:
-        method = responses.choose_method(self.model_, for_classes=self.classes_ is not None)
+        method = meta.choose_method(self.model_, for_classes=self.classes_ is not None)
         output = np.asarray(meta.call_model(self.model_, str(method), self._features(data)))
         if output.dtype.kind == "f" and not np.isfinite(output).all():
             raise ValueError("It predicted NaN or infinity.")
         if self.classes_ is None:
             return output.reshape(len(data.domain), 1).astype(float)
         classes = np.asarray(self.model_.classes_)
-        proba = responses.as_probabilities(output, responses.METHODS[str(method)], classes)
+        proba = responses.as_probabilities(
+            output, responses.KINDS.get(str(method), responses.LABELS), classes
+        )
         return proba @ same_names(classes, self.classes_).astype(float)
 
 

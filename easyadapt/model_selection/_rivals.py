@@ -18,6 +18,7 @@ from easyadapt._core import (
     meta,
     positive_classes,
     read_rows,
+    same_names,
     take_rows,
     verbatim,
 )
@@ -177,7 +178,13 @@ class SourceModelAlone(OnTargetRows):
 
     def _fit_target(self, X: Any, rows: Rows) -> Any:
         model = type(self.estimator)(self.estimator.source_model)
-        if is_classifier(self) and not hasattr(model.source_model, "classes_") and len(rows.y):
+        theirs = np.ravel(getattr(model.source_model, "classes_", ()))
+        if rows.classes is not None and len(theirs):
+            if not (n_named := same_names(theirs, rows.classes).sum()):
+                raise ValueError("the source model has none of the target's classes")
+            if n_named > len({*theirs.tolist()} & {*rows.classes.tolist()}):  # spelt otherwise
+                model.target_classes = verbatim(rows.classes)
+        elif is_classifier(self) and len(rows.y):
             model.target_classes = verbatim(np.unique(rows.y))  # which name its columns
         asked = rows.labeled | ~rows.labeled.any()  # enough to learn the form of its predictions
         return model.fit(take_rows(X, asked), None)

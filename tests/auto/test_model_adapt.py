@@ -269,6 +269,16 @@ def test_a_comparison_shows_the_source_model_and_the_target_alone():
     assert compare_methods(Ridge(), *stacked, methods=methods, cv=2)["adapter"].verdict == "better"
 
 
+def test_a_source_model_is_compared_only_where_it_names_the_targets_classes():
+    X, y, model = X_NEW[:60], graded(Y_NEW[:60]), ModelAdaptClassifier(CLASSIFIER)
+    for renamed in np.char.add("grade ", y), np.unique(y, return_inverse=True)[1]:
+        comparison = compare_methods(model, X, renamed, cv=2)
+        assert "none of the target's classes" in comparison["source only"].reason
+        assert comparison.reference == "target only"
+    respelt = compare_methods(model, X, np.char.upper(y), methods=["source only"], cv=2)
+    assert respelt["source only"].score == pytest.approx(CLASSIFIER.score(X, y))
+
+
 def test_thresholds_read_the_columns_of_classes_that_no_label_shows():
     rows, model = graded(Y_NEW[:40]) != "a", ModelAdaptClassifier(CLASSIFIER)
     X, y = X_NEW[:40][rows], graded(Y_NEW[:40])[rows]

@@ -21,7 +21,6 @@ html_static_path = ["_static"]
 html_css_files = ["site.css"]
 html_show_copyright = False
 
-myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
 
 _REQUESTS = "fit partial_fit predict predict_log_proba predict_proba decision_function score"

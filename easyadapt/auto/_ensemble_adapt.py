@@ -63,7 +63,7 @@ class EnsembleAdaptClassifier(ClassifierMixin, _EnsembleAdapt):
     target_classes : array-like, default=None
         The classes that the target can take; the sources' are then mapped onto them. By default
         those of all domains, unless the target's labels show two or more classes and none of the
-        sources' names. See :ref:`own-classes`.
+        sources' names. See :ref:`label-mapping`.
     class_prior : array-like of shape (n_classes,) or dict of {class: proportion}, default=None
         The class proportions where the model will run, in sorted class order. By default those of
         the labelled target rows, so give it when they are no random sample.

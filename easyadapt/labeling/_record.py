@@ -254,7 +254,7 @@ class ReviewThreshold(Report):
             f"interval: {low:.1%} to {high:.1%})."
         )
         if recalls := sorted(self.class_recalls.items(), key=lambda pair: pair[1]):
-            listed = ", ".join(f"{label!r} {x:.0%}" for label, x in recalls[:_MOST_CLASSES_SHOWN])
+            listed = ", ".join(f"{x:.0%} of {c!r}" for c, x in recalls[:_MOST_CLASSES_SHOWN])
             lowest = ", from the lowest" * (len(recalls) > _MOST_CLASSES_SHOWN)
             notes.append(f"Each class's recall among the rows acted on{lowest}: {listed}.")
         if self.n_labels_needed:

@@ -16,8 +16,8 @@ from benchmarks.suite._tasks import TEXT_TASKS, draw
 from benchmarks.suite.text import SMALL, assess, fit
 from easyadapt.datasets._download import find_data_home
 
-REVIEW_PAIRS = (("books", "kitchen"), ("electronics", "dvd"))
-TASKS = (*TEXT_TASKS[:4], *REVIEW_PAIRS)
+REVIEW_PAIRS = (("books", "kitchen"),)
+TASKS = (TEXT_TASKS[0], TEXT_TASKS[2], *REVIEW_PAIRS)  # one of each kind of text
 _TESTED_REVIEWS = 1500
 
 
@@ -81,7 +81,7 @@ def report(runs: pd.DataFrame) -> None:
 
 def main(argv: list[str]) -> None:
     parser = argparse.ArgumentParser(prog="benchmarks.suite fine_tune", description=__doc__)
-    parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--jobs", type=int, default=-1)
     parser.add_argument("--resume", action="store_true", help="keep the runs that have finished")
     options = parser.parse_args(argv)

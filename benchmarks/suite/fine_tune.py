@@ -16,8 +16,8 @@ from benchmarks.suite._tasks import TEXT_TASKS, draw
 from benchmarks.suite.text import SMALL, assess, fit
 from easyadapt.datasets._download import find_data_home
 
-REVIEW_PAIRS = (("books", "kitchen"),)
-TASKS = (TEXT_TASKS[0], TEXT_TASKS[2], *REVIEW_PAIRS)  # one of each kind of text
+REVIEW_PAIRS = (("books", "kitchen"), ("electronics", "dvd"))
+TASKS = (*TEXT_TASKS[:4], *REVIEW_PAIRS)
 _TESTED_REVIEWS = 1500
 
 

@@ -197,7 +197,7 @@ def as_the_job_grows() -> list[dict[str, Any]]:
         rows.append(
             dict(zip(("Rows", "Classes", "Sources"), sizes, strict=True))
             | {"Fit, s": seconds(fit), "Fit, MB": megabytes(fit)}
-            | {"Matching shares, ms": 1000 * seconds(match), "Matching, MB": megabytes(match)}
+            | {"Matching, ms": 1000 * seconds(match), "Matching, MB": megabytes(match)}
         )
     return rows
 

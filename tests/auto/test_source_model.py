@@ -168,6 +168,20 @@ def test_each_result_states_the_assumption():
         assert "assumes that source_model was not trained" in " ".join(str(result).split())
 
 
+class Scribbler:
+    def predict(self, X):
+        predicted = X["size"].to_numpy(copy=True)
+        X.iloc[:, 0] = 0.0
+        return predicted
+
+
+def test_a_source_model_that_writes_to_its_input_leaves_new_rows_alone():
+    X = pd.DataFrame({"size": np.arange(20.0), "kind": ["a", "b"] * 10})
+    adapter, new = ModelAdaptRegressor(Scribbler()).fit(X.copy(), None), X.copy()
+    assert_allclose(adapter.predict(new), X["size"])
+    assert new.equals(X)
+
+
 class Picky:
     """Takes nothing but the frame that it was first given."""
 
